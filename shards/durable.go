@@ -1,0 +1,88 @@
+package shards
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+var errLockMoved = errors.New("the lock's holder removed it")
+
+// lockFile waits for an exclusive lock on a file, which it creates with its folder. unlock removes
+// the file, so a caller that had to wait gets errLockMoved, and looks at the world afresh.
+func lockFile(ctx context.Context, name string, folderMode fs.FileMode) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(name), folderMode); err != nil {
+		return nil, err
+	}
+	lock := flock.New(name, flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	unlock = func() {
+		_ = os.Remove(name)
+		_ = lock.Unlock()
+	}
+	_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
+	switch {
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.ENOLCK):
+		return unlock, nil // some cluster file systems have no locks
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errLockMoved
+	case err != nil:
+		return nil, err
+	}
+	held, heldErr := lock.Stat()
+	named, namedErr := os.Stat(name)
+	if errors.Join(heldErr, namedErr) != nil || !os.SameFile(held, named) {
+		_ = lock.Unlock()
+		return nil, errLockMoved
+	}
+	return unlock, nil
+}
+
+func writeDurably(name string, data []byte) error {
+	file, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return syncAndClose(file, err)
+}
+
+func renameDurably(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(to))
+}
+
+// syncFolders makes the names of these files under dir durable.
+func syncFolders(dir string, files []string) error {
+	synced := map[string]bool{}
+	for _, name := range files {
+		for name != "." && !synced[path.Dir(name)] {
+			name = path.Dir(name)
+			synced[name] = true
+			if err := syncFolder(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	err = syncAndClose(folder, nil)
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // some network file systems cannot sync a folder
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package shards
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+const writeBufferSize = 256 * blockSize
+
+// A shardWriter writes one shard file, a column at a time.
+type shardWriter struct {
+	file      *os.File
+	buffer    []byte
+	checksums []uint32 // of the blocks written so far, the header's place included
+	hash      *xxh3.Hasher
+	columns   []columnEntry
+	err       error // the first failed write; later ones do nothing
+}
+
+func newShardWriter(dir string) (*shardWriter, error) {
+	file, err := os.Create(filepath.Join(dir, "partial"))
+	if err != nil {
+		return nil, err
+	}
+	return &shardWriter{
+		file:      file,
+		buffer:    make([]byte, 0, writeBufferSize),
+		checksums: make([]uint32, 1),
+		hash:      xxh3.New(),
+	}, nil
+}
+
+func (w *shardWriter) size() int64 { return int64(len(w.checksums))*blockSize + int64(len(w.buffer)) }
+
+func (w *shardWriter) startColumn(name string, kind, width uint8) {
+	w.padBlock()
+	entry := columnEntry{Kind: kind, Width: width, Offset: uint64(w.size())}
+	copy(entry.Name[:], name)
+	w.columns = append(w.columns, entry)
+}
+
+func (w *shardWriter) padBlock() {
+	w.buffer = append(w.buffer, make([]byte, -len(w.buffer)&(blockSize-1))...)
+}
+
+// write adds values to the current column, at its width. They must fit.
+func (w *shardWriter) write(values []uint32) {
+	column := &w.columns[len(w.columns)-1]
+	column.Count += uint64(len(values))
+	width := int(column.Width)
+	for len(values) > 0 {
+		if len(w.buffer) == cap(w.buffer) {
+			w.flush()
+		}
+		free := w.buffer[len(w.buffer):cap(w.buffer)]
+		n := min(len(values), len(free)/width)
+		switch width {
+		case 1:
+			convert(free, values[:n])
+		case 2:
+			convert(Cast[uint16](free), values[:n])
+		default:
+			copy(Cast[uint32](free), values[:n])
+		}
+		w.buffer, values = w.buffer[:len(w.buffer)+n*width], values[n:]
+	}
+}
+
+func convert[To, From Number](dst []To, src []From) {
+	dst = dst[:len(src)]
+	for i, value := range src {
+		dst[i] = To(value)
+	}
+}
+
+// flush writes the buffer, which holds whole blocks.
+func (w *shardWriter) flush() {
+	w.writeAt(w.buffer, int64(len(w.checksums))*blockSize)
+	_, _ = w.hash.Write(w.buffer)
+	for block := range slices.Chunk(w.buffer, blockSize) {
+		w.checksums = append(w.checksums, crc32.Checksum(block, castagnoli()))
+	}
+	w.buffer = w.buffer[:0]
+}
+
+func (w *shardWriter) writeAt(data []byte, offset int64) {
+	if w.err == nil {
+		_, w.err = w.file.WriteAt(data, offset)
+	}
+}
+
+// finish makes the shard durable under its final name.
+func (w *shardWriter) finish() (hash string, size int64, err error) {
+	w.padBlock()
+	w.flush()
+	_, _ = w.hash.Write(encodeHeader([16]byte{}, w.columns))
+	sum := w.hash.Sum128().Bytes()
+	header := encodeHeader(sum, w.columns)
+	w.checksums[0] = crc32.Checksum(header, castagnoli())
+	table, _ := binary.Append(nil, binary.LittleEndian, w.checksums)
+	w.writeAt(header, 0)
+	w.writeAt(table, w.size())
+	if err := syncAndClose(w.file, w.err); err != nil {
+		return "", 0, err
+	}
+	hash = fmt.Sprintf("%x", sum)
+	final := filepath.Join(filepath.Dir(w.file.Name()), hash+shardSuffix)
+	return hash, w.size() + int64(len(table)), os.Rename(w.file.Name(), final)
+}
+
+// syncAndClose always closes the file, and returns the first error, beginning with err.
+func syncAndClose(file *os.File, err error) error {
+	if err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package shards
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+const tokenizerFolder = "tokenizer"
+
+func (t *Tokenizer) folder() string { return path.Join(tokenizerFolder, t.Hash) }
+
+func hashFiles(files map[string][]byte) string {
+	hash := xxh3.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%s\x00%d\x00", name, len(files[name]))
+		_, _ = hash.Write(files[name])
+	}
+	return fmt.Sprintf("%x", hash.Sum128().Bytes())
+}
+
+func writeTokenizer(dir string, t *Tokenizer, files map[string][]byte) error {
+	t.Hash, t.Files = hashFiles(files), slices.Sorted(maps.Keys(files))
+	folder := filepath.Join(dir, t.folder())
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	for name, data := range files {
+		if err := writeDurably(filepath.Join(folder, name), data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadTokenizer returns the checked files of the tokenizer of the dataset in dir, by name.
+func ReadTokenizer(dir string, t *Tokenizer) (map[string][]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	files := map[string][]byte{}
+	for _, name := range t.Files {
+		// Clients write these names to disk.
+		if name != filepath.Base(name) || !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("%s names the tokenizer file %q, which is not a plain name", dir, name)
+		}
+		if files[name], err = root.ReadFile(path.Join(t.folder(), name)); err != nil {
+			return nil, fmt.Errorf("the tokenizer of %s cannot be read: %w%s", dir, err, copyAgain)
+		}
+	}
+	if hashFiles(files) != t.Hash {
+		return nil, fmt.Errorf("the files in %s were edited or damaged%s", filepath.Join(dir, t.folder()), copyAgain)
+	}
+	return files, nil
+}
+
+// checkFiles fails unless every file that the manifest names is there, and each shard has its size.
+func checkFiles(dir string, m *Manifest) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, split := range m.Splits {
+		for _, shard := range split.Shards {
+			name := shardPath(split.Name, shard.Hash)
+			info, err := root.Stat(name)
+			if err != nil {
+				return fmt.Errorf("%s is missing: %w%s", filepath.Join(dir, name), err, copyAgain)
+			}
+			if info.Size() != shard.Bytes {
+				return fmt.Errorf("%s has %d bytes, the manifest says %d%s", filepath.Join(dir, name), info.Size(), shard.Bytes, copyAgain)
+			}
+		}
+	}
+	if m.Tokenizer != nil {
+		_, err = ReadTokenizer(dir, m.Tokenizer)
+	}
+	return err
+}
+
+const copyAgain = "\nhint: copy it again, then run \"tokenfeed verify\""
