@@ -63,24 +63,8 @@ func ReadTokenizer(dir string, t *Tokenizer) (map[string][]byte, error) {
 
 // checkFiles fails unless every file that the manifest names is there, and each shard has its size.
 func checkFiles(dir string, m *Manifest) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, split := range m.Splits {
-		for _, shard := range split.Shards {
-			name := shardPath(split.Name, shard.Hash)
-			info, err := root.Stat(name)
-			if err != nil {
-				return fmt.Errorf("%s is missing: %w%s", filepath.Join(dir, name), err, copyAgain)
-			}
-			if info.Size() != shard.Bytes {
-				return fmt.Errorf("%s has %d bytes, the manifest says %d%s", filepath.Join(dir, name), info.Size(), shard.Bytes, copyAgain)
-			}
-		}
-	}
-	if m.Tokenizer != nil {
+	err := checkShards(dir, m)
+	if err == nil && m.Tokenizer != nil {
 		_, err = ReadTokenizer(dir, m.Tokenizer)
 	}
 	return err

@@ -1,0 +1,160 @@
+package shards
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A Dataset is a folder of shards, or another tool's token files. It is safe for concurrent use.
+type Dataset struct {
+	// Path is absolute. It is the folder, or the name or pattern of the token files.
+	Path string
+	// Format is "tokenfeed", or names the other tool's.
+	Format string
+	// Version is that of our format, and 0 for others.
+	Version int
+	Meaning
+	// LargestID is exact if LargestIDKnown. Otherwise it is the largest in a sample.
+	LargestID      uint32
+	LargestIDKnown bool
+	Splits         []*Split
+	// Bytes is the size of the files that hold the examples.
+	Bytes int64
+
+	options Options
+	files   []*file
+	changed func() bool
+}
+
+// Options say what other tools' files do not say themselves. A folder of shards needs none.
+type Options struct {
+	// DType is the NumPy name of the type of the tokens in a file with no header.
+	DType string `json:"dtype"`
+	// EOSID is the id that separates documents in files with no index.
+	EOSID *int64 `json:"eos_id"`
+}
+
+// Open opens a folder of shards, a token file, a Megatron prefix, or a pattern that matches token
+// files. It reads no more than headers, and maps files only when they are first read.
+func Open(path string, options Options) (*Dataset, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() && !isFile(path+".idx") {
+		return openFolder(path)
+	}
+	return openTokenFiles(path, options)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func openFolder(dir string) (*Dataset, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	// The stamp comes first, so that a manifest replaced in between counts as a change.
+	manifestPath := filepath.Join(dir, ManifestName)
+	seen, _ := stampOfPath(manifestPath)
+	m, err := ReadManifest(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkShards(dir, m); err != nil {
+		return nil, err
+	}
+	d := &Dataset{Path: dir, Format: formatName, Version: m.Version, Meaning: m.Meaning, LargestID: m.LargestID, LargestIDKnown: true}
+	d.changed = func() bool {
+		now, err := stampOfPath(manifestPath)
+		return err != nil || now != seen || checkShards(dir, m) != nil
+	}
+	for _, entry := range m.Splits {
+		d.Splits = append(d.Splits, d.newSplit(m, entry))
+	}
+	return d, nil
+}
+
+func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
+	s := &Split{Name: entry.Name, Fields: entry.Fields, Wide: m.LargestID > math.MaxUint16}
+	if m.Labels != nil {
+		s.classes = m.Labels.Count
+	}
+	var fingerprint Fingerprint
+	var tokens, examples []int64
+	var firstToken int64
+	for i := range entry.Shards {
+		shard := &entry.Shards[i]
+		name := shardPath(entry.Name, shard.Hash)
+		f := newFile(filepath.Join(d.Path, name))
+		f.root, f.name, f.entry = d.Path, name, shard
+		in := index{kind: indexOffsets, file: f, firstToken: firstToken, tokens: shard.Tokens}
+		if shard.ClassMap != nil {
+			in.classMap = m.ClassMaps[*shard.ClassMap]
+		}
+		s.parts, s.indexes = append(s.parts, part{tokens: f, lossMask: f}), append(s.indexes, in)
+		tokens, examples = append(tokens, shard.Tokens), append(examples, shard.Examples)
+		firstToken += shard.Tokens
+		fingerprint = fingerprint.join(shard.Fingerprint, shard.Examples)
+		s.Longest = max(s.Longest, shard.Longest)
+		d.files, d.Bytes = append(d.files, f), d.Bytes+shard.Bytes
+	}
+	s.Fingerprint, s.byToken, s.byExample = fingerprint.String(), newLocator(tokens), newLocator(examples)
+	return s
+}
+
+// checkShards fails unless each shard is there, and has its size.
+func checkShards(dir string, m *Manifest) error {
+	for _, split := range m.Splits {
+		for i, shard := range split.Shards {
+			f := file{path: filepath.Join(dir, shardPath(split.Name, shard.Hash)), entry: &split.Shards[i]}
+			now, err := stampOfPath(f.path)
+			if err != nil {
+				return f.missing(err)
+			}
+			if err := f.checkStamp(now); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Split finds a split by name.
+func (d *Dataset) Split(name string) (*Split, error) {
+	var names []string
+	for _, split := range d.Splits {
+		if split.Name == name {
+			return split, nil
+		}
+		names = append(names, split.Name)
+	}
+	slices.Sort(names)
+	return nil, fmt.Errorf("the dataset has no split %q\nhint: choose one of %q", name, names)
+}
+
+// Refresh returns the dataset itself if its files are as they were, and otherwise opens it anew.
+func (d *Dataset) Refresh() (*Dataset, error) {
+	if !d.changed() {
+		return d, nil
+	}
+	d.Release()
+	return Open(d.Path, d.options)
+}
+
+// Release unmaps the dataset's files. A later read maps them again.
+func (d *Dataset) Release() {
+	for _, f := range d.files {
+		pool.release(f)
+	}
+}
+
+// TokenizerFiles returns the checked files of the dataset's tokenizer by name, or nil.
+func (d *Dataset) TokenizerFiles() (map[string][]byte, error) {
+	if d.Tokenizer == nil {
+		return nil, nil
+	}
+	return ReadTokenizer(d.Path, d.Tokenizer)
+}

@@ -1,0 +1,184 @@
+package shards
+
+import "encoding/binary"
+
+// Extents finds the tokens of each example.
+func (r *Reader) Extents(s *Split, examples []int64, out []Extent) error {
+	for len(examples) > 0 {
+		n := min(len(examples), passSize)
+		r.startPass()
+		var err error
+		// The files of one split all have the same kind of index.
+		switch s.indexes[0].kind {
+		case indexOffsets:
+			err = r.extentsFromOffsets(s, examples[:n], out)
+		case indexEnds:
+			err = r.extentsFromEnds(s, examples[:n], out)
+		case indexMegatron:
+			err = r.extentsFromMegatron(s, examples[:n], out)
+		case indexRows:
+			for i, example := range examples[:n] {
+				at, row := s.byExample.find(example)
+				in := &s.indexes[at]
+				out[i] = Extent{in.firstToken + row*in.unit, int(in.unit)}
+			}
+		}
+		if err != nil {
+			return err
+		}
+		examples, out = examples[n:], out[n:]
+	}
+	return nil
+}
+
+// loadValues loads, for each example, count values of a column that has one for each example.
+// It notes each example's index in which.
+func (r *Reader) loadValues(s *Split, examples []int64, pick func(*columns) *column, count int64, which *[passSize]*index) error {
+	for i, example := range examples {
+		at, local := s.byExample.find(example)
+		in := &s.indexes[at]
+		m, err := r.mapping(in.file)
+		if err != nil {
+			return err
+		}
+		if !r.want(m, pick(&m.columns), local, count) {
+			return m.damaged("it lacks a value for example %d", example)
+		}
+		which[i] = in
+	}
+	return r.load()
+}
+
+func (in *index) extent(start, end uint64) (Extent, bool) {
+	return Extent{in.firstToken + int64(start), int(end - start)}, start <= end && end <= uint64(in.tokens)
+}
+
+func (m *mapping) badExtent(example int64) error {
+	return m.damaged("it places example %d outside its tokens", example)
+}
+
+func (r *Reader) extentsFromOffsets(s *Split, examples []int64, out []Extent) error {
+	var which [passSize]*index
+	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 2, &which); err != nil {
+		return err
+	}
+	for i, p := range r.pieces {
+		var start, end uint64
+		if pair := p.m.data[p.start:p.end]; len(pair) == 8 {
+			start, end = uint64(binary.LittleEndian.Uint32(pair)), uint64(binary.LittleEndian.Uint32(pair[4:]))
+		} else {
+			start, end = binary.LittleEndian.Uint64(pair), binary.LittleEndian.Uint64(pair[8:])
+		}
+		var ok bool
+		if out[i], ok = which[i].extent(start, end); !ok {
+			return p.m.badExtent(examples[i])
+		}
+	}
+	return nil
+}
+
+func (r *Reader) extentsFromEnds(s *Split, examples []int64, out []Extent) error {
+	var which [passSize]*index
+	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 1, &which); err != nil {
+		return err
+	}
+	for i, p := range r.pieces {
+		var start uint64
+		if p.start > 0 {
+			start = p.m.unsigned(p.start-8, 8)
+		}
+		var ok bool
+		if out[i], ok = which[i].extent(start, p.m.unsigned(p.start, 8)); !ok {
+			return p.m.badExtent(examples[i])
+		}
+	}
+	return nil
+}
+
+// Values reads a field that is one number for each example: a class, a boundary, or the bits of
+// a real value.
+func (r *Reader) Values(s *Split, field Field, examples []int64, out []uint32) error {
+	pick := func(c *columns) *column { return &c.class }
+	switch field {
+	case FieldBoundary:
+		pick = func(c *columns) *column { return &c.boundary }
+	case FieldValue:
+		pick = func(c *columns) *column { return &c.value }
+	}
+	var which [passSize]*index
+	for len(examples) > 0 {
+		n := min(len(examples), passSize)
+		r.startPass()
+		if err := r.loadValues(s, examples[:n], pick, 1, &which); err != nil {
+			return err
+		}
+		isClass := field == FieldClass
+		for i, p := range r.pieces {
+			value, ok := uint32(p.m.unsigned(p.start, p.end-p.start)), true
+			if isClass {
+				value, ok = s.class(which[i], value)
+			}
+			if !ok {
+				return p.m.badClass(examples[i])
+			}
+			out[i] = value
+		}
+		examples, out = examples[n:], out[n:]
+	}
+	return nil
+}
+
+// class turns a stored class number into the dataset's.
+func (s *Split) class(in *index, stored uint32) (uint32, bool) {
+	if in.classMap != nil {
+		if int(stored) >= len(in.classMap) {
+			return 0, false
+		}
+		stored = in.classMap[stored]
+	}
+	return stored, int(stored) < s.classes
+}
+
+func (m *mapping) badClass(example int64) error {
+	return m.damaged("example %d has a class that the manifest lacks", example)
+}
+
+// Classes calls visit for each class of each example of a split with [FieldClasses]. row indexes
+// examples.
+func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class uint32)) error {
+	var which [passSize]*index
+	var rows [passSize]int
+	for first := 0; first < len(examples); first += passSize {
+		r.startPass()
+		pass := examples[first:min(first+passSize, len(examples))]
+		if err := r.loadValues(s, pass, func(c *columns) *column { return &c.classOffsets }, 2, &which); err != nil {
+			return err
+		}
+		// Each list's piece takes the place of an offset's that has been read.
+		offsets := r.pieces
+		r.pieces = r.pieces[:0]
+		for i, p := range offsets {
+			start, end := int64(p.m.unsigned(p.start, 4)), int64(p.m.unsigned(p.start+4, 4))
+			if start == end {
+				continue
+			}
+			rows[len(r.pieces)] = i
+			if !r.want(p.m, &p.m.class, start, end-start) {
+				return p.m.badClass(pass[i])
+			}
+		}
+		if err := r.load(); err != nil {
+			return err
+		}
+		for i, p := range r.pieces {
+			for at := p.start; at < p.end; at += p.m.class.width {
+				class, ok := s.class(which[rows[i]], uint32(p.m.unsigned(at, p.m.class.width)))
+				if !ok {
+					return p.m.badClass(pass[rows[i]])
+				}
+				visit(first+rows[i], class)
+			}
+		}
+	}
+	return nil
+}

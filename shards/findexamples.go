@@ -1,0 +1,123 @@
+package shards
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+)
+
+// findExamples makes an index for token files that have none.
+func (d *Dataset) findExamples(ctx context.Context, s *Split, files []*tokenFile) (*Split, error) {
+	listed := !slices.ContainsFunc(files, func(t *tokenFile) bool { return t.spans == nil })
+	if !listed && d.options.EOSID == nil {
+		return nil, fmt.Errorf("%s does not mark its documents\nhint: give eos_id (--eos-id), the id that separates them, or use layout=\"window\" with no slice", d.Path)
+	}
+	list, err := Derive(ctx, "examples 1 "+d.CacheKey(s), 8, func(w *ListWriter) error {
+		ends := &exampleEnds{list: w}
+		w.Append(0)
+		if !listed {
+			return scanForEnds(ctx, s, uint32(*d.options.EOSID), d.Format == formatLLM, ends)
+		}
+		for i, t := range files {
+			if err := readSpans(t.spans, s.byToken.starts[i], s.byToken.starts[i+1], ends); err != nil {
+				return fmt.Errorf("%s: %w\nhint: copy it again, or move it away and give eos_id", t.spans.path, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Split{
+		Name: s.Name, Fields: s.Fields, Fingerprint: s.Fingerprint, Wide: s.Wide, parts: s.parts, byToken: s.byToken,
+		indexes:   []index{{kind: indexOffsets, file: list.file, tokens: s.Tokens()}},
+		byExample: newLocator([]int64{list.Len() - 1}),
+		list:      list,
+	}, nil
+}
+
+// exampleEnds writes the ends of examples, leaving out empty ones.
+type exampleEnds struct {
+	list *ListWriter
+	last int64
+}
+
+func (e *exampleEnds) add(end int64) {
+	if end > e.last {
+		e.list.Append(uint64(end))
+		e.last = end
+	}
+}
+
+// scanForEnds cuts the tokens after each delimiter, and at each file's end. llm.c puts the
+// delimiter first, and lets documents run on into the next file.
+func scanForEnds(ctx context.Context, s *Split, delimiter uint32, delimiterFirst bool, ends *exampleEnds) error {
+	fileEnds := s.byToken.starts[1:]
+	if delimiterFirst {
+		fileEnds = fileEnds[len(fileEnds)-1:]
+	}
+	found := false
+	err := s.eachTokens(ctx, func(start int64, ids []uint32) {
+		for i, id := range ids {
+			if id != delimiter {
+				continue
+			}
+			found = true
+			end := start + int64(i) + 1
+			if delimiterFirst {
+				end--
+			}
+			for ; fileEnds[0] < end; fileEnds = fileEnds[1:] {
+				ends.add(fileEnds[0])
+			}
+			ends.add(end)
+		}
+	})
+	if err == nil && !found {
+		return fmt.Errorf("the id %d is nowhere in the tokens\nhint: check eos_id and dtype", delimiter)
+	}
+	for _, end := range fileEnds {
+		ends.add(end)
+	}
+	return err
+}
+
+// readSpans reads OLMo's list of the documents that make up the tokens from first up to end.
+func readSpans(f *file, first, end int64, ends *exampleEnds) error {
+	handle, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	unzipped, err := gzip.NewReader(handle)
+	if err != nil {
+		return err
+	}
+	rows := csv.NewReader(unzipped)
+	rows.FieldsPerRecord, rows.ReuseRecord = -1, true
+	for {
+		row, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		line, _ := rows.FieldPos(0)
+		start, startErr := strconv.ParseInt(row[0], 10, 64)
+		stop, stopErr := strconv.ParseInt(row[min(1, len(row)-1)], 10, 64)
+		if len(row) < 2 || startErr != nil || stopErr != nil || start != ends.last-first || stop < start || stop > end-first {
+			return fmt.Errorf("line %d does not give a document that starts at token %d of %d", line, ends.last-first, end-first)
+		}
+		ends.add(first + stop)
+	}
+	if ends.last != end {
+		return fmt.Errorf("its documents end at token %d of %d", ends.last-first, end-first)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package shards
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// A List is a checksummed file of numbers in the cache. It stays mapped while it is reachable.
+type List struct {
+	file   *file
+	length int64
+}
+
+// Len counts the list's numbers.
+func (l *List) Len() int64 { return l.length }
+
+// A ListWriter fills a new list.
+type ListWriter struct {
+	shard *shardWriter
+	width uint8
+}
+
+// Append adds a number.
+func (w *ListWriter) Append(number uint64) {
+	halves := [2]uint32{uint32(number), uint32(number >> 32)}
+	w.shard.write(halves[:w.width/4])
+}
+
+// writeList stores a list as a shard whose one column is its offsets.
+func writeList(stem string, width uint8, fill func(*ListWriter) error) error {
+	work := stem + workSuffix
+	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
+		return cacheError(err)
+	}
+	defer os.RemoveAll(work)
+	shard, err := newShardWriter(work)
+	if err != nil {
+		return cacheError(err)
+	}
+	defer shard.file.Close()
+	shard.startColumn(columnOffsets, kindUnsigned, 4)
+	if err := fill(&ListWriter{shard, width}); err != nil {
+		return err
+	}
+	// The writer takes 4 bytes at a time.
+	shard.columns[0].Width, shard.columns[0].Count = width, shard.columns[0].Count/uint64(width/4)
+	hash, _, err := shard.finish()
+	if err != nil {
+		return cacheError(err)
+	}
+	return cacheError(os.Rename(filepath.Join(work, hash+shardSuffix), stem+derivedSuffix))
+}
+
+// openList checks every block at once, while a damaged list can still be made again unnoticed.
+func openList(path string) (*List, error) {
+	list := &List{file: newFile(path)}
+	list.file.derived = true
+	var reader Reader
+	err := reader.checkAll(list.file)
+	if err == nil {
+		err = reader.Read(func() error {
+			m, err := reader.mapping(list.file)
+			if err == nil {
+				list.length = m.offsets.count
+			}
+			return err
+		})
+	}
+	if err != nil {
+		pool.release(list.file)
+		return nil, err
+	}
+	runtime.AddCleanup(list, pool.release, list.file)
+	return list, nil
+}
+
+// Lookup replaces each index by the number that the list has there.
+func (r *Reader) Lookup(l *List, indexes []int64) error {
+	for len(indexes) > 0 {
+		n := min(len(indexes), passSize)
+		r.startPass()
+		m, err := r.mapping(l.file)
+		if err != nil {
+			return err
+		}
+		for _, index := range indexes[:n] {
+			if !r.want(m, &m.offsets, index, 1) {
+				return m.damaged("it has no entry %d", index)
+			}
+		}
+		if err := r.load(); err != nil {
+			return err
+		}
+		for i, p := range r.pieces {
+			indexes[i] = int64(m.unsigned(p.start, m.offsets.width))
+		}
+		indexes = indexes[n:]
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package shards
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// A Split is one sequence of tokens, which an index cuts into examples. It is safe for
+// concurrent use.
+type Split struct {
+	Name   string
+	Fields []Field
+	// Fingerprint names the content.
+	Fingerprint string
+	// Longest is the length of the longest example, or 0 where that is not known.
+	Longest int
+	// Wide says that ids may need more than 16 bits.
+	Wide bool
+
+	parts   []part
+	byToken locator
+
+	// indexes is empty until the split knows its examples.
+	indexes   []index
+	byExample locator
+	classes   int
+	list      *List // keeps a derived index mapped
+	finding   sync.Mutex
+	find      func(context.Context) (*Split, error)
+	found     *Split
+}
+
+// A part is the tokens of one file.
+type part struct {
+	tokens, lossMask *file
+	signed           bool
+}
+
+// An index cuts a run of the split's tokens into examples.
+type index struct {
+	kind               indexKind
+	file               *file
+	firstToken, tokens int64
+	// unit is the bytes in a token for indexMegatron, and the tokens in a row for indexRows.
+	unit     int64
+	classMap []uint32
+}
+
+type indexKind int
+
+const (
+	indexOffsets  indexKind = iota // each example's start, then the last one's end
+	indexEnds                      // each example's end
+	indexMegatron                  // documents, which are runs of sequences
+	indexRows                      // equally long examples, with no file
+)
+
+// Tokens counts the split's tokens.
+func (s *Split) Tokens() int64 { return s.byToken.total() }
+
+// Examples counts the split's examples. It is 0 where they must first be found by
+// [Split.WithExamples].
+func (s *Split) Examples() int64 {
+	if len(s.indexes) == 0 {
+		return 0
+	}
+	return s.byExample.total()
+}
+
+// Has reports whether the split's examples carry the field.
+func (s *Split) Has(field Field) bool { return slices.Contains(s.Fields, field) }
+
+// WithExamples returns the split with its examples known. For token files with no index that
+// takes one scan, whose result is cached.
+func (s *Split) WithExamples(ctx context.Context) (_ *Split, err error) {
+	if s.find == nil {
+		return s, nil
+	}
+	s.finding.Lock()
+	defer s.finding.Unlock()
+	if s.found == nil {
+		s.found, err = s.find(ctx)
+	}
+	return s.found, err
+}
+
+// An Extent is a run of a split's tokens.
+type Extent struct {
+	Start  int64
+	Length int
+}
+
+// EachExtent visits the examples from first up to end in order, many at a time. The slice is
+// reused after each call.
+func (s *Split) EachExtent(ctx context.Context, first, end int64, visit func(examples []int64, extents []Extent) error) error {
+	const step = 16384
+	var reader Reader
+	examples, extents := make([]int64, min(step, end-first)), make([]Extent, min(step, end-first))
+	for ; first < end; first += step {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n := min(step, end-first)
+		for i := range n {
+			examples[i] = first + i
+		}
+		if err := reader.Read(func() error { return reader.Extents(s, examples[:n], extents) }); err != nil {
+			return err
+		}
+		if err := visit(examples[:n], extents[:n]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachTokens visits all tokens in order, many at a time, with the place of the first.
+func (s *Split) eachTokens(ctx context.Context, visit func(start int64, ids []uint32)) error {
+	const step = 1 << 20
+	var reader Reader
+	ids := make([]uint32, min(step, s.Tokens()))
+	for start := int64(0); start < s.Tokens(); start += step {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n := int(min(step, s.Tokens()-start))
+		copies := []Copy{{Extent: Extent{start, n}}}
+		if err := reader.Read(func() error { return reader.Tokens(s, copies, Cast[byte](ids), 4) }); err != nil {
+			return err
+		}
+		visit(start, ids[:n])
+	}
+	return nil
+}
