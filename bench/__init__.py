@@ -1,0 +1,1 @@
+"""Benchmarks of tokenfeed beside its peers. README.md gives the method."""

@@ -1,0 +1,1 @@
+"""Tokenizers under test, each behind the same two steps: load, then encode under the clock."""

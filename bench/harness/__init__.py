@@ -1,0 +1,1 @@
+"""Runs contenders in their own processes, times them in turn and reports."""

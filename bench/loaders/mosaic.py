@@ -1,0 +1,39 @@
+"""MosaicML Streaming: one column of raw bytes, uncompressed and unhashed, read in place."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from streaming import MDSWriter, StreamingDataset
+from torch.utils.data import DataLoader
+
+from bench.loaders.epochs import widened_epochs
+from bench.workloads.batches import Batch, Workload
+from bench.workloads.examples import Ids
+
+
+def store(workload: Workload) -> Path:
+    def write(folder: Path) -> None:
+        with MDSWriter(out=str(folder), columns={"row": "bytes"}) as writer:
+            for chunk in workload.row_chunks():
+                for row in chunk:
+                    writer.write({"row": row.tobytes()})
+
+    return workload.stored("mosaic", write)
+
+
+def batches(workload: Workload, workers: int = 0) -> Iterator[Batch]:
+    dataset = StreamingDataset(local=str(store(workload)), shuffle=True, batch_size=workload.batch_size)
+    loader = DataLoader(
+        dataset,
+        workload.batch_size,
+        collate_fn=_rows,
+        drop_last=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
+    )
+    return widened_epochs(workload, loader)
+
+
+def _rows(samples: list[dict[str, bytes]]) -> Ids:
+    return np.frombuffer(b"".join(sample["row"] for sample in samples), np.uint16).reshape(len(samples), -1)

@@ -1,0 +1,144 @@
+"""Shuffled batches from shards: speed, time to the first batch, size on disk and cold files."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.harness import page_cache
+from bench.harness.binary import serving
+from bench.harness.remote import Remote
+from bench.harness.report import Cell, Report, at_least, at_most, medians, ratio
+from bench.harness.rounds import by_name, each, started
+from bench.harness.settings import Settings
+from bench.loaders import numpy_gather, ours
+from bench.loaders.reader import Contender, Reader
+from bench.loaders.resuming import LATE_STEP, Resumer
+from bench.workloads.batches import Window, Workload, classify, window
+
+TCP, PRIVATE, DATASETS, GATHER = "tokenfeed, TCP", "tokenfeed, private server", "datasets", "NumPy gather"
+LIBRARIES = {
+    DATASETS: Contender("hugging_face", {}),
+    "datasets, 2 workers": Contender("hugging_face", {"workers": 2}),
+    "datasets, shuffle buffer": Contender("hugging_face", {"iterable": True}),
+    "LitData": Contender("lit_data", {}),
+    "LitData, 2 workers": Contender("lit_data", {"workers": 2}),
+    "MosaicML Streaming": Contender("mosaic", {}, "mosaic"),
+    "MosaicML Streaming, 2 workers": Contender("mosaic", {"workers": 2}, "mosaic"),
+}
+SCRIPTS = {
+    "nanoGPT-style loop": Contender("nanogpt", {}),
+    GATHER: Contender("numpy_gather", {}),
+    "NumPy gather, ready-made rows": Contender("numpy_rows", {}),
+}
+TIMES_FASTEST_LIBRARY = {"window": 3, "classify": 50}
+TIMES_GATHER = {"classify": 1.5}
+SHARE_OF_DATASETS_FIRST_BATCH = 0.1
+BYTES_A_TOKEN, BYTES_AN_EXAMPLE = 2.01, 10
+
+
+def prepare(settings: Settings) -> None:
+    for workload in window(settings.scale), classify(settings.scale):
+        workload.rows_file()
+        ours.store(workload)
+        for name, library in LIBRARIES.items():
+            # Starting a process only to learn that its files exist would take seconds.
+            if settings.wants_contender(name) and not workload.path(library.module).exists():
+                with library.start(workload, opened=False) as remote:
+                    remote.call(Reader.store)
+
+
+def run(settings: Settings, report: Report) -> None:
+    for workload in window(settings.scale), classify(settings.scale):
+        for case in speed, start, disk, cold:
+            if settings.wants_case(f"{workload.name}/{case.__name__}"):
+                case(workload, settings, report)
+
+
+def speed(workload: Workload, settings: Settings, report: Report) -> None:
+    with serving(ours.store(workload)) as server:
+        contenders = _chosen(settings, _ours(server.address) | LIBRARIES | SCRIPTS)
+        _warm(workload, contenders)
+        with started((name, contender.start(workload)) for name, contender in contenders.items()) as remotes:
+            turn = functools.partial(
+                each, remotes, lambda it: it.call(Reader.rows_per_second, settings.seconds)
+            )
+            turn()  # Maps the pages and checks their checksums.
+            samples = by_name(turn() for _ in settings.round_numbers())
+    rates = medians(samples)
+    fastest = max(LIBRARIES, key=lambda name: rates.get(name, 0))
+    targets = {fastest: TIMES_FASTEST_LIBRARY[workload.name], GATHER: TIMES_GATHER.get(workload.name)}
+    unit, per_row = ("M tokens/s", workload.max_length) if isinstance(workload, Window) else ("M rows/s", 1)
+    rows: list[list[Cell]] = []
+    for name, rate in rates.items():
+        tcp, private = ratio(rates.get(TCP), rate), ratio(rates.get(PRIVATE), rate)
+        rows.append([name, rate * per_row / 1e6, private, tcp, at_least(tcp, targets.get(name))])
+    columns = ["Loader", unit, "Private server over it", "TCP over it", "Target for TCP"]
+    report.table(f"{workload.name}: speed", columns, rows, samples)
+
+
+def start(workload: Workload, settings: Settings, report: Report) -> None:
+    with serving(ours.store(workload)) as server:
+        contenders = _chosen(settings, _ours(server.address) | {DATASETS: LIBRARIES[DATASETS]})
+        _warm(workload, contenders)
+        samples = by_name(_first_batches(workload, contenders) for _ in settings.round_numbers())
+        with Remote("core", Resumer, workload, server.address) as resumer:
+            resumes = by_name(resumer.call(Resumer.seconds) for _ in settings.round_numbers())
+    samples |= {f"{TCP}, step {LATE_STEP:,} by {way}": times for way, times in resumes.items()}
+    seconds = medians(samples)
+    rows: list[list[Cell]] = []
+    for name, time in seconds.items():
+        share = None if name == DATASETS else ratio(time, seconds.get(DATASETS))
+        rows.append([name, time * 1000, share, at_most(share, SHARE_OF_DATASETS_FIRST_BATCH)])
+    columns = ["Loader", "ms", "Share of datasets' time", "Target"]
+    report.table(f"{workload.name}: from open to the first shuffled batch", columns, rows, samples)
+
+
+def disk(workload: Workload, _: Settings, report: Report) -> None:
+    offsets = workload.examples().offsets
+    tokens, examples = int(offsets[-1]), len(offsets) - 1
+    size = sum(file.stat().st_size for file in page_cache.files(ours.store(workload)))
+    allowed = BYTES_A_TOKEN * tokens + BYTES_AN_EXAMPLE * examples
+    columns = ["Tokens", "Examples", "Bytes", "Share of the target", "Target"]
+    report.table(
+        f"{workload.name}: disk", columns, [[tokens, examples, size, size / allowed, at_most(size, allowed)]]
+    )
+
+
+def cold(workload: Workload, settings: Settings, report: Report) -> None:
+    def turns() -> Iterator[dict[str, float]]:
+        for _ in settings.round_numbers():
+            page_cache.evict(ours.store(workload))
+            with serving(ours.store(workload)) as server:
+                yield {TCP: _cold_rate(workload, _ours(server.address)[TCP], settings.seconds)}
+            page_cache.evict(numpy_gather.store(workload))
+            yield {GATHER: _cold_rate(workload, SCRIPTS[GATHER], settings.seconds)}
+
+    samples = by_name(turns())
+    rates = medians(samples)
+    rows: list[list[Cell]] = [[name, rate, rates[TCP] / rate] for name, rate in rates.items()]
+    report.table(f"{workload.name}: cold files", ["Loader", "Rows/s", "TCP over it"], rows, samples)
+
+
+def _ours(address: str) -> dict[str, Contender]:
+    return {TCP: Contender("ours", {"server": address}), PRIVATE: Contender("ours", {})}
+
+
+def _chosen(settings: Settings, contenders: dict[str, Contender]) -> dict[str, Contender]:
+    return {name: contender for name, contender in contenders.items() if settings.wants_contender(name)}
+
+
+def _warm(workload: Workload, contenders: dict[str, Contender]) -> None:
+    paths: set[Path] = {workload.path(contender.module) for contender in contenders.values()}
+    for path in paths | {workload.rows_file(), workload.examples_folder()}:
+        page_cache.warm(path)
+
+
+def _first_batches(workload: Workload, contenders: dict[str, Contender]) -> dict[str, float]:
+    """Every round has fresh processes, since a process starts its private server and connects only once."""
+    with started((name, it.start(workload, opened=False)) for name, it in contenders.items()) as remotes:
+        return each(remotes, lambda remote: remote.call(Reader.seconds_to_first_batch))
+
+
+def _cold_rate(workload: Workload, contender: Contender, seconds: float) -> float:
+    with contender.start(workload, opened=False) as remote:
+        return remote.call(Reader.cold_rows_per_second, seconds)

@@ -1,0 +1,1 @@
+"""The seeded data that every contender is given."""
