@@ -7,16 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 )
 
-// findExamples makes an index for token files that have none.
-func (d *Dataset) findExamples(ctx context.Context, s *Split, files []*tokenFile) (*Split, error) {
-	listed := !slices.ContainsFunc(files, func(t *tokenFile) bool { return t.spans == nil })
-	if !listed && d.options.EOSID == nil {
-		return nil, fmt.Errorf("%s does not mark its documents\nhint: give eos_id (--eos-id), the id that separates them, or use layout=\"window\" with no slice", d.Path)
-	}
+// findExamples makes an index for token files that have none, from their lists of documents or
+// else by a scan.
+func (d *Dataset) findExamples(ctx context.Context, s *Split, files []*tokenFile, listed bool) (*Split, error) {
 	list, err := Derive(ctx, "examples 1 "+d.CacheKey(s), 8, func(w *ListWriter) error {
 		ends := &exampleEnds{list: w}
 		w.Append(0)

@@ -174,8 +174,12 @@ func (d *Dataset) joinTokenFiles(files []*tokenFile) (*Split, error) {
 		s.Fields = []Field{FieldLossMask}
 	}
 	s.byToken, s.byExample = newLocator(tokens), newLocator(examples)
-	if first.index == nil {
-		s.find = func(ctx context.Context) (*Split, error) { return d.findExamples(ctx, s, files) }
+	switch listed := !slices.ContainsFunc(files, func(t *tokenFile) bool { return t.spans == nil }); {
+	case first.index != nil:
+	case listed || d.options.EOSID != nil:
+		s.find = func(ctx context.Context) (*Split, error) { return d.findExamples(ctx, s, files, listed) }
+	default:
+		s.unmarked = fmt.Errorf("%s does not mark its documents\nhint: give eos_id (--eos-id), the id that separates them, or use layout=\"window\" with no slice", d.Path)
 	}
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -116,6 +117,18 @@ type Labels struct {
 	Count int `json:"count"`
 	// Names is empty, or names each class.
 	Names []string `json:"names,omitempty"`
+}
+
+// AllNames names each class. One with no name goes by its number.
+func (l *Labels) AllNames() []string {
+	if len(l.Names) > 0 || l.Type == LabelFloat {
+		return l.Names
+	}
+	names := make([]string, l.Count)
+	for class := range names {
+		names[class] = strconv.Itoa(class)
+	}
+	return names
 }
 
 // Tokenizer describes the tokenizer that made the ids.

@@ -29,6 +29,7 @@ type Split struct {
 	finding   sync.Mutex
 	find      func(context.Context) (*Split, error)
 	found     *Split
+	unmarked  error // why no examples can be found
 }
 
 // A part is the tokens of one file.
@@ -71,11 +72,14 @@ func (s *Split) Examples() int64 {
 // Has reports whether the split's examples carry the field.
 func (s *Split) Has(field Field) bool { return slices.Contains(s.Fields, field) }
 
+// MarksExamples is false for token files that are one unbroken run of tokens.
+func (s *Split) MarksExamples() bool { return s.unmarked == nil }
+
 // WithExamples returns the split with its examples known. For token files with no index that
 // takes one scan, whose result is cached.
 func (s *Split) WithExamples(ctx context.Context) (_ *Split, err error) {
 	if s.find == nil {
-		return s, nil
+		return s, s.unmarked
 	}
 	s.finding.Lock()
 	defer s.finding.Unlock()

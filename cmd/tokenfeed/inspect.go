@@ -1,0 +1,78 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tokenfeed/tokenfeed/report"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// addOpenFlags adds the flags that other tools' token files need, and returns what opens a path
+// with them.
+func addOpenFlags(cmd *cobra.Command) func(path string) (*shards.Dataset, error) {
+	dtype := cmd.Flags().String("dtype", "", "type of the tokens in files with no header, such as uint16 or uint32")
+	eosID := cmd.Flags().Int64("eos-id", 0, "id that separates documents in token files with no index")
+	return func(path string) (*shards.Dataset, error) {
+		options := shards.Options{DType: *dtype}
+		if cmd.Flags().Changed("eos-id") {
+			options.EOSID = eosID
+		}
+		return shards.Open(path, options)
+	}
+}
+
+func inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "inspect DATASET", Short: "Describe a dataset or token files", Args: cobra.ExactArgs(1)}
+	open := addOpenFlags(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dataset, err := open(args[0])
+		if err != nil {
+			return err
+		}
+		summary, err := report.Inspect(cmd.Context(), dataset)
+		if err != nil {
+			return err
+		}
+		if !*asJSON {
+			return summary.Print(cmd.OutOrStdout())
+		}
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(summary)
+	}
+	return cmd
+}
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "verify DATASET", Short: "Read a whole dataset, and report any damage", Args: cobra.ExactArgs(1)}
+	open := addOpenFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dataset, err := open(args[0])
+		if err != nil {
+			return err
+		}
+		bar := progressbar.NewOptions64(dataset.Bytes,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+			progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(100*time.Millisecond))
+		err = dataset.Verify(cmd.Context(), func(bytes int64) { _ = bar.Add64(bytes) })
+		_ = bar.Finish()
+		if err != nil {
+			return err
+		}
+		checked := "every block matches its checksum"
+		if !dataset.LargestIDKnown {
+			checked = "its ids and index are in range (this format has no checksums)"
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is sound: %s\n", report.Printable(args[0]), checked)
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,38 @@
+// Command tokenfeed builds datasets from files, and serves them to trainers.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokenfeed/tokenfeed/report"
+)
+
+// version is set by the build.
+var version = "dev"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	root := &cobra.Command{
+		Use:           "tokenfeed",
+		Short:         "Turn files into token shards, and stream batches from them to PyTorch",
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nhint: run \"%s --help\"", err, cmd.CommandPath())
+	})
+	root.AddCommand(inspectCommand(), verifyCommand(), serveCommand(), relayCommand())
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "tokenfeed:", report.Printable(err.Error()))
+		os.Exit(1)
+	}
+}

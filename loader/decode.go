@@ -1,0 +1,92 @@
+package loader
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// decodeOptions reads a JSON object into a struct. Its errors use the words that users type.
+func decodeOptions(text string, into any) error {
+	if text == "" {
+		return nil
+	}
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(text), &given); err != nil {
+		return fmt.Errorf("options must be a JSON object: %w", err)
+	}
+	var known []string
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			known = append(known, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("unknown option %q\nhint: the options here are %s", name, strings.Join(known, ", "))
+		}
+	}
+	err := json.Unmarshal([]byte(text), into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		name := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+		return fmt.Errorf("%s must be %s, not %.80s", name, describeType(wrong.Type), given[name])
+	}
+	return err
+}
+
+func describeType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Bool:
+		return "true or false"
+	case reflect.String:
+		return "a string"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Float64:
+		return "a number"
+	case reflect.Uint64:
+		return "a whole number, 0 or more"
+	}
+	return "a whole number"
+}
+
+// choose gives an option its default, the first choice, or checks it.
+func choose(name string, value *string, choices ...string) error {
+	if *value == "" {
+		*value = choices[0]
+	}
+	if !slices.Contains(choices, *value) {
+		return fmt.Errorf("%s is %q\nhint: choose one of %q", name, *value, choices)
+	}
+	return nil
+}
+
+// within checks an option, if it was given.
+func within(name string, value *int64, least, most int64) error {
+	if value != nil && (*value < least || *value > most) {
+		return fmt.Errorf("%s is %d, and must be from %d to %d", name, *value, least, most)
+	}
+	return nil
+}
+
+// valueOr reads an option that may be absent.
+func valueOr[T any](value *T, absent T) T {
+	if value == nil {
+		return absent
+	}
+	return *value
+}
+
+func mustJSON(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // only plain structs come here
+	}
+	return string(data)
+}
+
+func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }

@@ -1,0 +1,204 @@
+package loader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// maxEpoch keeps sums of epochs and positions far from overflow.
+const maxEpoch = 1 << 53
+
+// A Schedule says how rows are dealt out. docs/loading.md describes each option.
+type Schedule struct {
+	BatchSize *int64  `json:"batch_size,omitempty"`
+	Shuffle   bool    `json:"shuffle"`
+	Seed      *uint64 `json:"seed"`
+	Rank      *int64  `json:"rank"`
+	WorldSize *int64  `json:"world_size"`
+	DropLast  bool    `json:"drop_last"`
+	// Epochs is nil for an endless run.
+	Epochs *int64 `json:"epochs"`
+}
+
+// A Cursor is a place in a run. It is the same on every rank.
+type Cursor struct {
+	Epoch int64 `json:"epoch"`
+	// Position counts the rows of the epoch's global order that have been used.
+	Position int64 `json:"position"`
+}
+
+// An Order gives one rank its batches. It is safe for concurrent use.
+type Order struct {
+	// Schedule is resolved: every default is filled in.
+	Schedule Schedule
+	Rows     *Rows
+	// EpochRows is the number of rows in every epoch, over all ranks.
+	EpochRows int64
+
+	seedGiven bool
+}
+
+// Order applies a schedule, a JSON object, to the rows.
+func (r *Rows) Order(schedule string) (*Order, error) {
+	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}}
+	s := &o.Schedule
+	if err := decodeOptions(schedule, s); err != nil {
+		return nil, err
+	}
+	if s.BatchSize == nil {
+		return nil, errors.New("batch_size is missing")
+	}
+	if (s.Rank == nil) != (s.WorldSize == nil) && valueOr(s.WorldSize, 0) != 1 {
+		return nil, errors.New("rank and world_size go together\nhint: give both, or neither")
+	}
+	o.seedGiven = s.Seed != nil
+	s.Seed, s.Rank, s.WorldSize = new(valueOr(s.Seed, 0)), new(valueOr(s.Rank, 0)), new(valueOr(s.WorldSize, 1))
+	err := cmp.Or(
+		within("batch_size", s.BatchSize, 1, MaxBatchSize),
+		within("world_size", s.WorldSize, 1, MaxWorldSize),
+		within("rank", s.Rank, 0, *s.WorldSize-1),
+		within("epochs", s.Epochs, 1, maxEpoch),
+	)
+	if err == nil {
+		err = checkBatchTokens(*s.BatchSize, r.fixedLength())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if o.EpochRows = r.layout.count(s.Shuffle); o.EpochRows == 0 {
+		return nil, r.tooSmall()
+	}
+	if s.Epochs != nil && o.EpochSteps() == 0 {
+		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
+			r.Options.Split, o.EpochRows, o.stepRows())
+	}
+	return o, nil
+}
+
+func checkBatchTokens(rows, length int64) error {
+	if rows*length > MaxBatchTokens {
+		return RequestError{fmt.Errorf("a batch of %d rows of %d values is over the limit of %d\nhint: lower batch_size or max_length", rows, length, MaxBatchTokens)}
+	}
+	return nil
+}
+
+// stepRows is the number of rows that all ranks take in one step.
+func (o *Order) stepRows() int64 { return *o.Schedule.BatchSize * *o.Schedule.WorldSize }
+
+// EpochSteps is the number of batches that each rank gets in a whole epoch.
+func (o *Order) EpochSteps() int64 {
+	if o.Schedule.DropLast {
+		return o.EpochRows / o.stepRows()
+	}
+	return ceilDiv(o.EpochRows, o.stepRows())
+}
+
+// settle moves a cursor that has no step left in its epoch to the next one.
+func (o *Order) settle(at Cursor) Cursor {
+	left := o.EpochRows - at.Position
+	switch {
+	case o.Schedule.Epochs == nil:
+		return Cursor{at.Epoch + at.Position/o.EpochRows, at.Position % o.EpochRows}
+	case left <= 0, o.Schedule.DropLast && left < o.stepRows():
+		return Cursor{Epoch: at.Epoch + 1}
+	}
+	return at
+}
+
+// Seek returns the cursor that lies steps after from, in its epoch or a later one.
+func (o *Order) Seek(from Cursor, steps int64) (Cursor, error) {
+	err := cmp.Or(
+		within("epoch", &from.Epoch, 0, maxEpoch),
+		within("position", &from.Position, 0, o.EpochRows),
+		within("step", &steps, 0, maxEpoch/o.stepRows()),
+	)
+	if err != nil {
+		return Cursor{}, err
+	}
+	at := o.settle(from)
+	if o.Schedule.Epochs != nil {
+		left := ceilDiv(o.EpochRows-at.Position, o.stepRows())
+		if o.Schedule.DropLast {
+			left = (o.EpochRows - at.Position) / o.stepRows()
+		}
+		if steps >= left {
+			steps -= left
+			at, steps = Cursor{Epoch: at.Epoch + 1 + steps/o.EpochSteps()}, steps%o.EpochSteps()
+		}
+	}
+	at.Position += steps * o.stepRows()
+	return o.settle(at), nil
+}
+
+// EndEpoch is the epoch before which a run that has come to a cursor ends. It is a multiple of
+// the epochs asked for, so that a resumed run ends where the whole one would have.
+func (o *Order) EndEpoch(at Cursor) (epoch int64, ends bool) {
+	if o.Schedule.Epochs == nil {
+		return 0, false
+	}
+	epochs := *o.Schedule.Epochs
+	return (at.Epoch/epochs + 1) * epochs, true
+}
+
+// A step is one rank's share of the rows at a cursor.
+type step struct {
+	// first may lie past the epoch's end, as may the rows that follow it.
+	first      Cursor
+	rows, real int64
+	next       Cursor
+}
+
+func (o *Order) step(at Cursor) step {
+	size := *o.Schedule.BatchSize
+	s := step{first: Cursor{at.Epoch, at.Position + *o.Schedule.Rank*size}, rows: size, real: size}
+	if o.Schedule.Epochs != nil {
+		s.real = min(max(o.EpochRows-s.first.Position, 0), size)
+		// Several ranks must all take the step, so theirs is filled from the epoch's start.
+		if *o.Schedule.WorldSize == 1 {
+			s.rows = s.real
+		}
+	}
+	s.next = o.settle(Cursor{at.Epoch, at.Position + o.stepRows()})
+	return s
+}
+
+// A dealer turns steps into picks. It collects positions, so that many are shuffled at once.
+type dealer struct {
+	order   *Order
+	picks   *picks
+	epoch   int64
+	numbers []int64
+}
+
+func (d *dealer) deal(s step) {
+	total := d.order.EpochRows
+	for position, end := s.first.Position, s.first.Position+s.rows; position < end; {
+		epoch, first := s.first.Epoch, position%total
+		if d.order.Schedule.Epochs == nil {
+			epoch += position / total
+		}
+		if epoch != d.epoch {
+			d.flush()
+			d.epoch = epoch
+		}
+		n := min(end-position, total-first)
+		for i := range n {
+			d.numbers = append(d.numbers, first+i)
+		}
+		position += n
+	}
+}
+
+func (d *dealer) flush() {
+	if len(d.numbers) == 0 {
+		return
+	}
+	layout := d.order.Rows.layout
+	e := newEpoch(layout, *d.order.Schedule.Seed, d.epoch, d.order.Schedule.Shuffle)
+	if e.shuffled {
+		e.rows.apply(d.numbers)
+	}
+	layout.pick(d.picks, d.numbers, e)
+	d.numbers = d.numbers[:0]
+}

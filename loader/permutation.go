@@ -1,0 +1,92 @@
+package loader
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Saved positions mean nothing if anything in this file changes.
+
+// A key decides one random choice.
+type key uint64
+
+// Each use of randomness derives its own key.
+const (
+	forEpoch = iota + 1
+	forRound
+	forOffset
+)
+
+// derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.
+func (k key) derive(use, number uint64) key {
+	var input [24]byte
+	binary.LittleEndian.PutUint64(input[0:], uint64(k))
+	binary.LittleEndian.PutUint64(input[8:], use)
+	binary.LittleEndian.PutUint64(input[16:], number)
+	return key(xxh3.Hash(input[:]))
+}
+
+// below maps the key to a number from 0 up to n.
+func (k key) below(n int64) int64 {
+	high, _ := bits.Mul64(uint64(k), uint64(n))
+	return int64(high)
+}
+
+// A permutation shuffles the numbers below n with no table. It is a Feistel network over the next
+// power of two, applied again to any result that is too large.
+type permutation struct {
+	n                 uint64
+	lowBits, highBits uint
+	rounds            [8]uint64
+}
+
+func newPermutation(n int64, k key) permutation {
+	width := uint(max(8, bits.Len64(uint64(n-1))))
+	p := permutation{n: uint64(n), lowBits: width / 2, highBits: width - width/2}
+	for i := range p.rounds {
+		p.rounds[i] = uint64(k.derive(forRound, uint64(i)))
+	}
+	return p
+}
+
+// scramble's upper half depends on every bit of its input.
+func scramble(x uint64) uint64 {
+	x *= 0x9e3779b97f4a7c15
+	return (x ^ x>>32) * 0xd6e8feb86659fd93
+}
+
+// apply replaces each number by its image.
+func (p *permutation) apply(numbers []int64) {
+	const chunk = 128
+	var lows, highs [chunk]uint64
+	var places [chunk]int32
+	lowBits := p.lowBits & 63
+	lowMask, highMask := uint64(1)<<lowBits-1, uint64(1)<<(p.highBits&63)-1
+	for len(numbers) > 0 {
+		size := min(chunk, len(numbers))
+		for i, number := range numbers[:size] {
+			lows[i], highs[i], places[i] = uint64(number)&lowMask, uint64(number)>>lowBits, int32(i)
+		}
+		// A round runs over all numbers before the next begins, so their multiplications overlap.
+		for left := size; left > 0; {
+			for round := 0; round < len(p.rounds); round += 2 {
+				first, second := p.rounds[round], p.rounds[round+1]
+				for i, low := range lows[:left] {
+					high := (highs[i] + scramble(low+first)>>32) & highMask
+					highs[i], lows[i] = high, (low+scramble(high+second)>>32)&lowMask
+				}
+			}
+			again := 0
+			for i, place := range places[:left] {
+				image := highs[i]<<lowBits | lows[i]
+				numbers[place] = int64(image)
+				lows[again], highs[again], places[again] = lows[i], highs[i], place
+				again += int((p.n - 1 - image) >> 63) // 1 if the image is too large, with no branch
+			}
+			left = again
+		}
+		numbers = numbers[size:]
+	}
+}

@@ -1,0 +1,111 @@
+package loader
+
+import "github.com/tokenfeed/tokenfeed/shards"
+
+// A Type is that of a tensor's elements. The numbers are those on the wire.
+type Type int32
+
+// The types.
+const (
+	Uint8 Type = iota + 1
+	Uint16
+	Int16
+	Int32
+	Int64
+	Float32
+	Bool
+)
+
+// Size is the bytes in one element.
+func (t Type) Size() int { return [...]int{0, 1, 2, 2, 4, 8, 4, 1}[t] }
+
+// A Tensor is a narrow view into a payload. Widened to Type and with its runs filled, it is what
+// the model gets. Several tensors may view the same bytes.
+type Tensor struct {
+	Key          string
+	Stored, Type Type
+	// Dimensions is 2, 1 for a vector of Rows elements, or 0 for a plain number.
+	Dimensions    int
+	Rows, Columns int
+	// Offset and RowStride are in bytes.
+	Offset, RowStride int
+	// Runs holds start, stop and step of each slice of the flattened tensor that is set to Fill.
+	Runs []int64
+	Fill int64
+}
+
+// A Batch is what one rank trains on in one step.
+type Batch struct {
+	Tensors []Tensor
+	// RealRows counts the rows that are not there only to fill the last step.
+	RealRows int64
+	// Next is where the run stands after this batch.
+	Next Cursor
+}
+
+// Values widens the tensor as a client does, in row-major order.
+func (t *Tensor) Values(payload []byte) []float64 {
+	values := make([]float64, t.Rows*t.Columns)
+	for row := range t.Rows {
+		to, from := values[row*t.Columns:][:t.Columns], payload[t.Offset+row*t.RowStride:]
+		switch t.Stored {
+		case Uint8, Bool:
+			convert(to, from)
+		case Uint16:
+			convert(to, shards.Cast[uint16](from))
+		case Int16:
+			convert(to, shards.Cast[int16](from))
+		case Int32:
+			convert(to, shards.Cast[int32](from))
+		case Int64:
+			convert(to, shards.Cast[int64](from))
+		case Float32:
+			convert(to, shards.Cast[float32](from))
+		}
+	}
+	for runs := t.Runs; len(runs) > 0; runs = runs[3:] {
+		for i := runs[0]; i < runs[1]; i += runs[2] {
+			values[i] = float64(t.Fill)
+		}
+	}
+	return values
+}
+
+// convert fills dst from the start of src.
+func convert[To shards.Number | float64, From shards.Number](dst []To, src []From) {
+	for i, value := range src[:len(dst)] {
+		dst[i] = To(value)
+	}
+}
+
+// fill doubles what it has written, which is faster than a loop for all but short slices.
+func fill[T shards.Number](dst []T, value T) {
+	if value == 0 {
+		clear(dst)
+		return
+	}
+	n := min(len(dst), 16)
+	for i := range dst[:n] {
+		dst[i] = value
+	}
+	for ; n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// addRun adds the cells from start up to stop to runs. Evenly spaced single cells, such as each
+// row's first, share one run.
+func addRun(runs []int64, start, stop int64) []int64 {
+	if start >= stop {
+		return runs
+	}
+	if n := len(runs); n > 0 && stop == start+1 {
+		last := runs[n-3:]
+		gap := stop - last[1]
+		if alone := last[1] == last[0]+1; alone || gap == last[2] {
+			last[1], last[2] = stop, gap
+			return runs
+		}
+	}
+	return append(runs, start, stop, 1)
+}

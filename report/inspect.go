@@ -1,0 +1,106 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A Summary describes a dataset. Its JSON is what "tokenfeed inspect --json" prints.
+type Summary struct {
+	Path    string `json:"path"`
+	Format  string `json:"format"`
+	Version int    `json:"version,omitempty"`
+	Task    string `json:"task"`
+	Bytes   int64  `json:"bytes"`
+	// LargestID is absent for other tools' files, which do not record it.
+	LargestID *uint32                  `json:"largest_id"`
+	Special   shards.SpecialIDs        `json:"special_ids"`
+	Splits    map[string]*SplitSummary `json:"splits"`
+	LabelType string                   `json:"label_type,omitempty"`
+	Labels    []string                 `json:"labels"`
+	Tokenizer *shards.Tokenizer        `json:"tokenizer"`
+	Recipe    json.RawMessage          `json:"recipe,omitempty"`
+
+	splitNames []string
+}
+
+// A SplitSummary describes one split.
+type SplitSummary struct {
+	// Examples is absent for token files that do not mark their documents.
+	Examples    *int64         `json:"examples"`
+	Tokens      int64          `json:"tokens"`
+	Fields      []shards.Field `json:"fields,omitempty"`
+	Fingerprint string         `json:"fingerprint"`
+}
+
+// Inspect summarizes a dataset.
+func Inspect(ctx context.Context, d *shards.Dataset) (*Summary, error) {
+	s := &Summary{
+		Path: d.Path, Format: d.Format, Version: d.Version, Task: d.Task, Bytes: d.Bytes, Special: d.Special,
+		Splits: map[string]*SplitSummary{}, Tokenizer: d.Tokenizer, Recipe: d.Recipe,
+	}
+	if d.LargestIDKnown {
+		s.LargestID = &d.LargestID
+	}
+	if d.Labels != nil {
+		s.LabelType, s.Labels = d.Labels.Type, d.Labels.AllNames()
+	}
+	for _, split := range d.Splits {
+		summary := &SplitSummary{Tokens: split.Tokens(), Fields: split.Fields, Fingerprint: split.Fingerprint}
+		if split.MarksExamples() {
+			split, err := split.WithExamples(ctx)
+			if err != nil {
+				return nil, err
+			}
+			summary.Examples = new(split.Examples())
+		}
+		s.Splits[split.Name], s.splitNames = summary, append(s.splitNames, split.Name)
+	}
+	return s, nil
+}
+
+// Print writes the summary for a terminal.
+func (s *Summary) Print(w io.Writer) error {
+	var out strings.Builder
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(&out, "%-11s %s\n", oneLine(name), oneLine(fmt.Sprintf(format, args...)))
+	}
+	line("path", "%s", s.Path)
+	format := s.Format
+	if s.Version > 0 {
+		format += fmt.Sprint(" version ", s.Version)
+	}
+	line("format", "%s, %s bytes", format, count(s.Bytes))
+	line("task", "%s", s.Task)
+	if t := s.Tokenizer; t != nil {
+		line("tokenizer", "%s, %s ids", t.Name, count(int64(t.VocabSize)))
+	}
+	if s.LargestID != nil {
+		line("largest id", "%d", *s.LargestID)
+	}
+	const shownLabels = 8
+	switch {
+	case s.LabelType == shards.LabelFloat:
+		line("labels", "real numbers")
+	case len(s.Labels) > shownLabels:
+		line("labels", "%s (%s): %s, ...", count(int64(len(s.Labels))), s.LabelType, strings.Join(s.Labels[:shownLabels], ", "))
+	case s.LabelType != "":
+		line("labels", "%d (%s): %s", len(s.Labels), s.LabelType, strings.Join(s.Labels, ", "))
+	}
+	for _, name := range s.splitNames {
+		split := s.Splits[name]
+		examples := "documents not marked (see --eos-id)"
+		if split.Examples != nil {
+			examples = count(*split.Examples) + " examples"
+		}
+		out.WriteString("\n")
+		line(name, "%s, %s tokens, fingerprint %s", examples, count(split.Tokens), split.Fingerprint)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}

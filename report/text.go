@@ -1,0 +1,32 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Printable escapes whatever a terminal would obey or hide, except line feeds.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// oneLine is [Printable] for text that must not break its line.
+func oneLine(text string) string { return strings.ReplaceAll(Printable(text), "\n", `\n`) }
+
+// count writes a number with commas.
+func count(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}

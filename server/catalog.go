@@ -1,0 +1,102 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A Catalog holds the datasets that a server offers, by name. It is safe for concurrent use.
+type Catalog struct {
+	mu      sync.Mutex
+	entries map[string]*entry
+	opened  *lru.Cache[rowsKey, *loader.Rows]
+}
+
+type entry struct {
+	mu      sync.Mutex
+	dataset *shards.Dataset
+}
+
+type rowsKey struct {
+	dataset *shards.Dataset
+	options string
+}
+
+// NewCatalog returns an empty catalog.
+func NewCatalog() *Catalog {
+	opened, _ := lru.New[rowsKey, *loader.Rows](64)
+	return &Catalog{entries: map[string]*entry{}, opened: opened}
+}
+
+// Add offers a dataset.
+func (c *Catalog) Add(name string, dataset *shards.Dataset) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if other := c.entries[name]; other != nil {
+		return fmt.Errorf("two datasets are named %q, the second being %s\nhint: name them as NAME=PATH", name, dataset.Path)
+	}
+	c.entries[name] = &entry{dataset: dataset}
+	return nil
+}
+
+func (c *Catalog) entry(name string) (*entry, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[name]; e != nil {
+		return e, nil
+	}
+	names := slices.Sorted(maps.Keys(c.entries))
+	return nil, status.Errorf(codes.NotFound, "the server has no dataset named %.100q\nhint: it serves %.100q", name, names[:min(len(names), 20)])
+}
+
+// dataset finds a dataset. With refresh it first looks whether the files were replaced.
+func (c *Catalog) dataset(name string, refresh bool) (*shards.Dataset, error) {
+	e, err := c.entry(name)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if refresh {
+		current, err := e.dataset.Refresh()
+		if err != nil {
+			return nil, failure(codes.DataLoss, err)
+		}
+		e.dataset = current
+	}
+	return e.dataset, nil
+}
+
+// rows resolves a selection.
+func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*loader.Rows, error) {
+	dataset, err := c.dataset(selection.GetDataset(), refresh)
+	if err != nil {
+		return nil, err
+	}
+	key := rowsKey{dataset, selection.GetOptionsJson()}
+	rows, ok := c.opened.Get(key)
+	if !ok {
+		if rows, err = loader.Open(ctx, dataset, key.options); err != nil {
+			return nil, failure(codes.InvalidArgument, err)
+		}
+		c.opened.Add(key, rows)
+	}
+	switch want := selection.GetIdentity(); {
+	case want == "" || want == rows.Identity:
+		return rows, nil
+	case !refresh:
+		return c.rows(ctx, selection, true)
+	}
+	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or overwritten\nhint: restore it, or open it again and start a new run", dataset.Path)
+}

@@ -1,0 +1,61 @@
+package server
+
+import (
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
+)
+
+// payloadCodec writes ordinary protobuf, but hands a borrowed payload to gRPC without copying it.
+type payloadCodec struct{ buffers *buffers }
+
+func (payloadCodec) Name() string { return grpcproto.Name }
+
+func (payloadCodec) Unmarshal(data mem.BufferSlice, into any) error {
+	return encoding.GetCodecV2(grpcproto.Name).Unmarshal(data, into)
+}
+
+func (c payloadCodec) Marshal(message any) (mem.BufferSlice, error) {
+	switch m := message.(type) {
+	case *pb.StreamResponse:
+		return c.marshalAfter(m.Payload, &pb.StreamResponse{Batches: m.Batches, Last: m.Last})
+	case *pb.FetchResponse:
+		return c.marshalAfter(m.Payload, &pb.FetchResponse{Batches: m.Batches})
+	}
+	return encoding.GetCodecV2(grpcproto.Name).Marshal(message)
+}
+
+func (c payloadCodec) marshalAfter(payload []byte, rest proto.Message) (mem.BufferSlice, error) {
+	tail, err := proto.Marshal(rest)
+	if err != nil {
+		c.buffers.Put(&payload)
+		return nil, err
+	}
+	head := protowire.AppendTag(make([]byte, 0, 8), 1, protowire.BytesType)
+	head = protowire.AppendVarint(head, uint64(len(payload)))
+	return mem.BufferSlice{mem.SliceBuffer(head), mem.NewBuffer(&payload, c.buffers), mem.SliceBuffer(tail)}, nil
+}
+
+// wireBatches copies batches out of their collator.
+func wireBatches(batches []loader.Batch) []*pb.Batch {
+	tensorCount := len(batches) * len(batches[0].Tensors)
+	tensors, tensorPointers := make([]pb.Tensor, tensorCount), make([]*pb.Tensor, 0, tensorCount)
+	out := make([]*pb.Batch, len(batches))
+	for i, batch := range batches {
+		first := len(tensorPointers)
+		for _, t := range batch.Tensors {
+			w := &tensors[len(tensorPointers)]
+			w.Key, w.Stored, w.Type, w.Dimensions = t.Key, pb.Type(t.Stored), pb.Type(t.Type), int32(t.Dimensions)
+			w.Rows, w.Columns, w.Offset, w.RowStride = int64(t.Rows), int64(t.Columns), int64(t.Offset), int64(t.RowStride)
+			w.Runs, w.Fill = t.Runs, t.Fill
+			tensorPointers = append(tensorPointers, w)
+		}
+		out[i] = &pb.Batch{Tensors: tensorPointers[first:], RealRows: batch.RealRows, NextEpoch: batch.Next.Epoch, NextPosition: batch.Next.Position}
+	}
+	return out
+}

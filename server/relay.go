@@ -1,0 +1,115 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+)
+
+// relayMessage is the kind of a frame that holds a message. Other kinds are status codes.
+const relayMessage = 255
+
+// Relay makes calls, one at a time, for a forked Python process, in which grpcio hangs.
+//
+// A frame is a byte for its kind, a little-endian u32 length, and that many bytes. A call is two
+// frames from requests: the method's full name, then the request. Its answer is a frame for each
+// message, then one whose kind is the status code and whose bytes are the status message.
+func Relay(ctx context.Context, address, token string, requests io.Reader, replies io.Writer) error {
+	connection, err := grpc.NewClient(address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	if token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+	}
+	for in := bufio.NewReader(requests); ; {
+		method, err := readFrame(in)
+		if err != nil {
+			return nil //nolint:nilerr // the owner has gone
+		}
+		request, err := readFrame(in)
+		if err != nil {
+			return err
+		}
+		result := status.Convert(relayCall(ctx, connection, string(method), request, replies))
+		if err := writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}); err != nil {
+			return err
+		}
+	}
+}
+
+func relayCall(ctx context.Context, connection *grpc.ClientConn, method string, request []byte, replies io.Writer) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+	if err != nil {
+		return err
+	}
+	// If sending fails, receiving tells why.
+	_ = stream.SendMsg(request)
+	for err == nil {
+		var message mem.BufferSlice
+		if err = stream.RecvMsg(&message); err == nil {
+			err = writeFrame(replies, relayMessage, message)
+			message.Free()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func readFrame(r io.Reader) ([]byte, error) {
+	var header [5]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return nil, err
+	}
+	data := make([]byte, binary.LittleEndian.Uint32(header[1:]))
+	_, err := io.ReadFull(r, data)
+	return data, err
+}
+
+func writeFrame(w io.Writer, kind byte, data mem.BufferSlice) error {
+	frame := net.Buffers{binary.LittleEndian.AppendUint32([]byte{kind}, uint32(data.Len()))}
+	for _, buffer := range data {
+		frame = append(frame, buffer.ReadOnlyData())
+	}
+	_, err := frame.WriteTo(w)
+	return err
+}
+
+// rawCodec passes messages through unparsed.
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return grpcproto.Name }
+
+func (rawCodec) Marshal(message any) (mem.BufferSlice, error) {
+	return mem.BufferSlice{mem.SliceBuffer(message.([]byte))}, nil
+}
+
+func (rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
+	data.Ref()
+	*into.(*mem.BufferSlice) = data
+	return nil
+}
