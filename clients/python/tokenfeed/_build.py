@@ -1,0 +1,113 @@
+"""Builds a dataset by running the binary, which holds every default and check."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any, Union
+
+from ._binary import binary
+from ._errors import Error
+from ._rows import send
+
+_Path = Union[str, "os.PathLike[str]"]
+_Source = Union[_Path, Iterable[_Path], Iterable[Mapping[str, Any]]]
+
+_ERROR_PREFIX = "tokenfeed: "
+
+
+def build(source: _Source | Mapping[str, _Source], *, out: _Path, **options: Any) -> dict[str, Any]:
+    """Build a dataset in the folder `out`, and return its summary.
+
+    `source` is a path or glob, a list of them, any iterable of dicts, a `datasets.Dataset`,
+    or a mapping (such as a `datasets.DatasetDict`) from split names to any of these.
+    `options` are those of `tokenfeed build`, as keywords: `tokens="input_ids"`,
+    `split={"test": 0.02}`, `header=False`. If the rows raise an exception, nothing is published.
+    """
+    command = [binary(), "build", "--json", *_flags({"out": out, **options}), "--"]
+    with contextlib.ExitStack() as stack:
+        pipes: list[tuple[IO[bytes], IO[bytes], Any]] = []
+        for prefix, part in _parts(source):
+            if isinstance(part, str):
+                # The "./" keeps a name with "=" in it from being taken for a split's.
+                command.append(prefix + (part if prefix or part == "-" else os.path.join(".", part)))
+                continue
+            theirs, ours = os.pipe()
+            reader = stack.enter_context(open(theirs, "rb", buffering=0))
+            pipes.append((reader, stack.enter_context(open(ours, "wb", buffering=0)), part))
+            command.append(f"{prefix}tokenfeed-pipe:{theirs}")
+        return _run(command, pipes)
+
+
+def _run(command: list[str], pipes: list[tuple[IO[bytes], IO[bytes], Any]]) -> dict[str, Any]:
+    descriptors = [reader.fileno() for reader, _, _ in pipes]
+    with (
+        subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=descriptors,
+            encoding="utf-8",
+            errors="replace",
+        ) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert process.stdout and process.stderr
+        try:
+            error = pool.submit(_relay, process.stderr)
+            for reader, _, _ in pipes:
+                reader.close()
+            for _, writer, rows in pipes:
+                if not send(rows, writer):
+                    break
+            summary = process.stdout.read()
+            process.wait()
+        except BaseException:
+            process.terminate()
+            raise
+    if process.returncode != 0:
+        raise Error(error.result() or f"the build ended with status {process.returncode}")
+    result: dict[str, Any] = json.loads(summary)
+    return result
+
+
+def _relay(messages: IO[str]) -> str:
+    """Show progress through sys.stderr, which a notebook displays, and return the error."""
+    for line in messages:
+        if line.startswith(_ERROR_PREFIX):
+            return (line.removeprefix(_ERROR_PREFIX) + messages.read()).strip()
+        # A stream that is closed or cannot encode must not leave the binary blocked.
+        with contextlib.suppress(OSError, ValueError):
+            print(line, end="", file=sys.stderr, flush=True)
+    return ""
+
+
+def _parts(source: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each path as a str, and each set of rows, with its "split=" or ""."""
+    named = source if isinstance(source, Mapping) else {None: source}
+    for split, part in named.items():
+        prefix = "" if split is None else f"{split}="
+        paths = part if isinstance(part, (list, tuple)) else [part]
+        if paths and all(isinstance(path, (str, os.PathLike)) for path in paths):
+            for path in paths:
+                yield prefix, os.fspath(path)
+        else:
+            yield prefix, part
+
+
+def _flags(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        if isinstance(value, (list, tuple)):
+            # The binary reads each as a row of CSV.
+            for item in value:
+                yield '{}="{}"'.format(flag, str(item).replace('"', '""'))
+        elif value is not None:
+            yield f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}"

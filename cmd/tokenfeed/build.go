@@ -1,0 +1,137 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokenfeed/tokenfeed/corpus"
+)
+
+// pipePrefix and a file descriptor stand for rows that tokenfeed.build sends.
+const pipePrefix = "tokenfeed-pipe:"
+
+func buildCommand() *cobra.Command {
+	var o corpus.Options
+	var asJSON, quiet bool
+	var eosID, padID uint32
+	var namesFile string
+	command := &cobra.Command{
+		Use:   "build [SPLIT=]INPUT... --out FOLDER",
+		Short: "Turn text, tables or token ids into a dataset",
+		Long: "Turn text, tables or token ids into a dataset.\n\n" +
+			"An input is a file, a folder, a glob, or - for standard input: text, CSV, TSV, JSON Lines, JSON,\n" +
+			"Parquet, Arrow or a save_to_disk folder, plain or compressed with gzip or zstd.",
+		Example: `  tokenfeed build mag.txt --out mag --tokenizer bert-base-uncased \
+      --delimiter '\t\t' --no-header --text 1 --label 2 --split test=0.02
+  tokenfeed build train=a.csv test=b.csv --out intents --tokenizer ./tokenizer.json --label category
+  tokenfeed build ids.jsonl --out web --tokens input_ids`,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.Out, "out", "", "the dataset's `folder`")
+	flags.BoolVar(&o.Overwrite, "overwrite", false, "replace the dataset that is there")
+	flags.StringVar(&o.Like, "like", "", "reuse this `dataset`'s tokenizer, labels and options")
+	flags.StringVar(&o.Task, "task", "", "lm, classify or mlm (default classify with --label, else lm)")
+	finishReading := addReadingFlags(command, &o, corpus.SpecialAsText)
+	flags.StringVar(&o.EOSToken, "eos-token", "", "the `token` that ends a document")
+	flags.StringVar(&o.PadToken, "pad-token", "", "the `token` to pad with (default the tokenizer's, else EOS)")
+	flags.StringVar(&o.Tokens, "tokens", "", "the `column` that holds token ids, in place of --text")
+	flags.StringVar(&o.AttentionMask, "attention-mask", "", "the `column` that marks stored padding, or none (default attention_mask, if there)")
+	flags.StringVar(&o.LossMask, "loss-mask", "", "the `column` with -100 for tokens not to predict, or none (default labels, if there)")
+	flags.Uint32Var(&eosID, "eos-id", 0, "the `id` that ends a document, with --tokens and no tokenizer")
+	flags.Uint32Var(&padID, "pad-id", 0, "the `id` to pad with, with --tokens and no tokenizer")
+	flags.StringVar(&o.Label, "label", "", "the label's `column`: a name, a number from 1, or a path")
+	flags.StringVar(&o.LabelType, "label-type", "", "index, name, multi or float (default by the labels)")
+	flags.StringSliceVar(&o.LabelNames, "label-names", nil, "the classes' `names`, in order, separated by commas")
+	flags.StringVar(&namesFile, "label-names-file", "", "a `file` of the classes' names, one a line")
+	flags.IntVar(&o.LabelCount, "label-count", 0, "the `number` of classes, if the last ones may not occur")
+	flags.IntVar(&o.LabelBase, "label-base", 0, "1 if class numbers start at 1")
+	flags.StringVar(&o.LabelSeparator, "label-separator", "", "the `text` between labels in one cell (default a comma)")
+	flags.StringSliceVar(&o.Unlabelled, "unlabelled", nil, "`labels`, such as -1, that mean none; implies --drop-unlabelled")
+	flags.BoolVar(&o.DropUnlabelled, "drop-unlabelled", false, "leave out the unlabelled records of a split that has labels")
+	flags.StringSliceVar(&o.Split, "split", nil, "move a share of train to another split, as in test=0.02 (`name=share`)")
+	flags.StringVar(&o.SplitBy, "split-by", "", "keep records with one value of this `column` in one split")
+	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of --split")
+	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
+	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists skipped records (default FOLDER.rejected.jsonl)")
+	flags.BoolVar(&asJSON, "json", false, "print the summary as JSON, and its text to standard error")
+	flags.BoolVar(&quiet, "quiet", false, "print no progress and no summary text")
+	command.MarkFlagsMutuallyExclusive("label-names", "label-names-file")
+
+	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
+		finishReading(arguments)
+		if flags.Changed("eos-id") {
+			o.EOSID = &eosID
+		}
+		if flags.Changed("pad-id") {
+			o.PadID = &padID
+		}
+		if namesFile != "" {
+			if o.LabelNames, err = corpus.ReadLabelNames(namesFile); err != nil {
+				return err
+			}
+		}
+		text, progress := command.OutOrStdout(), newProgress(command.ErrOrStderr())
+		switch {
+		case quiet:
+			text = io.Discard
+		case asJSON:
+			text = command.ErrOrStderr()
+		}
+		if !quiet {
+			o.Progress = progress.show
+		}
+		summary, err := corpus.Build(command.Context(), o)
+		if progress.clear(); err != nil {
+			return err
+		}
+		if err = printSummary(text, summary); asJSON {
+			err = errors.Join(err, json.NewEncoder(command.OutOrStdout()).Encode(summary))
+		}
+		return err
+	}
+	return command
+}
+
+// addReadingFlags adds the flags that lead from files to ids. What it returns
+// completes the options, once flags are parsed.
+func addReadingFlags(command *cobra.Command, o *corpus.Options, specialTokens string) (finish func(arguments []string)) {
+	var header, noHeader bool
+	flags := command.Flags()
+	flags.StringVar(&o.Tokenizer, "tokenizer", "", "a tokenizer.json, a model folder or a `name` on the hub")
+	flags.StringVar(&o.Text, "text", "", "the text's `column`: a name, a number from 1, a path, or a template such as '{title}: {body}' (default text)")
+	flags.StringVar(&o.Pair, "pair", "", "the second text's `column`, as for --text")
+	flags.StringVar(&o.Format, "format", "", "text, csv, tsv, jsonl, json, parquet or arrow (default by each file)")
+	flags.StringVar(&o.Unit, "unit", "", "what one document of plain text is: line, paragraph or file (default line)")
+	flags.StringVar(&o.Delimiter, "delimiter", "", "the `text` between cells, such as ';' or '\\t\\t' (default by each file)")
+	flags.BoolVar(&header, "header", false, "the first row names the columns")
+	flags.BoolVar(&noHeader, "no-header", false, "the first row is data")
+	flags.StringVar(&o.Quotes, "quotes", "", "csv if quotes enclose cells, none if they are text (default by each file)")
+	flags.IntVar(&o.SkipLines, "skip-lines", 0, "pass over this `number` of lines at the start of each file")
+	flags.StringVar(&o.Encoding, "encoding", "", "the text's encoding, such as windows-1252 (default UTF-8, or as a byte-order mark says)")
+	flags.StringVar(&o.SpecialTokens, "special-tokens", "", "text or parse: what special tokens spelled in the data become (default "+specialTokens+")")
+	flags.IntVar(&o.Threads, "threads", 0, "the `number` of threads, which never changes the result (default one a core, up to 16)")
+	command.MarkFlagsMutuallyExclusive("header", "no-header")
+	return func(arguments []string) {
+		if flags.Changed("header") {
+			o.Header = &header
+		} else if flags.Changed("no-header") {
+			o.Header = new(!noHeader)
+		}
+		for _, argument := range arguments {
+			input := corpus.ParseInput(argument)
+			if number, piped := strings.CutPrefix(input.Path, pipePrefix); piped {
+				if descriptor, err := strconv.ParseUint(number, 10, 31); err == nil {
+					input.Pipe = os.NewFile(uintptr(descriptor), input.Path)
+				}
+			}
+			o.Inputs = append(o.Inputs, input)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package corpus
+
+// A batch is the examples made from one chunk, stored in columns so that
+// making one allocates nothing.
+type batch struct {
+	source   *openSource
+	examples []entry
+	tokens   []uint32
+	lossMask []byte // beside tokens, if the plan reads one
+	// The labels of all examples, end to end.
+	labelText []byte
+	labelEnds []int
+	rejects   []reject
+	tally     tally
+	// err ends the build, after the examples before it.
+	err error
+	end *sourceEnd
+}
+
+// An entry is one example. It starts where the one before it ends.
+type entry struct {
+	line      int64
+	tokensEnd int
+	labelsEnd int // in labelEnds
+	boundary  int32
+	share     uint8 // 0 stays in its source's split; n goes to the nth of --split
+	labelled  bool
+	listed    bool // its label was a list
+	masked    bool // its loss mask has a 0
+}
+
+// A reject is a record that could not be used.
+type reject struct {
+	before int // the index of the next example
+	line   int64
+	raw    string
+	err    error
+}
+
+// A tally counts what converters meet.
+type tally struct {
+	blank, emptyTexts, replacements, specialTexts int64
+	tokens, unknown, padding                      int64
+	unframed                                      int64 // stored examples that lack the tokenizer's template
+	scalarLabels, typeIDs                         int64 // stored columns that were not used
+	hotWidth                                      int   // the longest list of 0s and 1s read as labels
+}
+
+func (t *tally) add(other tally) {
+	t.blank += other.blank
+	t.emptyTexts += other.emptyTexts
+	t.replacements += other.replacements
+	t.specialTexts += other.specialTexts
+	t.tokens += other.tokens
+	t.unknown += other.unknown
+	t.padding += other.padding
+	t.unframed += other.unframed
+	t.scalarLabels += other.scalarLabels
+	t.typeIDs += other.typeIDs
+	t.hotWidth = max(t.hotWidth, other.hotWidth)
+}
+
+func (b *batch) reset(source *openSource) {
+	*b = batch{
+		source: source, examples: b.examples[:0], tokens: b.tokens[:0], lossMask: b.lossMask[:0],
+		labelText: b.labelText[:0], labelEnds: b.labelEnds[:0],
+	}
+}
+
+func (b *batch) size() int { return 4*cap(b.tokens) + cap(b.labelText) + 32*cap(b.examples) }
+
+// ends returns where the first n examples end, in tokens and in labels.
+func (b *batch) ends(n int) (tokens, labels int) {
+	if n == 0 {
+		return 0, 0
+	}
+	return b.examples[n-1].tokensEnd, b.examples[n-1].labelsEnd
+}
+
+func (b *batch) labelStart(i int) int {
+	if i == 0 {
+		return 0
+	}
+	return b.labelEnds[i-1]
+}
+
+func (b *batch) label(i int) []byte { return b.labelText[b.labelStart(i):b.labelEnds[i]] }
+
+// endLabel takes labelText with one more label appended.
+func (b *batch) endLabel(text []byte) {
+	b.labelText, b.labelEnds = text, append(b.labelEnds, len(text))
+}
+
+// dropUnfinished removes what was added after the last example.
+func (b *batch) dropUnfinished() {
+	tokens, labels := b.ends(len(b.examples))
+	b.tokens, b.lossMask = b.tokens[:tokens], b.lossMask[:min(tokens, len(b.lossMask))]
+	b.labelText, b.labelEnds = b.labelText[:b.labelStart(labels)], b.labelEnds[:labels]
+}

@@ -1,0 +1,147 @@
+package corpus
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+const labelTypeHint = "\nhint: say what they mean with --label-type index, name, multi or float"
+
+// A numbering gives the classes that a build met their numbers in the dataset.
+type numbering struct {
+	labels shards.Labels
+	// ids has the dataset's number for each class, in order of first appearance.
+	ids   []uint32
+	notes []string
+}
+
+// numberClasses decides what the labels mean, once all have been seen. fixed
+// are the names that the user or the files gave, if any.
+func numberClasses(seen, fixed []string, l *labelReader, hotWidth int) (*numbering, error) {
+	n := &numbering{ids: make([]uint32, len(seen))}
+	numbers := make([]int64, 0, len(seen))
+	for _, name := range seen {
+		if number, whole := parseInteger(name); whole {
+			numbers = append(numbers, number)
+		}
+	}
+	var err error
+	switch {
+	case fixed != nil:
+		n.byName(seen, fixed)
+	case len(seen) == 0 && l.LabelCount == 0 && hotWidth == 0:
+		err = fmt.Errorf("no record has a label in %q\nhint: check --label; --like DATASET takes the classes of another dataset", l.Label)
+	case len(numbers) == len(seen) && l.LabelType != shards.LabelName:
+		err = n.byNumber(numbers, l, hotWidth)
+	default:
+		if l.LabelType == "" {
+			err = checkNamesAreNames(seen)
+		}
+		n.byName(seen, slices.Sorted(slices.Values(seen)))
+	}
+	if n.labels.Count == 1 {
+		n.notes = append(n.notes, "there is only one class, which transformers would take for regression")
+	}
+	return n, err
+}
+
+// byName numbers classes by their place in names. Any others follow in byte order.
+func (n *numbering) byName(seen, names []string) {
+	ids := make(map[string]uint32, len(names))
+	for id, name := range names {
+		ids[name] = uint32(id)
+	}
+	names = slices.Clone(names)
+	for _, name := range slices.Sorted(slices.Values(seen)) {
+		if _, known := ids[name]; !known {
+			ids[name], names = uint32(len(names)), append(names, name)
+		}
+	}
+	folded := map[string]string{}
+	for i, name := range seen {
+		n.ids[i] = ids[name]
+		if twin, ok := folded[strings.ToLower(name)]; ok && len(n.notes) == 0 {
+			n.notes = append(n.notes, fmt.Sprintf("%s and %s are two classes, though only letter case differs", records.Quote(twin), records.Quote(name)))
+		}
+		folded[strings.ToLower(name)] = name
+	}
+	n.labels = shards.Labels{Type: shards.LabelName, Count: len(names), Names: names}
+}
+
+func (n *numbering) byNumber(numbers []int64, l *labelReader, hotWidth int) error {
+	lowest, highest := int64(0), int64(0)
+	if len(numbers) > 0 {
+		lowest, highest = slices.Min(numbers), slices.Max(numbers)
+	}
+	switch {
+	case lowest < 0:
+		return fmt.Errorf("the labels include the negative number %d"+labelTypeHint+", or pass --unlabelled=%[1]d if it marks rows with no label", lowest)
+	case highest >= shards.MaxClasses, l.LabelType == "" && l.LabelCount == 0 && 2*int64(len(numbers)) < highest+1:
+		return fmt.Errorf("the labels are whole numbers up to %d, but only %d of them occur"+labelTypeHint, highest+int64(l.LabelBase), len(numbers))
+	case lowest == 1 && l.LabelBase == 0 && l.LabelCount == 0 && hotWidth == 0:
+		n.notes = append(n.notes, "the classes start at 1, so class 0 is empty; --label-base 1 subtracts 1")
+	}
+	for i, number := range numbers {
+		n.ids[i] = uint32(number)
+	}
+	n.labels = shards.Labels{Type: shards.LabelIndex, Count: max(int(highest)+1, l.LabelCount, hotWidth)}
+	return nil
+}
+
+// checkNamesAreNames refuses labels that are mostly numbers: a stray "n/a"
+// would else turn them into names, and give each another number.
+func checkNamesAreNames(seen []string) error {
+	numeric, padded, odd := 0, 0, ""
+	for _, name := range seen {
+		_, whole := parseInteger(name)
+		switch {
+		case strings.Trim(name, "0123456789") == "":
+			numeric, padded = numeric+1, padded+1
+		case strings.Trim(name, "0123456789+-.,eE ") == "" && strings.ContainsAny(name, "0123456789"):
+			numeric++
+			if odd == "" && !whole {
+				odd = name
+			}
+		default:
+			odd = name
+		}
+	}
+	// Codes such as 007 are names.
+	if padded == len(seen) || 2*numeric <= len(seen) {
+		return nil
+	}
+	if odd == "" {
+		return errors.New("the labels mix negative numbers and codes" + labelTypeHint)
+	}
+	return fmt.Errorf("most labels look like numbers, but %s is not a plain one"+labelTypeHint+"; if it marks rows with no label, pass it to --unlabelled",
+		records.Quote(odd))
+}
+
+// name returns what people call a class of the dataset.
+func (n *numbering) name(id int) string {
+	if n.labels.Names != nil {
+		return n.labels.Names[id]
+	}
+	return strconv.Itoa(id)
+}
+
+// ReadLabelNames reads a file that names one class on each line.
+func ReadLabelNames(path string) ([]string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the names of the classes: %w\nhint: check the path", err)
+	}
+	// A blank line within is kept, and later refused: it would shift every number after it.
+	names := strings.Split(strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), " \t\r\n"), "\n")
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	return names, nil
+}

@@ -1,0 +1,258 @@
+package corpus
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A labelReader spells each record's labels in the one way that the writer
+// knows them by: a class's name, its number from 0, or a real number.
+// It never changes, so goroutines share it.
+type labelReader struct {
+	*Recipe
+	field     int
+	names     map[string]int // of LabelNames
+	numbered  bool           // every label is a class's number
+	mayNumber bool           // a label that is not among names may be
+	separator []byte
+}
+
+func newLabelReader(r *Recipe, field int) (*labelReader, error) {
+	l := &labelReader{Recipe: r, field: field, separator: []byte(unescape(cmp.Or(r.LabelSeparator, ",")))}
+	l.numbered = r.LabelType == shards.LabelIndex || r.LabelBase != 0 || r.LabelCount != 0
+	if r.LabelNames != nil {
+		l.names, l.mayNumber = map[string]int{}, true
+	}
+	for i, name := range r.LabelNames {
+		if _, twice := l.names[name]; twice || name == "" || !utf8.ValidString(name) {
+			return nil, fmt.Errorf("--label-names has %q, which is empty, repeated or not UTF-8\nhint: name each class once, in order", name)
+		}
+		l.names[name] = i
+		if _, whole := parseInteger(name); whole {
+			l.mayNumber = false
+		}
+	}
+	return l, nil
+}
+
+// usable returns the names that a file gives to its classes, unless the user wants its numbers.
+func (l *labelReader) usable(names []string) []string {
+	if l.numbered || l.LabelType == shards.LabelFloat {
+		return nil
+	}
+	return names
+}
+
+// read adds the record's labels to the batch.
+func (l *labelReader) read(value *records.Value, b *batch, e *entry) (err error) {
+	multi := l.LabelType == shards.LabelMulti
+	switch {
+	case isAbsent(value):
+		return nil
+	case value.Kind == records.Object:
+		return fmt.Errorf("the label %q is an object\nhint: name a field inside it, as in --label %q", l.Label, l.Label+".name")
+	case value.Kind == records.List || value.Kind == records.Ints || multi:
+		e.labelled, e.listed = true, true
+		return l.readList(value, b)
+	default:
+		e.labelled, err = l.readOne(value.Bytes, b)
+		return err
+	}
+}
+
+// readOne reports whether the text is a label at all.
+func (l *labelReader) readOne(text []byte, b *batch) (labelled bool, err error) {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || l.meansNone(text) {
+		return false, nil
+	}
+	if stored := b.source.classNames; stored != nil {
+		number, whole := parseWhole(text)
+		if whole && number == -1 {
+			return false, nil // as Hugging Face datasets defines it
+		}
+		if !whole || number < 0 || number >= int64(len(stored)) {
+			return false, fmt.Errorf("the label is %s, and the file names %d classes\nhint: mend the record", records.Quote(text), len(stored))
+		}
+		return true, l.addName([]byte(stored[number]), b, false)
+	}
+	if l.numbered {
+		return true, l.addNumber(text, b)
+	}
+	if b.source.decimalComma && l.LabelType == "" && l.names == nil && hasDecimalComma(text) {
+		b.endLabel(appendWithPoint(b.labelText, text))
+		return true, nil
+	}
+	return true, l.addName(text, b, l.mayNumber)
+}
+
+func (l *labelReader) meansNone(text []byte) bool {
+	// A column of whole numbers with gaps comes from pandas as "-1.0".
+	return slices.ContainsFunc(l.Unlabelled, func(mark string) bool {
+		return string(text) == mark || string(bytes.TrimSuffix(text, []byte(".0"))) == mark
+	})
+}
+
+func (l *labelReader) addName(name []byte, b *batch, mayNumber bool) error {
+	if l.names != nil {
+		if _, known := l.names[string(name)]; !known {
+			if _, whole := parseWhole(name); whole && mayNumber {
+				return l.addNumber(name, b)
+			}
+			return fmt.Errorf("the label %s is not one of the %d classes\nhint: they are %s", records.Quote(name), len(l.names), records.QuoteAll(l.LabelNames))
+		}
+	}
+	if !utf8.Valid(name) {
+		return notUTF8(l.Label, name)
+	}
+	b.endLabel(append(b.labelText, name...))
+	return nil
+}
+
+func (l *labelReader) addNumber(text []byte, b *batch) error {
+	number, whole := parseWhole(text)
+	if _, named := l.names[string(text)]; named && !whole {
+		return l.addName(text, b, false)
+	}
+	count := int64(cmp.Or(len(l.LabelNames), l.LabelCount, shards.MaxClasses))
+	if number -= int64(l.LabelBase); !whole || number < 0 || number >= count {
+		return fmt.Errorf("the label %s is not a class number from %d to %d\nhint: if it marks rows with no label, pass it to --unlabelled; see also --label-base",
+			records.Quote(text), l.LabelBase, count-1+int64(l.LabelBase))
+	}
+	if l.names != nil {
+		b.endLabel(append(b.labelText, l.LabelNames[number]...))
+	} else {
+		b.endLabel(strconv.AppendInt(b.labelText, number, 10))
+	}
+	return nil
+}
+
+func (l *labelReader) readList(value *records.Value, b *batch) error {
+	items, err := l.items(value)
+	if err != nil {
+		return err
+	}
+	numbers := slices.ContainsFunc(items, func(item records.Value) bool { return item.Kind != records.Text })
+	if l.LabelType != shards.LabelMulti && (l.LabelType != "" || numbers && b.source.classNames == nil) {
+		return fmt.Errorf("the label %q is a list\nhint: pass --label-type multi if it lists classes, or marks them with 0s and 1s", l.Label)
+	}
+	hot, isHot := hotClasses(items)
+	if isHot {
+		b.tally.hotWidth = max(b.tally.hotWidth, len(items))
+		items = items[:0]
+		for _, class := range hot {
+			items = append(items, records.Value{Bytes: strconv.AppendInt(nil, int64(class+l.LabelBase), 10)})
+		}
+	}
+	first := len(b.labelEnds)
+	for _, item := range items {
+		if _, err := l.readOne(item.Bytes, b); err != nil {
+			return err
+		}
+	}
+	if len(items) == 2 && len(b.labelEnds) == first+2 && numbers && bytes.Equal(b.label(first), b.label(first+1)) {
+		return fmt.Errorf("the label %q lists one class twice, or marks two classes with 0s and 1s\nhint: write such marks as 0.0 and 1.0", l.Label)
+	}
+	return nil
+}
+
+// items cuts up a list, or a cell that spells one as JSON, as Python prints it, or with separators.
+func (l *labelReader) items(value *records.Value) (items []records.Value, err error) {
+	list, isList := *value, value.Kind == records.List || value.Kind == records.Ints
+	text := bytes.TrimSpace(value.Bytes)
+	if !isList {
+		list, isList = records.ParseList(text)
+	}
+	if isList {
+		list.Items(func(item records.Value) {
+			if item.Kind != records.Text && item.Kind != records.Number && item.Kind != records.Bool {
+				err = fmt.Errorf("an item of the label %q is %s\nhint: list names or numbers", l.Label, item.Kind)
+			}
+			items = append(items, records.Value{Kind: item.Kind, Bytes: bytes.Clone(item.Bytes)})
+		})
+		return items, err
+	}
+	printed := len(text) > 1 && text[0] == '[' && text[len(text)-1] == ']'
+	if printed {
+		text = text[1 : len(text)-1]
+	}
+	for item := range bytes.SplitSeq(text, l.separator) {
+		if item = bytes.TrimSpace(item); printed {
+			if item = bytes.Trim(item, `'"`); bytes.Contains(item, []byte("' '")) || bytes.Contains(item, []byte(" ")) && !bytes.ContainsAny(text, `'"`) {
+				return nil, fmt.Errorf("the items of the label %s are not separated by %q\nhint: pass --label-separator", records.Quote(value.Bytes), l.separator)
+			}
+		}
+		items = append(items, records.Value{Kind: records.Text, Bytes: item})
+	}
+	return items, nil
+}
+
+// hotClasses reads a list that marks each class with 0 or 1. It is told from a
+// list of class numbers by its repeats, or by not being integers.
+func hotClasses(items []records.Value) (classes []int, isHot bool) {
+	isHot = len(items) > 2
+	for i, item := range items {
+		switch string(item.Bytes) {
+		case "1.0", "true", "True":
+			classes, isHot = append(classes, i), isHot || len(items) == 2
+		case "0.0", "false", "False":
+			isHot = isHot || len(items) == 2
+		case "1":
+			classes = append(classes, i)
+		case "0":
+		default:
+			return nil, false
+		}
+	}
+	return classes, isHot
+}
+
+// parseInteger reads a whole number in its one plain spelling: not 007, +7 or 7.0.
+func parseInteger(text string) (int64, bool) {
+	if text == "" || text[0] != '-' && text[0]-'0' > 9 {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil && strconv.FormatInt(n, 10) == text
+}
+
+// parseNumber reads a finite number in decimal digits.
+func parseNumber(text []byte) (float64, bool) {
+	for _, c := range text {
+		if c-'0' > 9 && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return 0, false
+		}
+	}
+	f, err := strconv.ParseFloat(string(text), 64)
+	return f, err == nil
+}
+
+// parseWhole reads a whole number in any spelling.
+func parseWhole(text []byte) (int64, bool) {
+	f, ok := parseNumber(text)
+	return int64(f), ok && f == math.Trunc(f) && math.Abs(f) < 1<<53
+}
+
+// isDecimal reports whether a number is spelled as a real one.
+func isDecimal(text []byte) bool {
+	_, ok := parseNumber(text)
+	return ok && bytes.ContainsAny(text, ".eE")
+}
+
+func hasDecimalComma(text []byte) bool {
+	var scratch [32]byte
+	return bytes.IndexByte(text, ',') > 0 && isDecimal(appendWithPoint(scratch[:0], text))
+}
+
+func appendWithPoint(dst, text []byte) []byte {
+	whole, fraction, _ := bytes.Cut(text, []byte(","))
+	return append(append(append(dst, whole...), '.'), fraction...)
+}

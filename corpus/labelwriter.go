@@ -1,0 +1,113 @@
+package corpus
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A labelWriter is what the writer has learnt of the labels so far.
+type labelWriter struct {
+	sawName     bool     // a class that is no number
+	sawFraction bool     // a real number that is not whole
+	stored      []string // the class names that the files give, in their order
+	sawVariety  bool     // a list of classes other than 0 and 1
+}
+
+// setLabel puts an entry's labels in the example, unless the entry is passed over.
+func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error) {
+	switch {
+	case w.shape.label == shards.FieldClasses:
+		w.example.Classes = w.example.Classes[:0]
+		for i := first; i < e.labelsEnd; i++ {
+			class, err := w.build.Class(b.label(i))
+			if err != nil {
+				return false, err
+			}
+			w.example.Classes = append(w.example.Classes, class)
+		}
+		slices.Sort(w.example.Classes)
+		w.example.Classes = slices.Compact(w.example.Classes)
+		w.labels.sawVariety = w.labels.sawVariety || len(w.example.Classes) != 2
+		return true, nil
+	case e.listed:
+		return false, w.reshape(b, e, shape{label: shards.FieldClasses}, "this is the first label that is a list\nhint: pass --label-type multi")
+	case w.shape.label == shards.FieldValue:
+		return w.setValue(b, e, b.label(first))
+	}
+	known, name := len(w.build.ClassNames()), b.label(first)
+	if w.example.Class, err = w.build.Class(name); err != nil || int(w.example.Class) < known || w.labels.sawName {
+		return err == nil, err
+	}
+	if _, number := parseNumber(name); !number {
+		w.labels.sawName = true
+	} else if isDecimal(name) && w.plan.mayBeReal(b.source) {
+		return false, w.reshape(b, e, shape{label: shards.FieldValue}, fmt.Sprintf("%s is the first label that is a decimal\nhint: pass --label-type float", name))
+	}
+	return true, nil
+}
+
+func (w *writer) setValue(b *batch, e *entry, text []byte) (usable bool, err error) {
+	value, ok := parseNumber(text)
+	if !ok && w.plan.LabelType == shards.LabelFloat && hasDecimalComma(text) {
+		value, ok = parseNumber(appendWithPoint(nil, text))
+	}
+	if !ok || math.Abs(value) > math.MaxFloat32 {
+		err := fmt.Errorf("the label %s is not a 32-bit real number\nhint: if it marks rows with no label, pass it to --unlabelled; if labels are classes, pass --label-type name",
+			records.Quote(text))
+		return false, w.reject(b.source, reject{line: e.line, err: err}, 1)
+	}
+	w.labels.sawFraction = w.labels.sawFraction || value != math.Trunc(value)
+	w.example.Value = float32(value)
+	return true, nil
+}
+
+func (l *labelWriter) addStoredNames(source *openSource) error {
+	if source.classNames == nil || slices.Equal(source.classNames, l.stored) {
+		return nil
+	}
+	from := map[string]int{} // 1 for earlier files, 2 for this one
+	for _, name := range l.stored {
+		from[name] = 1
+	}
+	for _, name := range source.classNames {
+		switch from[name] {
+		case 0:
+			l.stored = append(l.stored, name)
+		case 2:
+			return fmt.Errorf("%s gives two classes the name %s\nhint: pass --label-type index to go by their numbers", source.Source, records.Quote(name))
+		}
+		from[name] = 2
+	}
+	return nil
+}
+
+// numbering says what the labels mean, once all have been written. It is nil if there are none.
+func (w *writer) numbering() (*numbering, error) {
+	p := w.plan
+	switch {
+	case p.labels == nil:
+		return nil, nil
+	case w.shape.label == shards.FieldValue && p.LabelType == "" && !w.labels.sawFraction:
+		return nil, fmt.Errorf("the labels in %q are whole numbers written as decimals, such as 1.0\n"+
+			"hint: pass --label-type index if they are classes, or --label-type float if they are scores", p.Label)
+	case w.shape.label == shards.FieldValue:
+		return &numbering{labels: shards.Labels{Type: shards.LabelFloat, Count: 1}}, nil
+	}
+	fixed := p.LabelNames
+	if fixed == nil {
+		fixed = w.labels.stored
+	}
+	n, err := numberClasses(w.build.ClassNames(), fixed, p.labels, w.tally.hotWidth)
+	if err != nil || w.shape.label != shards.FieldClasses {
+		return n, err
+	}
+	if len(n.ids) == 2 && n.labels.Count == 2 && !w.labels.sawVariety && w.written > 1 && w.tally.hotWidth == 0 && n.labels.Names == nil {
+		return nil, fmt.Errorf("every label in %q is [0, 1] or [1, 0], which may list classes or mark them\nhint: write marks as 0.0 and 1.0", p.Label)
+	}
+	n.labels.Type = shards.LabelMulti
+	return n, nil
+}

@@ -1,0 +1,173 @@
+// Package corpus turns users' files into a dataset of token shards.
+//
+// A build has three stages. One goroutine cuts the inputs into chunks; many
+// turn chunks into batches of examples; and one writes the batches in their
+// first order. So the result does not depend on the number of threads, and
+// memory does not depend on the size of the input.
+package corpus
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// Options say what to build. Zero values stand for the defaults.
+type Options struct {
+	Inputs []Input
+	Out    string
+	// Tokenizer is a file, a model folder or a name on the hub.
+	Tokenizer string
+	// Like is a dataset whose tokenizer, labels and recipe fill in what is not given.
+	Like      string
+	Overwrite bool
+	// Rejects is where skipped records are listed. The default is beside Out.
+	Rejects string
+	Threads int
+	// Progress, if not nil, is called now and then, by one goroutine.
+	Progress func(Progress)
+	Recipe
+}
+
+// Progress says how far a build is. TotalBytes is 0 where it is not known.
+type Progress struct{ Bytes, TotalBytes, Examples int64 }
+
+// Recipe holds the options that decide a dataset's content. The manifest
+// stores it, so it never holds a path.
+type Recipe struct {
+	records.Options
+
+	// Text and Pair are each a field or a template such as "{title}: {body}".
+	Text string `json:"text,omitempty"`
+	Pair string `json:"pair,omitempty"`
+	// Tokens is a field that holds ids, in place of Text.
+	Tokens string `json:"tokens,omitempty"`
+	// AttentionMask and LossMask go with Tokens. Each is a field, or "none".
+	AttentionMask string `json:"attention_mask,omitempty"`
+	LossMask      string `json:"loss_mask,omitempty"`
+
+	Task          string  `json:"task,omitempty"`
+	SpecialTokens string  `json:"special_tokens,omitempty"`
+	EOSToken      string  `json:"eos_token,omitempty"`
+	PadToken      string  `json:"pad_token,omitempty"`
+	EOSID         *uint32 `json:"eos_id,omitempty"`
+	PadID         *uint32 `json:"pad_id,omitempty"`
+
+	Label      string   `json:"label,omitempty"`
+	LabelType  string   `json:"label_type,omitempty"`
+	LabelNames []string `json:"label_names,omitempty"`
+	// LabelCount fixes the number of classes that are known by number.
+	LabelCount     int    `json:"label_count,omitempty"`
+	LabelBase      int    `json:"label_base,omitempty"`
+	LabelSeparator string `json:"label_separator,omitempty"`
+	// Unlabelled lists labels that mean "none". It implies DropUnlabelled.
+	Unlabelled     []string `json:"unlabelled,omitempty"`
+	DropUnlabelled bool     `json:"drop_unlabelled,omitempty"`
+
+	// Split holds shares such as "test=0.02", which are taken from train.
+	Split   []string `json:"split,omitempty"`
+	SplitBy string   `json:"split_by,omitempty"`
+	Seed    uint64   `json:"seed,omitempty"`
+	OnError string   `json:"on_error,omitempty"`
+}
+
+// Values of the options that have no other home.
+const (
+	SpecialAsText = "text"
+	SpecialParsed = "parse"
+	StopOnError   = "stop"
+	SkipOnError   = "skip"
+
+	noField    = "none"
+	trainSplit = "train"
+)
+
+// threads stops by default where the one writer could not keep up.
+func (o *Options) threads() int { return cmp.Or(o.Threads, min(runtime.GOMAXPROCS(0), 16)) }
+
+func (r *Recipe) task() string {
+	if r.Label != "" {
+		return cmp.Or(r.Task, shards.TaskClassify)
+	}
+	return cmp.Or(r.Task, shards.TaskLM)
+}
+
+// reading returns the readers' options, with escapes such as \t resolved.
+func (r *Recipe) reading() records.Options {
+	o := r.Options
+	if o.Delimiter = unescape(o.Delimiter); strings.EqualFold(o.Delimiter, "tab") {
+		o.Delimiter = "\t"
+	}
+	return o
+}
+
+// unescape resolves the escapes that shells make hard to type. Other backslashes stay.
+func unescape(text string) string {
+	var out strings.Builder
+	for text != "" {
+		if len(text) > 1 && text[0] == '\\' && strings.IndexByte(`tnrxu\`, text[1]) >= 0 {
+			if r, _, rest, err := strconv.UnquoteChar(text, 0); err == nil {
+				out.WriteRune(r)
+				text = rest
+				continue
+			}
+		}
+		out.WriteByte(text[0])
+		text = text[1:]
+	}
+	return out.String()
+}
+
+func (o *Options) check() error {
+	reading := o.reading()
+	if err := cmp.Or(
+		reading.Check(),
+		records.CheckChoice("task", o.Task, shards.TaskLM, shards.TaskClassify, shards.TaskMLM),
+		records.CheckChoice("special-tokens", o.SpecialTokens, SpecialAsText, SpecialParsed),
+		records.CheckChoice("label-type", o.LabelType, shards.LabelIndex, shards.LabelName, shards.LabelMulti, shards.LabelFloat),
+		records.CheckChoice("on-error", o.OnError, StopOnError, SkipOnError),
+	); err != nil {
+		return err
+	}
+	hasTokenizer := o.Tokenizer != ""
+	describesLabels := o.LabelType != "" || o.LabelNames != nil || o.LabelCount != 0 || o.LabelBase != 0 ||
+		o.LabelSeparator != "" || o.Unlabelled != nil || o.DropUnlabelled
+	numbersClasses := o.LabelBase != 0 || o.LabelCount != 0
+	for _, rule := range []struct {
+		broken        bool
+		problem, hint string
+	}{
+		{len(o.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
+		{o.Threads < 0 || o.Threads > 1024, fmt.Sprintf("--threads is %d", o.Threads), "give 1 to 1024"},
+		{o.Tokens == "" && !hasTokenizer, "text needs a tokenizer", "pass --tokenizer, or --tokens COLUMN if the input holds ids"},
+		{o.Tokens != "" && o.Text+o.Pair != "", "--tokens takes the place of --text and --pair", "leave out one or the other"},
+		{o.Tokens == "" && o.AttentionMask+o.LossMask != "", "--attention-mask and --loss-mask describe stored ids", "use them with --tokens"},
+		{o.LossMask != "" && o.LossMask != noField && o.task() != shards.TaskLM, "--loss-mask is for --task lm", "leave it out"},
+		{!hasTokenizer && o.EOSToken+o.PadToken != "", "--eos-token and --pad-token need a tokenizer", "pass --tokenizer, or use --eos-id and --pad-id"},
+		{hasTokenizer && (o.EOSID != nil || o.PadID != nil), "--eos-id and --pad-id are for data with no tokenizer", "use --eos-token and --pad-token"},
+		{o.EOSID != nil && *o.EOSID > shards.MaxID || o.PadID != nil && *o.PadID > shards.MaxID, "--eos-id or --pad-id is too large", "ids go up to 2147483647"},
+		{o.Task == shards.TaskMLM && !hasTokenizer, "--task mlm needs the tokenizer's mask token", "pass --tokenizer"},
+		{o.Label != "" && o.task() != shards.TaskClassify, "--task " + o.Task + " has no use for --label", "leave out one of them"},
+		{o.Label == "" && describesLabels, "the options describe labels, but not where they are", "pass --label COLUMN"},
+		{o.Pair != "" && o.task() == shards.TaskLM, "--task lm has no pairs", "join the columns with --text '{a} {b}', or pass --label or --task classify"},
+		{o.LabelBase != 0 && o.LabelBase != 1, fmt.Sprintf("--label-base is %d", o.LabelBase), "give 0 or 1"},
+		{o.LabelCount < 0 || o.LabelCount > shards.MaxClasses, fmt.Sprintf("--label-count is %d", o.LabelCount), "give 1 to 4194304"},
+		{o.LabelCount != 0 && o.LabelNames != nil, "--label-names already fixes the count", "leave out --label-count"},
+		{o.LabelType == shards.LabelFloat && (numbersClasses || o.LabelNames != nil), "--label-type float has no classes", "leave out the options that describe them"},
+		{o.LabelType == shards.LabelName && numbersClasses, "--label-base and --label-count are for classes known by number", "use --label-type index"},
+		{o.LabelSeparator != "" && o.LabelType != shards.LabelMulti, "--label-separator is for several labels in one cell", "pass --label-type multi"},
+		{o.SplitBy != "" && o.Split == nil, "--split-by has nothing to split", "pass --split, as in --split test=0.02"},
+		{o.Rejects != "" && o.OnError != SkipOnError, "--rejects lists skipped records", "pass --on-error skip"},
+	} {
+		if rule.broken {
+			return errors.New(rule.problem + "\nhint: " + rule.hint)
+		}
+	}
+	return nil
+}

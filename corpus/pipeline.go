@@ -1,0 +1,171 @@
+package corpus
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+// inFlightBytes bounds the chunks between reading and writing. A larger chunk travels alone.
+const inFlightBytes = 32 << 20
+
+// An openSource is what later stages know of the file that a chunk is from. It never changes.
+type openSource struct {
+	records.Source
+	rows         bool
+	decimalComma bool
+	classNames   []string // that the file gives to its labels
+}
+
+// place names a record for a message.
+func (s *openSource) place(line int64) string {
+	if s.rows {
+		return fmt.Sprintf("%s, row %d", s.Source, line)
+	}
+	return fmt.Sprintf("%s, line %d", s.Source, line)
+}
+
+// A sourceEnd follows a source's last batch.
+type sourceEnd struct {
+	format, digest string
+	notes          []string
+}
+
+type job struct {
+	batch *batch
+	chunk records.Chunk
+	size  int64
+	done  chan struct{}
+}
+
+// A pipeline turns sources into batches, in order.
+type pipeline struct {
+	plan      *plan
+	bytesRead atomic.Int64
+	batches   sync.Pool
+}
+
+// run gives each batch to consume, which may hand it back with recycle. Errors
+// too come in the order of the input, so the first bad record is the one named.
+func (p *pipeline) run(ctx context.Context, consume func(*batch) error) error {
+	// Nothing waits for the goroutines: a read from a pipe cannot be interrupted.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	threads := p.plan.threads()
+	ordered, work := make(chan *job, 4*threads+4), make(chan *job, 4*threads+4)
+	budget := semaphore.NewWeighted(inFlightBytes)
+	go func() {
+		defer close(ordered)
+		defer close(work)
+		p.read(func(j *job) bool {
+			if budget.Acquire(ctx, j.size) != nil {
+				return false
+			}
+			select {
+			case ordered <- j:
+				work <- j
+				return true
+			case <-ctx.Done():
+				return false
+			}
+		})
+	}()
+	for range threads {
+		go p.convert(ctx, work)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case j, more := <-ordered:
+			if !more {
+				return context.Cause(ctx)
+			}
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-j.done:
+			}
+			if err := consume(j.batch); err != nil {
+				return err
+			}
+			budget.Release(j.size)
+		}
+	}
+}
+
+func (p *pipeline) convert(ctx context.Context, work <-chan *job) {
+	var c *converter // made late, as a small input needs few
+	for j := range work {
+		if j.chunk != nil && ctx.Err() == nil {
+			if c == nil {
+				c = newConverter(p.plan)
+			}
+			c.convert(j.chunk, j.batch)
+			j.chunk = nil
+			close(j.done)
+		} else if j.chunk == nil {
+			close(j.done)
+		}
+	}
+}
+
+func (p *pipeline) read(send func(*job) bool) {
+	for _, source := range p.plan.sources {
+		if !p.readSource(&openSource{Source: source}, send) {
+			return
+		}
+	}
+}
+
+func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
+	newJob := func() *job {
+		b, _ := p.batches.Get().(*batch)
+		if b == nil {
+			b = new(batch)
+		}
+		b.reset(source)
+		return &job{batch: b, done: make(chan struct{})}
+	}
+	fail := func(err error) bool {
+		j := newJob()
+		j.batch.err = err
+		send(j)
+		return false
+	}
+	reader, err := records.Open(source.Source, p.plan.reading(), p.plan.fieldsOf(source.Split), func(n int64) { p.bytesRead.Add(n) })
+	if err != nil {
+		return fail(err)
+	}
+	defer reader.Close()
+	source.rows, source.decimalComma = reader.Rows, reader.DecimalComma
+	if p.plan.labels != nil {
+		source.classNames = p.plan.labels.usable(reader.ClassNames[p.plan.labels.field])
+	}
+	for {
+		chunk, err := reader.Next()
+		if err != nil && err != io.EOF {
+			return fail(err)
+		}
+		j := newJob()
+		if err == io.EOF {
+			j.batch.end = &sourceEnd{format: reader.Format, digest: reader.Digest(), notes: reader.Notes}
+			return send(j)
+		}
+		if j.chunk, j.size = chunk, int64(min(chunk.Size(), inFlightBytes)); !send(j) {
+			return false
+		}
+	}
+}
+
+func (p *pipeline) recycle(b *batch) {
+	if b.size() < 4<<20 { // let the memory of a huge record go
+		p.batches.Put(b)
+	}
+}

@@ -1,0 +1,130 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+// A plan is the options, checked and resolved. It never changes, so goroutines share it.
+type plan struct {
+	Options
+	sources    []records.Source
+	notes      []string
+	fields     []records.Field
+	vocabulary *vocabulary // nil for ids with no tokenizer
+
+	// Examples come from text and pair, or from stored.
+	text, pair *textTemplate
+	stored     *storedTokens
+	labels     *labelReader
+	shares     []share
+	splitBy    int // a field, or -1
+}
+
+func newPlan(ctx context.Context, o Options) (*plan, error) {
+	p := &plan{Options: o, splitBy: -1}
+	tokenizerFiles, err := p.inherit()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	if p.shares, err = parseShares(p.Split); err != nil {
+		return nil, err
+	}
+	if err := p.findSources(); err != nil {
+		return nil, err
+	}
+	if p.Tokenizer != "" {
+		if p.vocabulary, err = loadVocabulary(ctx, &p.Options, tokenizerFiles); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.planFields()
+}
+
+func (p *plan) rejectsPath() string {
+	out, _ := filepath.Abs(p.Out)
+	return cmp.Or(p.Rejects, out+".rejected.jsonl")
+}
+
+func (p *plan) findSources() (err error) {
+	var finder records.Finder
+	if p.Out != "" {
+		finder.Exclude = []string{p.Out, p.rejectsPath()}
+	}
+	if p.sources, err = findSources(p.Inputs, &finder); err != nil {
+		return err
+	}
+	p.notes = finder.Notes
+	if p.OnError == SkipOnError && slices.ContainsFunc(p.sources, func(s records.Source) bool { return sameFile(s.Path, p.rejectsPath()) }) {
+		return fmt.Errorf("the list of skipped records would replace the input %q\nhint: choose another file with --rejects", p.rejectsPath())
+	}
+	hasInput := func(split string) bool {
+		return slices.ContainsFunc(p.sources, func(s records.Source) bool { return s.Split == split })
+	}
+	for _, s := range p.shares {
+		switch {
+		case !hasInput(trainSplit):
+			return errors.New("--split takes its shares from train, and no input goes there\nhint: name one, as in train=FILE")
+		case hasInput(s.split):
+			return fmt.Errorf("the split %q has both an input and a share of train\nhint: give the share another name, as in --split validation=0.02", s.split)
+		}
+	}
+	return nil
+}
+
+func (p *plan) planFields() (err error) {
+	addText := func(name string) int { return p.addField(records.Field{Name: name, Plain: name == "text"}) }
+	if p.Tokens != "" {
+		p.stored = p.planStoredTokens()
+	} else if p.text, err = parseTemplate(cmp.Or(p.Text, "text"), addText); err != nil {
+		return err
+	}
+	if p.Pair != "" {
+		if p.pair, err = parseTemplate(p.Pair, addText); err != nil {
+			return err
+		}
+	}
+	if p.SplitBy != "" {
+		p.splitBy = p.addField(records.Field{Name: p.SplitBy})
+	}
+	if p.Label != "" {
+		p.labels, err = newLabelReader(&p.Recipe, p.addField(records.Field{Name: p.Label}))
+	}
+	return err
+}
+
+func (p *plan) addField(field records.Field) int {
+	p.fields = append(p.fields, field)
+	return len(p.fields) - 1
+}
+
+// fieldsOf lets files that are only for prediction lack what only training needs.
+func (p *plan) fieldsOf(split string) []records.Field {
+	fields := slices.Clone(p.fields)
+	if p.labels != nil {
+		fields[p.labels.field].Optional = split != trainSplit || p.Like != "" || p.dropsUnlabelled()
+	}
+	if p.splitBy >= 0 {
+		fields[p.splitBy].Optional = split != trainSplit
+	}
+	return fields
+}
+
+func (r *Recipe) dropsUnlabelled() bool { return r.DropUnlabelled || r.Unlabelled != nil }
+
+// sharesOf returns the shares that are taken from a split's inputs.
+func (p *plan) sharesOf(split string) []share {
+	if split == trainSplit {
+		return p.shares
+	}
+	return nil
+}

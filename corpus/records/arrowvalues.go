@@ -1,0 +1,168 @@
+package records
+
+import (
+	"fmt"
+	"strconv"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// An arrowGetter reads one row of an array. Choosing it once for a chunk keeps
+// type switches out of the loop over rows.
+type arrowGetter func(row int, record *Record) Value
+
+func newArrowGetter(column arrow.Array, steps []int) arrowGetter {
+	get := newPresentGetter(column, steps)
+	if column.NullN() == 0 {
+		return get
+	}
+	return func(row int, record *Record) Value {
+		if column.IsNull(row) {
+			return Value{Kind: Null}
+		}
+		return get(row, record)
+	}
+}
+
+func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
+	switch column := column.(type) {
+	case *array.Null:
+		return func(int, *Record) Value { return Value{Kind: Null} }
+	case array.ExtensionArray:
+		return newArrowGetter(column.Storage(), steps)
+	case *array.Dictionary:
+		get := newArrowGetter(column.Dictionary(), steps)
+		return func(row int, record *Record) Value { return get(column.GetValueIndex(row), record) }
+	case *array.Struct:
+		if len(steps) == 0 {
+			return func(int, *Record) Value { return Value{Kind: Object, Bytes: []byte("{}")} }
+		}
+		return newArrowGetter(column.Field(steps[0]), steps[1:])
+	case array.ListLike:
+		return newListGetter(column, steps)
+	case interface{ Value(int) string }:
+		return func(row int, _ *Record) Value {
+			text := column.Value(row)
+			return Value{Kind: Text, Bytes: unsafe.Slice(unsafe.StringData(text), len(text))}
+		}
+	case interface{ Value(int) []byte }:
+		return func(row int, _ *Record) Value { return Value{Kind: Text, Bytes: column.Value(row)} }
+	case *array.Boolean:
+		return spelled(Bool, func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) })
+	case *array.Float16:
+		return spelled(Number, func(dst []byte, row int) []byte { return appendFloat(dst, float64(column.Value(row).Float32()), 32) })
+	case *array.Float32:
+		return spelled(Number, func(dst []byte, row int) []byte { return appendFloat(dst, float64(column.Value(row)), 32) })
+	case *array.Float64:
+		return spelled(Number, func(dst []byte, row int) []byte { return appendFloat(dst, column.Value(row), 64) })
+	case *array.Int64:
+		return spelled(Number, func(dst []byte, row int) []byte { return strconv.AppendInt(dst, column.Value(row), 10) })
+	}
+	kind := Text // dates and times
+	if id := column.DataType().ID(); arrow.IsInteger(id) || arrow.IsDecimal(id) {
+		kind = Number
+	}
+	if widen := newWidener(column); widen != nil {
+		return func(row int, record *Record) Value {
+			record.ints = widen(record.ints, row, row+1)
+			return record.spell(Number, strconv.AppendInt(record.bytes, record.ints[len(record.ints)-1], 10))
+		}
+	}
+	return spelled(kind, func(dst []byte, row int) []byte { return append(dst, column.ValueStr(row)...) })
+}
+
+func spelled(kind Kind, write func(dst []byte, row int) []byte) arrowGetter {
+	return func(row int, record *Record) Value { return record.spell(kind, write(record.bytes, row)) }
+}
+
+// spell makes a value of what was appended to the record's bytes.
+func (r *Record) spell(kind Kind, grown []byte) Value {
+	value := Value{Kind: kind, Bytes: grown[len(r.bytes):]}
+	r.bytes = grown
+	return value
+}
+
+func newListGetter(list array.ListLike, steps []int) arrowGetter {
+	items := list.ListValues()
+	if len(steps) > 0 {
+		get := newArrowGetter(items, steps[1:])
+		return func(row int, record *Record) Value {
+			if start, end := list.ValueOffsets(row); int64(steps[0]) < end-start {
+				return get(int(start)+steps[0], record)
+			}
+			return Value{}
+		}
+	}
+	if widen := newWidener(items); widen != nil && items.NullN() == 0 {
+		return func(row int, record *Record) Value {
+			start, end := list.ValueOffsets(row)
+			used := len(record.ints)
+			record.ints = widen(record.ints, int(start), int(end))
+			return Value{Kind: Ints, Ints: record.ints[used:]}
+		}
+	}
+	get := newArrowGetter(items, nil)
+	var scratch Record
+	return spelled(List, func(dst []byte, row int) []byte {
+		start, end := list.ValueOffsets(row)
+		dst = append(dst, '[')
+		for i := start; i < end; i++ {
+			scratch.reset(0, 0)
+			dst = appendJSONItem(dst, get(int(i), &scratch), i == start)
+		}
+		return append(dst, ']')
+	})
+}
+
+func appendJSONItem(dst []byte, item Value, first bool) []byte {
+	if !first {
+		dst = append(dst, ',')
+	}
+	switch item.Kind {
+	case Missing, Null:
+		return append(dst, "null"...)
+	case Text:
+		return appendJSONString(dst, item.Bytes)
+	case Ints:
+		dst = append(dst, '[')
+		for i, n := range item.Ints {
+			dst = appendJSONItem(dst, Value{Kind: Number, Bytes: fmt.Append(nil, n)}, i == 0)
+		}
+		return append(dst, ']')
+	default:
+		return append(dst, item.Bytes...)
+	}
+}
+
+// newWidener returns a function that appends a range of an integer array, or nil for other types.
+func newWidener(column arrow.Array) func(dst []int64, start, end int) []int64 {
+	switch column := column.(type) {
+	case *array.Int8:
+		return widener(column.Values())
+	case *array.Int16:
+		return widener(column.Values())
+	case *array.Int32:
+		return widener(column.Values())
+	case *array.Int64:
+		return widener(column.Values())
+	case *array.Uint8:
+		return widener(column.Values())
+	case *array.Uint16:
+		return widener(column.Values())
+	case *array.Uint32:
+		return widener(column.Values())
+	default: // uint64 too, which may not fit
+		return nil
+	}
+}
+
+func widener[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](values []T) func([]int64, int, int) []int64 {
+	return func(dst []int64, start, end int) []int64 {
+		for _, value := range values[start:end:len(values)] {
+			dst = append(dst, int64(value))
+		}
+		return dst
+	}
+}

@@ -1,0 +1,147 @@
+package records
+
+import (
+	"bytes"
+	"errors"
+)
+
+// A dialect is how a file of delimited text marks its cells.
+type dialect struct {
+	delimiter []byte
+	newline   byte
+	quoted    bool // a quote at the start of a cell opens it, as in CSV
+	spaced    bool // spaces after a delimiter are not data
+}
+
+var errBrokenQuote = errors.New("a cell opens with a quote that is not closed at its end\n" +
+	`hint: write a quote inside a quoted cell as "", or pass --quotes none if quotes are plain text in this file`)
+
+// split puts the cells of the first row of data in the record, and returns what
+// follows it. A row with a broken quote ends with the line that has the quote.
+func (d *dialect) split(data []byte, record *Record) (rest []byte, lines int64) {
+	line, rest := cutLine(data, d.newline)
+	record.Raw, record.cells = line, record.cells[:0]
+	if d.quoted && bytes.IndexByte(line, '"') >= 0 {
+		return d.splitQuoted(data, record)
+	}
+	line = trimMark(line)
+	for {
+		end := d.indexDelimiter(line)
+		if end < 0 {
+			record.cells = append(record.cells, line)
+			return rest, 1
+		}
+		record.cells = append(record.cells, line[:end])
+		line = d.skipDelimiter(line[end:])
+	}
+}
+
+func (d *dialect) indexDelimiter(text []byte) int {
+	i := bytes.IndexByte(text, d.delimiter[0])
+	if i < 0 || len(d.delimiter) == 1 || bytes.HasPrefix(text[i:], d.delimiter) {
+		return i
+	}
+	return bytes.Index(text, d.delimiter)
+}
+
+func (d *dialect) skipDelimiter(text []byte) []byte {
+	text = text[len(d.delimiter):]
+	if d.spaced {
+		return bytes.TrimLeft(text, " ")
+	}
+	return text
+}
+
+func (d *dialect) splitQuoted(data []byte, record *Record) (rest []byte, lines int64) {
+	lines = 1
+	// line is what is left of the current line, and shares its start with text.
+	line, rest := cutLine(data, d.newline)
+	line = trimMark(line)
+	for {
+		text := data[cap(data)-cap(line):]
+		end := 0
+		if len(line) > 0 && line[0] == '"' {
+			closer, doubled := closingQuote(text, 0)
+			if end = d.endOfQuotedCell(text, closer); end < 0 {
+				record.Err = errBrokenQuote
+				break
+			}
+			cell := text[1:closer]
+			if closer >= len(line) {
+				lines += int64(bytes.Count(cell, []byte{d.newline}))
+				line, rest = cutLine(text[closer:], d.newline)
+				end -= closer
+			}
+			if doubled {
+				cell = undouble(cell, record)
+			}
+			record.cells = append(record.cells, cell)
+		} else {
+			if end = d.indexDelimiter(line); end < 0 {
+				end = len(line)
+			}
+			record.cells = append(record.cells, line[:end])
+		}
+		if end >= len(line) {
+			break
+		}
+		if line = d.skipDelimiter(line[end:]); len(line) == 0 {
+			record.cells = append(record.cells, nil)
+			break
+		}
+	}
+	record.Raw = bytes.TrimRight(data[:len(data)-len(rest)], "\r\n")
+	return rest, lines
+}
+
+// closingQuote finds the first quote after data[opener] that is not doubled, or returns -1.
+func closingQuote(data []byte, opener int) (closer int, doubled bool) {
+	for i := opener + 1; ; i += 2 {
+		next := bytes.IndexByte(data[i:], '"')
+		if next < 0 {
+			return -1, doubled
+		}
+		if i += next; i+1 == len(data) || data[i+1] != '"' {
+			return i, doubled
+		}
+		doubled = true
+	}
+}
+
+// endOfQuotedCell finds the delimiter or line end after a closing quote, or returns -1.
+func (d *dialect) endOfQuotedCell(data []byte, closer int) int {
+	if closer < 0 {
+		return -1
+	}
+	for i := closer + 1; ; i++ {
+		rest := data[i:]
+		if len(rest) == 0 || rest[0] == d.newline || bytes.HasPrefix(rest, d.delimiter) ||
+			rest[0] == '\r' && (len(rest) == 1 || rest[1] == '\n') {
+			return i
+		}
+		if rest[0] != ' ' {
+			return -1
+		}
+	}
+}
+
+// endsBeforeCell reports whether a cell starts right after the text.
+func (d *dialect) endsBeforeCell(text []byte) bool {
+	if d.spaced && bytes.HasSuffix(bytes.TrimRight(text, " "), d.delimiter) || bytes.HasSuffix(text, d.delimiter) {
+		return true
+	}
+	text = bytes.TrimSuffix(text, []byte("\ufeff"))
+	return len(text) == 0 || text[len(text)-1] == d.newline || bytes.HasSuffix(text, []byte("\r\n"))
+}
+
+func undouble(cell []byte, record *Record) []byte {
+	start := len(record.bytes)
+	for {
+		quote := bytes.IndexByte(cell, '"')
+		if quote < 0 {
+			record.bytes = append(record.bytes, cell...)
+			return record.bytes[start:]
+		}
+		record.bytes, cell = append(record.bytes, cell[:quote+1]...), cell[quote+2:]
+	}
+}

@@ -1,0 +1,161 @@
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A jsonField finds one Field in JSON records.
+type jsonField struct {
+	Field
+	path   []string
+	number int // of an item, in a record that is a list; 0 if Name is no number
+}
+
+func newJSONFields(fields []Field) []jsonField {
+	out := make([]jsonField, len(fields))
+	for i, field := range fields {
+		out[i] = jsonField{Field: field, path: splitPath(field.Name), number: columnNumber(field.Name)}
+	}
+	return out
+}
+
+// A jsonMatch is the best member so far. Of equals the last wins, as in Python.
+type jsonMatch struct {
+	member jsonSpan
+	rank   int
+}
+
+const (
+	rankFoldedStep = 1 + iota
+	rankStep
+	rankFoldedName
+	rankName
+)
+
+func (f *jsonField) rank(key []byte, item int) int {
+	switch {
+	case key == nil && item == f.number, key != nil && string(key) == f.Name:
+		return rankName
+	case key == nil:
+		return 0
+	case equalFold(key, f.Name):
+		return rankFoldedName
+	case len(f.path) == 1:
+		return 0
+	default:
+		return stepRank(key, f.path[0])
+	}
+}
+
+func stepRank(key []byte, step string) int {
+	switch {
+	case string(key) == step:
+		return rankStep
+	case equalFold(key, step):
+		return rankFoldedStep
+	default:
+		return 0
+	}
+}
+
+func equalFold(key []byte, name string) bool {
+	return len(key) == len(name) && bytes.EqualFold(key, []byte(name))
+}
+
+// readJSONRecord fills the record from its Raw text.
+func readJSONRecord(record *Record, fields []jsonField) {
+	if len(record.found) != len(fields) {
+		record.found = make([]jsonMatch, len(fields))
+	}
+	found, item, text := record.found, 0, record.Raw
+	clear(found)
+	start := skipSpace(text, 0)
+	end, err := walkJSON(text, start, 0, func(key []byte, member jsonSpan) {
+		item++
+		for i := range fields {
+			if rank := fields[i].rank(key, item); rank > 0 && rank >= found[i].rank {
+				found[i] = jsonMatch{member, rank}
+			}
+		}
+	})
+	if rest := skipSpace(text, end); err == nil && rest < len(text) {
+		err = unexpected(text, rest)
+	}
+	if err != nil {
+		record.Err = fmt.Errorf("the record is not valid JSON: %w\nhint: mend or remove it", err)
+		return
+	}
+	for i := range fields {
+		field, member := &fields[i], found[i].member
+		if found[i].rank > 0 && found[i].rank <= rankStep {
+			member = descend(member, field.path[1:])
+		}
+		if field.Plain && member.text == nil && text[start] == '"' {
+			member = jsonSpan{text[start:end], true}
+		}
+		switch {
+		case member.text != nil:
+			record.Values[i] = member.value(&record.bytes)
+		case field.Optional:
+			record.Values[i] = Value{}
+		default:
+			record.Err = noSuchField(field.Name, text[start:end])
+			return
+		}
+	}
+}
+
+// descend follows keys, and list indexes counted from 0.
+func descend(span jsonSpan, path []string) jsonSpan {
+	for _, step := range path {
+		wanted, item := listIndex(step), 0
+		var best jsonMatch
+		_, _ = walkJSON(span.text, 0, 0, func(key []byte, member jsonSpan) { // checked already
+			if key == nil && item == wanted {
+				best.member = member
+			} else if rank := stepRank(key, step); key != nil && rank > 0 && rank >= best.rank {
+				best = jsonMatch{member, rank}
+			}
+			item++
+		})
+		span = best.member
+	}
+	return span
+}
+
+func noSuchField(name string, object []byte) error {
+	if object[0] != '{' {
+		return fmt.Errorf("the record %s has no field %q\nhint: records are JSON objects, or lists whose items are numbered from 1",
+			Quote(object), name)
+	}
+	var keys []string
+	_, _ = walkJSON(object, 0, 0, func(key []byte, _ jsonSpan) { keys = append(keys, string(key)) })
+	return fmt.Errorf("the record has no field %q\nhint: its fields are %s", name, QuoteAll(keys))
+}
+
+// splitPath cuts "a.b[0]" into a, b and 0.
+func splitPath(name string) []string {
+	path := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
+	if len(path) == 0 {
+		return []string{name}
+	}
+	return path
+}
+
+// listIndex returns the number that a step of a path spells, or -1.
+func listIndex(step string) int {
+	if step == "" || skipDigits([]byte(step), 0) < len(step) {
+		return -1
+	}
+	index, err := strconv.Atoi(step)
+	if err != nil {
+		return -1
+	}
+	return index
+}
+
+// columnNumber returns the number from 1 that a name spells, or 0.
+func columnNumber(name string) int { return max(listIndex(name), 0) }

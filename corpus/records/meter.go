@@ -1,0 +1,61 @@
+package records
+
+import (
+	"context"
+	"encoding/hex"
+	"io"
+	"os"
+
+	"github.com/zeebo/xxh3"
+)
+
+// A meter hashes and counts the stored bytes of a source as they pass.
+type meter struct {
+	source io.Reader
+	hash   *xxh3.Hasher
+	// progress hears of bytes that pass, and report of those that are read by seeking.
+	progress, report func(int64)
+}
+
+func newMeter(source io.Reader, progress func(int64)) *meter {
+	return &meter{source: source, hash: xxh3.New(), progress: progress, report: progress}
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.source.Read(p)
+	_, _ = m.hash.Write(p[:n])
+	if m.progress != nil {
+		m.progress(int64(n))
+	}
+	return n, err
+}
+
+// advance reports progress for a format that seeks.
+func (m *meter) advance(bytes int64) {
+	if m.report != nil {
+		m.report(bytes)
+	}
+}
+
+func (m *meter) digest() string {
+	sum := m.hash.Sum128().Bytes()
+	return hex.EncodeToString(sum[:])
+}
+
+// Digest reads a file to return what [Reader.Digest] would.
+func (s Source) Digest(ctx context.Context) (string, error) {
+	file, err := os.Open(s.Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	m, buffer := newMeter(file, nil), make([]byte, chunkBytes)
+	for ctx.Err() == nil {
+		if _, err := m.Read(buffer); err == io.EOF {
+			return m.digest(), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+	return "", context.Cause(ctx)
+}

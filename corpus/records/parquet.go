@@ -1,0 +1,172 @@
+package records
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
+	r.Format, r.Rows = "Parquet", true
+	stored, err := openParquetFile(file, size)
+	if err != nil {
+		return damaged("Parquet", err)
+	}
+	features, _ := stored.Lookup("huggingface")
+	columns := make([]*parquetColumn, len(fields))
+	for i, field := range fields {
+		if columns[i], err = findParquetColumn(stored.Root(), field); err != nil {
+			return err
+		}
+		if columns[i] != nil {
+			columns[i].groups = stored.RowGroups()
+			r.ClassNames[i] = classNames(features, columns[i].names)
+			r.cleanup = append(r.cleanup, columns[i].close)
+		}
+	}
+	total, done := int64(0), int64(0)
+	for _, group := range stored.RowGroups() {
+		total += group.NumRows()
+	}
+	r.next = func() (Chunk, error) {
+		if done >= total {
+			return nil, io.EOF
+		}
+		chunk := parquetChunks.Get().(*parquetChunk)
+		if err := chunk.fill(columns, total-done); err != nil {
+			return nil, damaged("Parquet", err)
+		}
+		chunk.row = done + 1
+		done += int64(chunk.rows)
+		r.input.advance(int64(float64(size) * float64(chunk.rows) / float64(total)))
+		return chunk, nil
+	}
+	return nil
+}
+
+func openParquetFile(file *os.File, size int64) (_ *parquet.File, err error) {
+	defer catchDamage(&err)
+	return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(chunkBytes))
+}
+
+// findParquetColumn follows a field's path to a leaf, through at most one
+// list. It returns nil for an optional field that is absent.
+func findParquetColumn(root *parquet.Column, field Field) (*parquetColumn, error) {
+	names := parquetNames(root)
+	index, rest, err := findColumn(names, field.Name)
+	found := &parquetColumn{item: -1}
+	for node := root; index >= 0; {
+		node = node.Columns()[index]
+		found.names = append(found.names, node.Name())
+		if repeated, item := parquetList(node); item != nil {
+			node, found.itemLevel = item, repeated.MaxDefinitionLevel()
+			if len(rest) > 0 && listIndex(rest[0]) >= 0 {
+				found.item, rest = listIndex(rest[0]), rest[1:]
+			}
+		}
+		if _, item := parquetList(node); node.MaxRepetitionLevel() > 1 || item != nil && item != node && !node.Repeated() {
+			return nil, fmt.Errorf("the column %q has lists inside lists\nhint: flatten it, or save the data as JSON Lines or Arrow", field.Name)
+		}
+		names = parquetNames(node)
+		switch {
+		case len(rest) > 0:
+			index, err = findName(names, rest[0])
+			rest = rest[1:]
+		case !node.Leaf():
+			return nil, fmt.Errorf("the column %q is a group of %s\nhint: name one, as in %q", field.Name, QuoteAll(names), field.Name+".name")
+		default:
+			return found, found.setLeaf(node)
+		}
+	}
+	if err == nil && !field.Optional {
+		err = noSuchColumn(field.Name, names)
+	}
+	return nil, err
+}
+
+func parquetNames(node *parquet.Column) []string {
+	var names []string
+	for _, child := range node.Columns() {
+		names = append(names, child.Name())
+	}
+	return names
+}
+
+// parquetList returns a list's repeated level and its items, or nil for
+// anything else. The older forms are those of Parquet's LogicalTypes.md.
+func parquetList(node *parquet.Column) (repeated, item *parquet.Column) {
+	if node.Repeated() {
+		return node, node
+	}
+	if len(node.Columns()) != 1 || !node.Columns()[0].Repeated() {
+		return nil, nil
+	}
+	if logical := node.Type().LogicalType(); logical == nil {
+		return nil, nil
+	} else if _, isList := logical.Value.(*format.ListType); !isList {
+		return nil, nil
+	}
+	repeated = node.Columns()[0]
+	if len(repeated.Columns()) != 1 || repeated.Name() == "array" || repeated.Name() == node.Name()+"_tuple" {
+		return repeated, repeated
+	}
+	return repeated, repeated.Columns()[0]
+}
+
+var parquetChunks = sync.Pool{New: func() any { return new(parquetChunk) }}
+
+// A parquetChunk holds copies of its values, since pages are reused.
+type parquetChunk struct {
+	columns []parquetValues
+	rows    int
+	row     int64 // the first, in the file
+}
+
+func (c *parquetChunk) fill(columns []*parquetColumn, most int64) (err error) {
+	defer catchDamage(&err)
+	if len(c.columns) != len(columns) {
+		c.columns = make([]parquetValues, len(columns))
+	}
+	for i := range c.columns {
+		c.columns[i].reset()
+	}
+	for c.rows = 0; int64(c.rows) < most && c.Size() < chunkBytes; {
+		// Few enough that long rows cannot swell the chunk by much.
+		step := int(min(int64(min(c.rows+1, 32)), most-int64(c.rows)))
+		for i, column := range columns {
+			if err := column.read(&c.columns[i], step); err != nil {
+				return err
+			}
+		}
+		c.rows += step
+	}
+	return nil
+}
+
+func (c *parquetChunk) Size() (size int) {
+	for i := range c.columns {
+		size += len(c.columns[i].bytes) + 8*len(c.columns[i].ints) + 4*len(c.columns[i].cells)
+	}
+	return size
+}
+
+func (c *parquetChunk) Scan(record *Record, visit func() bool) error {
+	for row := range c.rows {
+		record.reset(len(c.columns), c.row+int64(row))
+		for i := range c.columns {
+			c.columns[i].get(row, &record.Values[i])
+			checkSize(record, &record.Values[i])
+		}
+		if !visit() {
+			break
+		}
+	}
+	if c.Size() < 4*chunkBytes {
+		parquetChunks.Put(c)
+	}
+	return nil
+}

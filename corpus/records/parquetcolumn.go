@@ -1,0 +1,252 @@
+package records
+
+import (
+	"fmt"
+	"io"
+	"math/big"
+	"strconv"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// parquetValues is one field's values for the rows of a chunk.
+type parquetValues struct {
+	cells []parquetCell
+	bytes []byte
+	ints  []int64
+}
+
+type parquetCell struct {
+	kind       Kind
+	start, end int // in ints for Ints, else in bytes
+}
+
+func (p *parquetValues) reset() { p.cells, p.bytes, p.ints = p.cells[:0], p.bytes[:0], p.ints[:0] }
+
+func (p *parquetValues) get(row int, value *Value) {
+	if cell := p.cells[row]; cell.kind == Ints {
+		*value = Value{Kind: Ints, Ints: p.ints[cell.start:cell.end]}
+	} else {
+		*value = Value{Kind: cell.kind, Bytes: p.bytes[cell.start:cell.end]}
+	}
+}
+
+// A parquetColumn reads one leaf column, page by page, through all row groups.
+type parquetColumn struct {
+	names     []string
+	leaf      *parquet.Column
+	itemLevel int // the definition level at which a list has an item; 0 without a list
+	item      int // the one wanted of each list, or -1 for all
+	kind      Kind
+	spell     func(dst []byte, value *parquet.Value) []byte
+	integers  bool // spell is not needed to widen a value
+
+	groups  []parquet.RowGroup
+	pages   parquet.Pages
+	page    parquet.Page
+	values  parquet.ValueReader
+	buffer  [512]parquet.Value
+	unread  []parquet.Value
+	scratch []byte
+}
+
+// setLeaf chooses how the column's values are spelled.
+func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
+	c.leaf, c.kind = leaf, Number
+	var logical format.LogicalTypeValue
+	if annotation := leaf.Type().LogicalType(); annotation != nil {
+		logical = annotation.Value
+	}
+	physical := leaf.Type().Kind()
+	switch logical := logical.(type) {
+	case *format.IntType:
+		if !logical.IsSigned && logical.BitWidth == 32 {
+			c.spell = func(dst []byte, v *parquet.Value) []byte { return strconv.AppendUint(dst, uint64(v.Uint32()), 10) }
+			return nil
+		} else if !logical.IsSigned && logical.BitWidth == 64 {
+			c.spell = func(dst []byte, v *parquet.Value) []byte { return strconv.AppendUint(dst, v.Uint64(), 10) }
+			return nil
+		}
+	case *format.DecimalType:
+		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendDecimal(dst, v, int(logical.Scale)) }
+		return nil
+	case *format.DateType:
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte {
+			return time.Unix(int64(v.Int32())*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
+		}
+		return nil
+	case *format.TimeType, *format.TimestampType, *format.Float16Type, *format.UUIDType:
+		physical = parquet.Int96 // whose stored bytes would not be what users see
+	}
+	switch physical {
+	case parquet.Boolean:
+		c.kind, c.spell = Bool, func(dst []byte, v *parquet.Value) []byte { return strconv.AppendBool(dst, v.Boolean()) }
+	case parquet.Int32, parquet.Int64:
+		c.integers, c.spell = true, func(dst []byte, v *parquet.Value) []byte { return strconv.AppendInt(dst, integer(v), 10) }
+	case parquet.Float:
+		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendFloat(dst, float64(v.Float()), 32) }
+	case parquet.Double:
+		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendFloat(dst, v.Double(), 64) }
+	case parquet.ByteArray, parquet.FixedLenByteArray:
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte { return append(dst, v.ByteArray()...) }
+	default:
+		return fmt.Errorf("the column %q has the type %s\nhint: cast it to text or to a number", leaf.Name(), leaf.Type())
+	}
+	return nil
+}
+
+func integer(v *parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Int32())
+	}
+	return v.Int64()
+}
+
+func appendDecimal(dst []byte, v *parquet.Value, scale int) []byte {
+	digits := big.NewInt(integer(v))
+	if v.Kind() != parquet.Int32 && v.Kind() != parquet.Int64 { // big-endian two's complement
+		stored := v.ByteArray()
+		if digits.SetBytes(stored); len(stored) > 0 && stored[0] >= 0x80 {
+			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+		}
+	}
+	if dst = digits.Append(dst, 10); scale > 0 {
+		dst = strconv.AppendInt(append(dst, 'e'), int64(-scale), 10)
+	}
+	return dst
+}
+
+// refill makes unread hold values, or returns io.EOF after the last row group.
+func (c *parquetColumn) refill() error {
+	for len(c.unread) == 0 {
+		var err error
+		switch {
+		case c.values != nil:
+			var n int
+			n, err = c.values.ReadValues(c.buffer[:])
+			if c.unread = c.buffer[:n]; err == io.EOF {
+				c.values = nil
+			}
+		case c.pages != nil:
+			parquet.Release(c.page) // only now, since values point into it
+			if c.page, err = c.pages.ReadPage(); err == nil {
+				c.values = c.page.Values()
+			} else {
+				c.close()
+			}
+		case len(c.groups) > 0:
+			c.pages, c.groups = c.groups[0].ColumnChunks()[c.leaf.Index()].Pages(), c.groups[1:]
+		default:
+			return io.EOF
+		}
+		if err != nil && err != io.EOF {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *parquetColumn) close() {
+	if c.pages != nil {
+		_ = c.pages.Close()
+		c.pages = nil
+	}
+}
+
+// read appends the next rows. A nil column is one that the file lacks.
+func (c *parquetColumn) read(dst *parquetValues, rows int) error {
+	for range rows {
+		if c == nil {
+			dst.cells = append(dst.cells, parquetCell{})
+			continue
+		}
+		if len(c.unread) == 0 {
+			if err := c.refill(); err == io.EOF {
+				return fmt.Errorf("the column %q has too few rows", c.leaf.Name())
+			} else if err != nil {
+				return err
+			}
+		}
+		if c.itemLevel > 0 {
+			if err := c.readList(dst); err != nil {
+				return err
+			}
+			continue
+		}
+		dst.cells, c.unread = append(dst.cells, c.scalar(dst, &c.unread[0])), c.unread[1:]
+	}
+	return nil
+}
+
+func (c *parquetColumn) scalar(dst *parquetValues, value *parquet.Value) parquetCell {
+	if value.IsNull() {
+		return parquetCell{kind: Null}
+	}
+	start := len(dst.bytes)
+	dst.bytes = c.spell(dst.bytes, value)
+	return parquetCell{c.kind, start, len(dst.bytes)}
+}
+
+// readList reads one row of a list, which may go on in the next page.
+func (c *parquetColumn) readList(dst *parquetValues) error {
+	if level := c.unread[0].DefinitionLevel(); level < c.itemLevel {
+		cell := parquetCell{kind: Null}
+		if level == c.itemLevel-1 && c.item < 0 {
+			cell.kind = Ints // an empty list
+		}
+		dst.cells, c.unread = append(dst.cells, cell), c.unread[1:]
+		return nil
+	}
+	var cell parquetCell
+	firstInt, firstByte, nulls := len(dst.ints), len(dst.bytes), false
+	for count := 0; ; count++ {
+		if len(c.unread) == 0 {
+			if err := c.refill(); err == io.EOF {
+				break
+			} else if err != nil {
+				return err
+			}
+		}
+		value := &c.unread[0]
+		if count > 0 && value.RepetitionLevel() == 0 {
+			break
+		}
+		switch c.unread = c.unread[1:]; {
+		case count > MaxRecordBytes/4:
+			return fmt.Errorf("a list is over the limit of %d items", MaxRecordBytes/4)
+		case c.item >= 0:
+			if count == c.item {
+				cell = c.scalar(dst, value)
+			}
+		case c.integers && value.IsNull():
+			nulls = true
+		case c.integers:
+			dst.ints = append(dst.ints, integer(value))
+		default:
+			if count == 0 {
+				dst.bytes = append(dst.bytes, '[')
+			}
+			item := Value{Kind: Null}
+			if !value.IsNull() {
+				c.scratch = c.spell(c.scratch[:0], value)
+				item = Value{Kind: c.kind, Bytes: c.scratch}
+			}
+			dst.bytes = appendJSONItem(dst.bytes, item, count == 0)
+		}
+	}
+	switch {
+	case c.item >= 0:
+	case c.integers && !nulls:
+		cell = parquetCell{Ints, firstInt, len(dst.ints)}
+	default:
+		if nulls { // every use of such a list refuses it, so the null is all that need be kept
+			dst.bytes = append(dst.bytes, "[null"...)
+		}
+		dst.bytes = append(dst.bytes, ']')
+		cell = parquetCell{List, firstByte, len(dst.bytes)}
+	}
+	dst.cells = append(dst.cells, cell)
+	return nil
+}

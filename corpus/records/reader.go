@@ -1,0 +1,224 @@
+package records
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A Reader cuts one source into chunks. It is for one goroutine.
+type Reader struct {
+	// Format says in words how the source is read.
+	Format string
+	// Notes tell of choices made on the user's behalf. Next may add to them.
+	Notes []string
+	// ClassNames has, for each field, the names that the file itself gives to
+	// that column's numbers, or nil.
+	ClassNames [][]string
+	// DecimalComma says that a comma in a number is surely a decimal point.
+	DecimalComma bool
+	// Rows says that [Record.Line] counts rows, since the format has no lines.
+	Rows bool
+
+	source  Source
+	input   *meter
+	next    func() (Chunk, error)
+	cleanup []func()
+}
+
+// Open starts reading the fields from a source. progress, if not nil, is told
+// of each run of stored bytes that has been read.
+func Open(source Source, o Options, fields []Field, progress func(bytes int64)) (*Reader, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	r := &Reader{source: source, ClassNames: make([][]string, len(fields))}
+	stream := source.Stream
+	if stream == nil {
+		file, err := os.Open(source.Path)
+		if err != nil {
+			return nil, r.describe(errors.Unwrap(err))
+		}
+		stream, r.cleanup = file, append(r.cleanup, func() { _ = file.Close() })
+	}
+	r.input = newMeter(stream, progress)
+	if err := r.open(o, fields); err != nil {
+		r.Close()
+		return nil, r.describe(err)
+	}
+	return r, nil
+}
+
+// Next returns the next chunk, or io.EOF after the last.
+func (r *Reader) Next() (Chunk, error) {
+	chunk, err := r.next()
+	if err == io.EOF {
+		// What is left must enter the digest, and a pipe must reach its end mark.
+		if _, err = io.Copy(io.Discard, r.input); err == nil {
+			return nil, io.EOF
+		}
+	}
+	if err != nil {
+		return nil, r.describe(err)
+	}
+	return chunk, nil
+}
+
+// Digest identifies the stored bytes, once Next has returned io.EOF.
+func (r *Reader) Digest() string { return r.input.digest() }
+
+// Close frees the source. Chunks that were handed out stay valid.
+func (r *Reader) Close() {
+	for _, step := range slices.Backward(r.cleanup) {
+		step()
+	}
+}
+
+func (r *Reader) describe(err error) error { return fmt.Errorf("%s: %w", r.source, err) }
+
+func (r *Reader) open(o Options, fields []Field) error {
+	content, compressed, err := r.decompress(bufio.NewReaderSize(r.input, 64<<10))
+	if err != nil {
+		return err
+	}
+	head, err := content.Peek(8)
+	if err != nil && err != io.EOF {
+		return err
+	}
+	format := cmp.Or(o.Format, formatOfMagic(head), r.source.format)
+	switch {
+	case format == Arrow && !bytes.HasPrefix(head, []byte(arrowFileMagic)):
+		return r.openArrowStream(content, fields)
+	case format == Arrow || format == Parquet:
+		file, size, err := r.seekable(content, compressed)
+		if err != nil {
+			return err
+		}
+		if format == Arrow {
+			return r.openArrowFile(file, size, fields)
+		}
+		return r.openParquet(file, size, fields)
+	}
+	if kind := foreignKind(head); kind != "" {
+		return fmt.Errorf("it is %s, which tokenfeed does not read\nhint: unpack it, or save it as CSV, JSON Lines or Parquet", kind)
+	}
+	decoder, _ := o.decoder() // checked by Open
+	c, err := newCutter(transform.NewReader(content, unicode.BOMOverride(decoder)))
+	if err == nil {
+		err = c.skipLines(o.SkipLines)
+	}
+	if err != nil {
+		return err
+	}
+	if head := c.window[:min(len(c.window), 4096)]; 3*bytes.Count(head, []byte{0}) > max(len(head), 8) {
+		return errors.New("it is full of NUL bytes, so it is not UTF-8 text\nhint: name its encoding, as in --encoding utf-16le")
+	}
+	return r.openTextual(c, format, o, fields)
+}
+
+func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field) error {
+	switch {
+	case o.Format != "" || format == JSON:
+	case o.Delimiter != "":
+		format = TSV
+	case o.Unit != "":
+		format = PlainText
+	case format == "" && looksLikeJSON(c), format == PlainText && bytes.HasPrefix(c.window, []byte(`{"`)) && looksLikeJSON(c):
+		format = JSON
+	case format == "" || format == PlainText:
+		if format = PlainText; o.Header != nil || needsColumns(fields) || looksLikeTable(c, fields[0].Name) {
+			format = TSV
+		}
+	}
+	switch {
+	case format == JSON || format == JSONLines:
+		r.Format, r.next = openJSON(c, fields)
+	case format != PlainText || o.Delimiter != "":
+		return r.openDelimited(c, format, o, fields)
+	case needsColumns(fields):
+		return errors.New("plain text has no columns to choose from\nhint: pass --delimiter, or another --format")
+	default:
+		unit := cmp.Or(o.Unit, ByLine)
+		r.Format, r.next = "text by "+unit, openText(c, unit, fields)
+	}
+	return nil
+}
+
+func needsColumns(fields []Field) bool {
+	return slices.ContainsFunc(fields, func(f Field) bool { return !f.Plain && !f.Optional })
+}
+
+func (r *Reader) decompress(stored *bufio.Reader) (content *bufio.Reader, compressed bool, err error) {
+	head, err := stored.Peek(4)
+	switch {
+	case err != nil && err != io.EOF:
+		return nil, false, err
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		archive, err := gzip.NewReader(stored)
+		if err != nil {
+			return nil, true, damaged("gzip", err)
+		}
+		return bufio.NewReaderSize(archiveReader{archive, "gzip"}, 64<<10), true, nil
+	// The second is a skippable frame, which pzstd writes first.
+	case string(head) == "\x28\xb5\x2f\xfd", len(head) == 4 && head[0]&0xf0 == 0x50 && string(head[1:]) == "\x2a\x4d\x18":
+		archive, err := zstd.NewReader(stored, zstd.WithDecoderMaxWindow(1<<31))
+		if err != nil {
+			return nil, true, damaged("zstd", err)
+		}
+		r.cleanup = append(r.cleanup, archive.Close)
+		return bufio.NewReaderSize(archiveReader{archive, "zstd"}, 64<<10), true, nil
+	default:
+		return stored, false, nil
+	}
+}
+
+// archiveReader explains a decompressor's errors.
+type archiveReader struct {
+	io.Reader
+	kind string
+}
+
+func (a archiveReader) Read(p []byte) (int, error) {
+	n, err := a.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		err = damaged(a.kind, err)
+	}
+	return n, err
+}
+
+func damaged(kind string, err error) error {
+	if errors.Is(err, errNoEndMark) {
+		return errNoEndMark
+	}
+	return fmt.Errorf("the %s data is damaged or cut off: %w\nhint: write or copy the file again", kind, err)
+}
+
+// seekable gives random access to the content, for formats whose index is at
+// their end. What cannot seek is first copied to a temporary file.
+func (r *Reader) seekable(content io.Reader, compressed bool) (*os.File, int64, error) {
+	if file, ok := r.input.source.(*os.File); ok && !compressed && r.source.Repeatable() {
+		r.input.progress = nil // told by the format's own reader
+		return file, r.source.Size, nil
+	}
+	file, err := os.CreateTemp("", "tokenfeed-")
+	if err != nil {
+		return nil, 0, err
+	}
+	r.cleanup = append(r.cleanup, func() { _ = file.Close() })
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, 0, err
+	}
+	size, err := io.Copy(file, content)
+	r.input.report = nil
+	return file, size, err
+}

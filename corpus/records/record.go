@@ -1,0 +1,68 @@
+// Package records reads users' files as rows of named fields: text, delimited
+// text, JSON, Parquet and Arrow, compressed or not.
+//
+// A Reader only cuts a file into chunks of whole records. That is cheap and
+// sequential; the chunks can then be scanned on any number of goroutines.
+// Where a file is cut depends on its content alone.
+package records
+
+// Limits on input. Past them, reading stops with an error.
+const (
+	// MaxRecordBytes bounds one record, after decompression.
+	MaxRecordBytes = 256 << 20
+	// MaxBatchBytes bounds one Arrow record batch, which is held whole.
+	MaxBatchBytes = 2 << 30
+	// MaxDepth bounds the nesting of JSON lists and objects.
+	MaxDepth = 256
+)
+
+// chunkBytes keeps a chunk and what is made of it inside a core's cache.
+const chunkBytes = 256 << 10
+
+// A Field asks for one value of each record.
+type Field struct {
+	// Name is a column name, a column number counted from 1, or a path such
+	// as "answers.text.0". Letter case matters only to tell two columns apart.
+	Name string
+	// Optional fields that a record lacks are Missing instead of an error.
+	Optional bool
+	// Plain marks the field that a plain text file, having no columns, fills.
+	Plain bool
+}
+
+// A Record is one row. It and its values are valid until the visit returns.
+type Record struct {
+	// Values has one entry for each Field asked for.
+	Values []Value
+	// Line is where the record starts, from 1. Formats with no lines count rows.
+	Line int64
+	// Raw is the record as the file has it, if the format is text.
+	Raw []byte
+	// Err says why this record is unreadable. Later records are not affected.
+	Err error
+	// Blank counts the empty rows and repeated headers that scans passed over.
+	Blank int64
+
+	cells [][]byte
+	found []jsonMatch
+	// Values point into these. Growing them leaves earlier values intact.
+	bytes []byte
+	ints  []int64
+}
+
+func (r *Record) reset(fields int, line int64) {
+	if len(r.Values) != fields {
+		r.Values = make([]Value, fields)
+	}
+	r.Line, r.Raw, r.Err = line, nil, nil
+	r.bytes, r.ints = r.bytes[:0], r.ints[:0]
+}
+
+// A Chunk is a run of whole records.
+type Chunk interface {
+	// Scan fills record with each record in turn and calls visit, until that
+	// returns false. It may be called once. An error means a damaged file.
+	Scan(record *Record, visit func() bool) error
+	// Size is about the bytes of memory that the chunk keeps in use.
+	Size() int
+}

@@ -1,0 +1,189 @@
+package corpus
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A Summary tells what a build made, so that a misread shows before training does.
+type Summary struct {
+	Out string `json:"out"`
+	// Unchanged says that the dataset was already there. Only counts are then filled in.
+	Unchanged bool           `json:"unchanged"`
+	Task      string         `json:"task"`
+	ReadAs    []string       `json:"read_as,omitempty"`
+	Splits    []SplitSummary `json:"splits"`
+	LabelType string         `json:"label_type,omitempty"`
+	NumLabels int            `json:"num_labels,omitempty"`
+	// UnknownRate is the share of tokens that are the unknown token, if there is one.
+	UnknownRate *float64 `json:"unknown_rate,omitempty"`
+
+	Skipped               int64  `json:"skipped"`
+	Rejects               string `json:"rejects,omitempty"`
+	Unlabelled            int64  `json:"unlabelled"`
+	BlankRows             int64  `json:"blank_rows"`
+	EmptyTexts            int64  `json:"empty_texts"`
+	ReplacementCharacters int64  `json:"replacement_characters"`
+	SpecialTokenTexts     int64  `json:"special_token_texts"`
+	PaddingDropped        int64  `json:"padding_dropped"`
+
+	First *FirstExample `json:"first_example,omitempty"`
+	// Notes are what the user should know, the counts above included, in words.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// SplitSummary describes one split.
+type SplitSummary struct {
+	Name     string `json:"name"`
+	Examples int64  `json:"examples"`
+	Tokens   int64  `json:"tokens"`
+	// Share is of all examples.
+	Share   float64  `json:"share"`
+	Lengths *Lengths `json:"lengths,omitempty"`
+	// MissingClasses counts the classes with no example here; SomeMissing names the first few.
+	MissingClasses int      `json:"missing_classes,omitempty"`
+	SomeMissing    []string `json:"some_missing,omitempty"`
+}
+
+// Lengths are percentiles of the examples' lengths, in tokens.
+type Lengths struct {
+	Median int `json:"p50"`
+	P90    int `json:"p90"`
+	P99    int `json:"p99"`
+	Max    int `json:"max"`
+}
+
+// FirstExample is the start of the first split's first example.
+type FirstExample struct {
+	IDs    []uint32 `json:"ids"`
+	Length int      `json:"length"`
+	Text   string   `json:"text,omitempty"`
+	Label  string   `json:"label,omitempty"`
+}
+
+func newSummary(out string, meaning *shards.Meaning, splits []SplitSummary) *Summary {
+	s := &Summary{Out: out, Task: meaning.Task, Splits: splits}
+	if meaning.Labels != nil {
+		s.LabelType, s.NumLabels = meaning.Labels.Type, meaning.Labels.Count
+	}
+	var total int64
+	for _, split := range splits {
+		total += split.Examples
+	}
+	for i := range splits {
+		splits[i].Share = float64(splits[i].Examples) / float64(total)
+	}
+	return s
+}
+
+func unchangedSummary(out string, manifest *shards.Manifest) *Summary {
+	var splits []SplitSummary
+	for _, split := range manifest.Splits {
+		examples, tokens := split.Totals()
+		splits = append(splits, SplitSummary{Name: split.Name, Examples: examples, Tokens: tokens})
+	}
+	s := newSummary(out, &manifest.Meaning, splits)
+	s.Unchanged = true
+	return s
+}
+
+func (w *writer) summary(meaning *shards.Meaning, classes *numbering) *Summary {
+	var splits []SplitSummary
+	for _, split := range w.splits {
+		splits = append(splits, split.summary(classes))
+	}
+	s, t := newSummary(w.plan.Out, meaning, splits), &w.tally
+	s.ReadAs, s.First, s.Notes = w.inputs.formats, w.splits[0].firstExample(w.plan.vocabulary, classes), w.notes(classes)
+	s.Unlabelled, s.BlankRows, s.EmptyTexts, s.PaddingDropped = w.dropped, t.blank, t.emptyTexts, t.padding
+	s.ReplacementCharacters, s.SpecialTokenTexts = t.replacements, t.specialTexts
+	if s.Skipped = w.rejects.count; s.Skipped > 0 {
+		s.Rejects = w.rejects.path
+	}
+	if v := w.plan.vocabulary; v != nil && v.unknown != nil {
+		s.UnknownRate = new(float64(t.unknown) / float64(max(t.tokens, 1)))
+	}
+	return s
+}
+
+func (w *writer) notes(classes *numbering) []string {
+	notes := slices.Concat(w.plan.notes, w.inputs.notes)
+	note := func(count int64, text string) {
+		if count > 0 {
+			notes = append(notes, fmt.Sprintf("%d %s", count, text))
+		}
+	}
+	t := &w.tally
+	note(w.rejects.count, fmt.Sprintf("bad record(s) skipped and listed in %q; the first is %s", w.rejects.path, w.rejects.first))
+	note(w.dropped, "unlabelled record(s) dropped")
+	note(t.blank, "empty row(s) or repeated header(s) passed over")
+	note(t.emptyTexts, "empty text(s) kept")
+	note(t.replacements, "replacement character(s), U+FFFD, in the text: half a surrogate pair, or bytes of another encoding")
+	if w.plan.SpecialTokens != SpecialParsed {
+		note(t.specialTexts, "special token(s) spelled in the text stayed text; --special-tokens parse turns them into their ids")
+	}
+	note(t.padding, "padding token(s) dropped by the attention mask")
+	note(t.scalarLabels, `record(s) have a single value in "labels", which was not used; --label labels takes it as the class`)
+	if t.typeIDs > 0 {
+		notes = append(notes, `"token_type_ids" marks pairs, and was not stored; build from the text with --pair to keep them`)
+	}
+	if w.shape.lossMask {
+		notes = append(notes, "tokens whose stored label is -100 will not be predicted")
+	}
+	for _, split := range w.splits {
+		if classes != nil && split.label == "" {
+			notes = append(notes, fmt.Sprintf("the split %q has no labels, so it serves only for prediction", split.name))
+		}
+	}
+	if classes != nil {
+		notes = append(notes, classes.notes...)
+	}
+	return notes
+}
+
+func (s *split) summary(classes *numbering) SplitSummary {
+	const named = 5
+	out := SplitSummary{
+		Name: s.name, Examples: s.examples, Tokens: s.tokens,
+		Lengths: &Lengths{s.percentile(50), s.percentile(90), s.percentile(99), s.longest},
+	}
+	if s.label != shards.FieldClass && s.label != shards.FieldClasses {
+		return out
+	}
+	present := make([]bool, classes.labels.Count)
+	for class, seen := range s.present {
+		present[classes.ids[class]] = seen
+	}
+	for id, seen := range present {
+		if seen {
+			continue
+		}
+		if out.MissingClasses++; out.MissingClasses <= named {
+			out.SomeMissing = append(out.SomeMissing, classes.name(id))
+		}
+	}
+	return out
+}
+
+func (s *split) firstExample(v *vocabulary, classes *numbering) *FirstExample {
+	first := &FirstExample{IDs: s.first.Tokens, Length: s.firstLength}
+	if v != nil {
+		first.Text = v.Decode(first.IDs)
+	}
+	switch s.label {
+	case shards.FieldValue:
+		first.Label = strconv.FormatFloat(float64(s.first.Value), 'g', -1, 32)
+	case shards.FieldClass:
+		first.Label = classes.name(int(classes.ids[s.first.Class]))
+	case shards.FieldClasses:
+		var names []string
+		for _, class := range s.first.Classes {
+			names = append(names, classes.name(int(classes.ids[class])))
+		}
+		first.Label = strings.Join(names, ", ")
+	}
+	return first
+}

@@ -1,0 +1,120 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/remote/hub"
+	"github.com/tokenfeed/tokenfeed/shards"
+	"github.com/tokenfeed/tokenfeed/tokenizer"
+)
+
+// A vocabulary is a tokenizer as one task uses it.
+type vocabulary struct {
+	*tokenizer.Tokenizer
+	name string
+	// The fixed tokens that each example gets.
+	before, between, after []uint32
+	// endsDocuments says that after is the EOS of a language model.
+	endsDocuments bool
+	template      shards.Template
+	unknown       *uint32
+}
+
+// loadVocabulary fetches the tokenizer, unless its files are given.
+func loadVocabulary(ctx context.Context, o *Options, files map[string][]byte) (v *vocabulary, err error) {
+	v = &vocabulary{name: o.Tokenizer}
+	if files == nil {
+		if files, err = hub.Tokenizer(ctx, o.Tokenizer); err != nil {
+			return nil, err
+		}
+		if path, _ := filepath.Abs(o.Tokenizer); exists(path) {
+			v.name = filepath.Base(path)
+		}
+	}
+	if v.Tokenizer, err = tokenizer.Load(files); err != nil {
+		return nil, fmt.Errorf("the tokenizer %q: %w", o.Tokenizer, err)
+	}
+	eos := o.EOSToken
+	v.endsDocuments = o.task() == shards.TaskLM && o.Tokens == ""
+	if special := v.Special(); v.endsDocuments && eos == "" && special.EOS == nil && special.SEP != nil {
+		eos, _ = v.Token(*special.SEP) // BERT's way to end a text
+	}
+	if v.Tokenizer, err = v.WithSpecial(eos, o.PadToken); err != nil {
+		return nil, err
+	}
+	special := v.Special()
+	switch {
+	case v.endsDocuments && special.EOS == nil:
+		return nil, fmt.Errorf("the tokenizer %q names no token to end documents with\nhint: pass --eos-token", o.Tokenizer)
+	case o.task() == shards.TaskMLM && special.Mask == nil:
+		return nil, fmt.Errorf("the tokenizer %q has no mask token\nhint: --task mlm needs a tokenizer such as BERT's", o.Tokenizer)
+	}
+	// GPT-2 calls its EOS the unknown token, and never needs one.
+	if special.Unknown != nil && (special.EOS == nil || *special.EOS != *special.Unknown) {
+		v.unknown = special.Unknown
+	}
+	v.setTemplate(o.Pair != "")
+	return v, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (v *vocabulary) setTemplate(pair bool) {
+	own := v.Template(pair)
+	v.before, v.between, v.after = own.Before, own.Between, own.After
+	v.template = shards.Template{Before: len(own.Before), Between: len(own.Between), After: len(own.After), CutLeft: v.TruncatesLeft()}
+	if pair {
+		v.template.TypeIDs = own.TypeIDs
+	}
+	if v.endsDocuments {
+		// A cut keeps the EOS only where the tokenizer itself would: a cut document has not ended.
+		v.after, v.template.After = []uint32{*v.Special().EOS}, 0
+		if slices.Equal(own.After, v.after) {
+			v.template.After = 1
+		}
+	}
+}
+
+// frames reports whether stored ids have the template's tokens around them.
+func (v *vocabulary) frames(tokens []uint32) bool {
+	return len(tokens) >= len(v.before)+len(v.after) &&
+		slices.Equal(tokens[:len(v.before)], v.before) && slices.Equal(tokens[len(tokens)-len(v.after):], v.after)
+}
+
+func (v *vocabulary) countUnknown(tokens []uint32) (count int64) {
+	if v.unknown == nil {
+		return 0
+	}
+	unknown := *v.unknown
+	for _, id := range tokens {
+		if id == unknown {
+			count++
+		}
+	}
+	return count
+}
+
+func (v *vocabulary) describe(meaning *shards.Meaning) {
+	s := v.Special()
+	meaning.Special = shards.SpecialIDs{Pad: s.Pad, BOS: s.BOS, EOS: s.EOS, Unknown: s.Unknown, Mask: s.Mask, All: v.SpecialIDs()}
+	meaning.Template, meaning.Tokenizer = v.template, &shards.Tokenizer{Name: v.name, VocabSize: v.Size()}
+}
+
+func specialWithoutTokenizer(eos, pad *uint32) shards.SpecialIDs {
+	special := shards.SpecialIDs{EOS: eos, Pad: cmp.Or(pad, eos)}
+	for _, id := range []*uint32{eos, pad} {
+		if id != nil && !slices.Contains(special.All, *id) {
+			special.All = append(special.All, *id)
+		}
+	}
+	slices.Sort(special.All)
+	return special
+}
