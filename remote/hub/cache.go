@@ -1,0 +1,108 @@
+package hub
+
+import (
+	"crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A cache is one model's folder in the layout of huggingface_hub:
+//
+//	refs/<revision>             the commit that the revision was last seen at
+//	blobs/<hash>                a file's contents
+//	snapshots/<commit>/<name>   a link to a blob
+//	.no_exist/<commit>/<name>   empty, for a file that the commit lacks
+//
+// Everything appears by rename, so writers need no lock. A failed write costs
+// only another download, and is not reported: the cache may be read-only.
+type cache string
+
+func openCache(root string, r repo) cache {
+	return cache(filepath.Join(root, "models--"+strings.ReplaceAll(r.name, "/", "--")))
+}
+
+func (c cache) path(parts ...string) string { return filepath.Join(string(c), filepath.Join(parts...)) }
+
+func isHex(text string, length int) bool {
+	return len(text) == length && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+func isCommit(text string) bool { return isHex(text, 2*sha1.Size) }
+
+// commit returns the commit of a revision, or "".
+func (c cache) commit(revision string) string {
+	if !isCommit(revision) {
+		saved, _ := os.ReadFile(c.path("refs", revision))
+		if revision = strings.TrimSpace(string(saved)); !isCommit(revision) {
+			return ""
+		}
+	}
+	return revision
+}
+
+// read returns a file, which is nil if the commit is known to lack it.
+func (c cache) read(commit, name string) (data []byte, known bool) {
+	if commit == "" {
+		return nil, false
+	}
+	link := c.path("snapshots", commit, name)
+	if data, err := readFile(link); err == nil {
+		blob, _ := os.Readlink(link)
+		return data, hashMatches(data, filepath.Base(blob))
+	}
+	_, err := os.Stat(c.path(".no_exist", commit, name))
+	return nil, err == nil
+}
+
+// hashMatches checks data against the hub's name for it: its Git hash, or for a
+// large file its SHA-256. Any other name proves nothing, and passes.
+func hashMatches(data []byte, hash string) bool {
+	switch {
+	case isHex(hash, 2*sha1.Size):
+		return hash == gitHash(data)
+	case isHex(hash, 2*sha256.Size):
+		return hash == fmt.Sprintf("%x", sha256.Sum256(data))
+	}
+	return true
+}
+
+func gitHash(data []byte) string {
+	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(data)), data...)))
+}
+
+// write stores a file, or with nil data, that the commit lacks it.
+func (c cache) write(commit, name, hash string, data []byte) {
+	if data == nil {
+		publishFile(c.path(".no_exist", commit, name), nil)
+		return
+	}
+	if !isHex(hash, 2*sha256.Size) {
+		hash = gitHash(data)
+	}
+	link := c.path("snapshots", commit, name)
+	linked := publishFile(c.path("blobs", hash), data) &&
+		publish(link, func(draft string) error { return os.Symlink(filepath.Join("..", "..", "blobs", hash), draft) })
+	if !linked {
+		publishFile(link, data)
+	}
+}
+
+func (c cache) writeCommit(revision, commit string) {
+	if c.commit(revision) != commit {
+		publishFile(c.path("refs", revision), []byte(commit))
+	}
+}
+
+func publishFile(path string, data []byte) bool {
+	return publish(path, func(draft string) error { return os.WriteFile(draft, data, 0o666) })
+}
+
+func publish(path string, create func(draft string) error) bool {
+	draft := path + "." + rand.Text() + ".incomplete"
+	defer os.Remove(draft)
+	return os.MkdirAll(filepath.Dir(path), 0o777) == nil && create(draft) == nil && os.Rename(draft, path) == nil
+}
