@@ -53,7 +53,9 @@ def combining_classes(canonical):
 
 def compositions(canonical):
     nfc = normalizers.NFC().normalize_str
-    pairs = {c: "".join(chr(int(part, 16)) for part in unicodedata.decomposition(c).split()) for c in canonical}
+    pairs = {
+        c: "".join(chr(int(part, 16)) for part in unicodedata.decomposition(c).split()) for c in canonical
+    }
     return {c: pair for c, pair in pairs.items() if len(pair) == 2 and nfc(pair) == c}
 
 
