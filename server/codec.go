@@ -23,21 +23,28 @@ func (payloadCodec) Unmarshal(data mem.BufferSlice, into any) error {
 func (c payloadCodec) Marshal(message any) (mem.BufferSlice, error) {
 	switch m := message.(type) {
 	case *pb.StreamResponse:
-		return c.marshalAfter(m.Payload, &pb.StreamResponse{Batches: m.Batches, Last: m.Last})
+		return c.marshalAfter(m.Payload, m.Batches, &pb.StreamResponse{Batches: m.Batches, Last: m.Last})
 	case *pb.FetchResponse:
-		return c.marshalAfter(m.Payload, &pb.FetchResponse{Batches: m.Batches})
+		return c.marshalAfter(m.Payload, m.Batches, &pb.FetchResponse{Batches: m.Batches})
 	}
 	return encoding.GetCodecV2(grpcproto.Name).Marshal(message)
 }
 
-func (c payloadCodec) marshalAfter(payload []byte, rest proto.Message) (mem.BufferSlice, error) {
+func (c payloadCodec) marshalAfter(payload []byte, batches []*pb.Batch, rest proto.Message) (mem.BufferSlice, error) {
+	// A few zeros start the payload, so that tensors lie aligned in the client's copy of the message.
+	zeros := 7 - protowire.SizeVarint(uint64(len(payload)))
+	head := protowire.AppendTag(nil, 1, protowire.BytesType)
+	head = append(protowire.AppendVarint(head, uint64(zeros+len(payload))), make([]byte, zeros)...)
+	for _, batch := range batches {
+		for _, tensor := range batch.GetTensors() {
+			tensor.Offset += int64(zeros)
+		}
+	}
 	tail, err := proto.Marshal(rest)
 	if err != nil {
 		c.buffers.Put(&payload)
 		return nil, err
 	}
-	head := protowire.AppendTag(make([]byte, 0, 8), 1, protowire.BytesType)
-	head = protowire.AppendVarint(head, uint64(len(payload)))
 	return mem.BufferSlice{mem.SliceBuffer(head), mem.NewBuffer(&payload, c.buffers), mem.SliceBuffer(tail)}, nil
 }
 

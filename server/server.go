@@ -27,11 +27,7 @@ const (
 	DefaultBufferBytes = 256 << 20
 )
 
-const (
-	maxRequestBytes = 1 << 20
-	// stopGrace is how long a stop waits for clients that have paused in mid-message.
-	stopGrace = time.Second
-)
+const maxRequestBytes = 1 << 20
 
 // Config is how a server is set up.
 type Config struct {
@@ -41,6 +37,8 @@ type Config struct {
 	MaxStreams int
 	// BufferBytes bounds the batches on their way to clients, over all calls.
 	BufferBytes int
+	// StopGrace is how long a stop waits for clients that have paused in mid-message.
+	StopGrace time.Duration
 }
 
 // Serve answers calls for the catalog's datasets until ctx ends, and closes the listener. Open
@@ -83,7 +81,7 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 	case <-ctx.Done():
 	}
 	healthServer.Shutdown()
-	defer time.AfterFunc(stopGrace, server.Stop).Stop()
+	defer time.AfterFunc(config.StopGrace, server.Stop).Stop()
 	server.GracefulStop()
 	<-served
 	return nil

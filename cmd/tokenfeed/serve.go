@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,7 @@ func serveCommand() *cobra.Command {
 		if len(args) == 0 {
 			return errors.New("there is nothing to serve\nhint: name one or more datasets")
 		}
+		config.StopGrace = time.Second
 		if !*noAuth {
 			config.Token = strings.TrimSpace(os.Getenv(tokenVariable))
 		}

@@ -1,0 +1,59 @@
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+BINARY := clients/python/tokenfeed/bin/tokenfeed
+READY := .venv/.ready
+GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
+GO_GENERATORS := .tools/protoc-gen-go .tools/protoc-gen-go-grpc
+
+export CGO_ENABLED := 0
+# uv then trusts the same certificates as the rest of the machine.
+export UV_SYSTEM_CERTS := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+
+.PHONY: build demo test lint bench generate
+
+build:
+	go build -o $(BINARY) ./cmd/tokenfeed
+	@mkdir -p bin && ln -sf ../$(BINARY) bin/tokenfeed
+
+demo: $(READY) build
+	.venv/bin/python examples/demo.py
+
+test: $(READY) build
+	go test ./...
+	.venv/bin/pytest -n 2 --dist loadfile
+
+lint: $(READY) $(GOLANGCI_LINT) $(GO_GENERATORS)
+	$(GOLANGCI_LINT) run ./...
+	GOOS=darwin GOARCH=arm64 go vet ./shards ./server
+	.venv/bin/buf lint
+	.venv/bin/buf generate && git diff --exit-code proto
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+# SUITES names some of those in bench/README.md. The default is all.
+bench: $(READY) build
+	bench/run $(SUITES)
+
+# Code from an old protoc runs on every later protobuf, so users keep the version that they have.
+generate: $(READY) $(GO_GENERATORS)
+	.venv/bin/buf generate
+	$(UV) tool run --python 3.11 --from grpcio-tools==1.62.3 --with 'setuptools<80' python -m grpc_tools.protoc \
+		-Iproto --python_out=clients/python --pyi_out=clients/python tokenfeed/v1/tokenfeed.proto
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv==0.14.0
+
+$(READY): pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing --seed --python $(PYTHON) .venv
+	$(UV) pip install --quiet --python .venv/bin/python --group dev --editable .
+	@touch $@
+
+$(GOLANGCI_LINT):
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(GO_GENERATORS):
+	GOBIN=$(CURDIR)/.tools go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+	GOBIN=$(CURDIR)/.tools go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2

@@ -1,0 +1,8 @@
+"""Batches for PyTorch, streamed from memory-mapped token shards."""
+
+from tokenfeed._build import build
+from tokenfeed._dataset import Dataset
+from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
+from tokenfeed._loader import Loader
+
+__all__ = ["DataError", "Dataset", "Error", "Loader", "OptionError", "ServerError", "StateError", "build"]

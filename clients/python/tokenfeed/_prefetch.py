@@ -1,0 +1,54 @@
+"""Receives messages on a thread while the training loop works."""
+
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator
+
+from tokenfeed._errors import Error
+from tokenfeed._source import Source
+from tokenfeed._tensors import Message
+from tokenfeed.v1 import tokenfeed_pb2 as pb
+
+
+def prefetched(source: Source, request: pb.StreamRequest, depth: int) -> Generator[Message, None, None]:
+    """Yields a stream's messages, with up to `depth` waiting. Closing it ends the call."""
+    waiting: queue.Queue[Message | BaseException] = queue.Queue(depth)
+    stopped = threading.Event()
+    cancel: Callable[[], object] = stopped.set
+
+    def on_call(cancel_call: Callable[[], object]) -> None:
+        nonlocal cancel
+        cancel = cancel_call
+        if stopped.is_set():
+            cancel()
+
+    def receive() -> None:
+        try:
+            for message in source.stream(request, stopped, on_call):
+                if not stopped.is_set():
+                    waiting.put(message)
+        except BaseException as error:
+            if not stopped.is_set():
+                waiting.put(error)
+
+    owner = os.getpid()
+    # A thread that is not a daemon would block Ctrl-C and exit.
+    threading.Thread(target=receive, name="tokenfeed-prefetch", daemon=True).start()
+    try:
+        while True:
+            if os.getpid() != owner:
+                raise Error("an iterator cannot cross a fork\nhint: call iter(loader) in the child process")
+            item = waiting.get()
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+            if item.last:
+                return
+    finally:
+        if os.getpid() == owner:
+            stopped.set()
+            cancel()
+            with contextlib.suppress(queue.Empty):
+                waiting.get_nowait()  # frees a thread that waits to put

@@ -1,0 +1,113 @@
+"""The server that this process starts for local paths."""
+
+import atexit
+import json
+import os
+import subprocess
+import threading
+from typing import NamedTuple
+
+from tokenfeed._binary import binary
+from tokenfeed._errors import DataError, ServerError
+
+
+class Place(NamedTuple):
+    """Where a dataset is served."""
+
+    address: str
+    name: str
+
+
+class _Server:
+    def __init__(self) -> None:
+        # In a session of its own it never sees the terminal's Ctrl-C. It ends when its input does.
+        self.process = subprocess.Popen(
+            [binary(), "serve", "--private"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            cwd="/",
+            start_new_session=True,
+        )
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
+        self._requests, self._replies = self.process.stdin, self.process.stdout
+        self.address = self.ask(None)["address"]
+
+    def ask(self, request: str | None) -> dict[str, str]:
+        try:
+            if request is not None:
+                self._requests.write(request.encode() + b"\n")
+            reply: dict[str, str] = json.loads(self._replies.readline())
+        except BaseException as error:
+            # An unread reply would be taken for the next request's.
+            self.stop()
+            if isinstance(error, OSError | ValueError):
+                raise ServerError(f"the private server ended with status {self.process.returncode}") from None
+            raise
+        return reply
+
+    def close_pipes(self) -> None:
+        self._requests.close()
+        self._replies.close()
+
+    def stop(self) -> None:
+        self.close_pipes()
+        try:
+            self.process.wait(timeout=1)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        # A killed server cannot remove its socket.
+        path = getattr(self, "address", "").removeprefix("unix:")
+        if os.path.exists(path):
+            os.remove(path)
+            os.rmdir(os.path.dirname(path))
+
+
+_lock = threading.Lock()
+_server: _Server | None = None
+_inherited: list[_Server] = []
+
+
+def serve(opening: str) -> Place:
+    """Has this process's server offer a path, given with its options as JSON."""
+    global _server
+    with _lock:
+        if _server is not None and _server.process.poll() is not None:
+            _server.stop()
+            _server = None
+        _server = _server or _Server()
+        reply = _server.ask(opening)
+        if "error" in reply:
+            raise DataError(reply["error"])
+        return Place(_server.address, reply["name"])
+
+
+def is_running(place: Place) -> bool:
+    """Whether a private server, this process's or its parent's, still has its socket."""
+    try:
+        return os.lstat(os.path.dirname(place.address.removeprefix("unix:"))).st_uid == os.geteuid()
+    except OSError:
+        return False
+
+
+@atexit.register
+def stop(address: str | None = None) -> None:
+    """Stops this process's server, unless an address is given and is another's."""
+    global _server
+    with _lock:
+        if _server is not None and address in (None, _server.address):
+            _server.stop()
+            _server = None
+
+
+def _disown() -> None:
+    global _lock, _server
+    if _server is not None:
+        _server.close_pipes()
+        _inherited.append(_server)  # Popen warns if it is dropped while its process runs
+    _lock, _server = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_disown)

@@ -1,0 +1,99 @@
+"""Carries calls through a freshly started program, because grpcio hangs in a forked process."""
+
+import contextlib
+import os
+import socket
+import struct
+import subprocess
+from collections.abc import Iterator
+
+import grpc
+
+from tokenfeed._binary import binary
+from tokenfeed._channel import SERVICE, CallError, Replies
+
+_HEADER = struct.Struct("<BI")
+_MESSAGE = 255
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class _Relay:
+    """Makes one call at a time, and ends when its socket closes."""
+
+    def __init__(self, address: str, token: str) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(None)
+        self._replies = self._socket.makefile("rb")
+        with theirs:
+            self._process = subprocess.Popen(
+                [binary(), "relay", "--", address],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                env={**os.environ, "TOKENFEED_TOKEN": token},
+                start_new_session=True,
+            )
+
+    def send(self, *frames: bytes) -> None:
+        self._socket.sendall(b"".join(_HEADER.pack(0, len(frame)) + frame for frame in frames))
+
+    def receive(self) -> tuple[int, bytes]:
+        kind, size = _HEADER.unpack(self._read(_HEADER.size))
+        return kind, self._read(size)
+
+    def _read(self, size: int) -> bytes:
+        data = self._replies.read(size)
+        if len(data) < size:
+            raise ConnectionError("the relay ended")
+        return data
+
+    def interrupt(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._replies.close()
+        self._socket.close()
+
+
+class RelayChannel:
+    def __init__(self, address: str, token: str) -> None:
+        self._address, self._token = address, token
+        self._idle: list[_Relay] = []
+
+    def call(self, method: str, request: bytes) -> bytes:
+        try:
+            relay = self._idle.pop()
+        except IndexError:
+            relay = _Relay(self._address, self._token)
+        try:
+            (reply,) = _exchange(relay, method, request)
+        except BaseException:
+            relay.close()
+            raise
+        self._idle.append(relay)
+        return reply
+
+    def stream(self, method: str, request: bytes) -> Replies:
+        relay = _Relay(self._address, self._token)
+
+        def messages() -> Iterator[bytes]:
+            with contextlib.closing(relay):
+                yield from _exchange(relay, method, request)
+
+        return Replies(messages(), relay.interrupt)
+
+
+def _exchange(relay: _Relay, method: str, request: bytes) -> Iterator[bytes]:
+    try:
+        relay.send((SERVICE + method).encode(), request)
+        while True:
+            kind, data = relay.receive()
+            if kind != _MESSAGE:
+                break
+            yield data
+    except OSError as error:
+        raise CallError(grpc.StatusCode.UNAVAILABLE, str(error)) from None
+    if _CODES[kind] != grpc.StatusCode.OK:
+        raise CallError(_CODES[kind], data.decode(errors="replace"))

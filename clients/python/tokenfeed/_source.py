@@ -1,0 +1,143 @@
+"""Reaches a dataset wherever it is served, and reaches it again when the server is lost."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from grpc import StatusCode
+
+from tokenfeed import _private
+from tokenfeed._channel import CallError, Channel, GrpcChannel
+from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
+from tokenfeed._relay import RelayChannel
+from tokenfeed._tensors import Message, parse
+from tokenfeed.v1 import tokenfeed_pb2 as pb
+
+_Request = TypeVar("_Request", pb.DescribeRequest, pb.FetchRequest, pb.StreamRequest)
+
+# Any other status may pass, so the call is tried again.
+_FINAL: dict[StatusCode, type[Error]] = {
+    StatusCode.INVALID_ARGUMENT: OptionError,
+    StatusCode.NOT_FOUND: DataError,
+    StatusCode.DATA_LOSS: DataError,
+    StatusCode.FAILED_PRECONDITION: StateError,
+    StatusCode.UNAUTHENTICATED: ServerError,
+    StatusCode.UNIMPLEMENTED: ServerError,
+}
+
+_channels: dict[tuple[int, str, str], Channel] = {}
+_forked = False
+
+
+def _note_fork() -> None:
+    # The parent's channels stay in the table, since even freeing one would call into grpcio.
+    global _forked
+    _forked = True
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+@dataclass
+class Source:
+    """Some rows of a served dataset. It holds no connection, so it pickles and survives a fork."""
+
+    place: _private.Place | None
+    opening: str | None
+    """For a local path, what a private server needs to offer it."""
+    options: str
+    token: str | None
+    retry_seconds: float
+    identity: str = ""
+
+    def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
+        return pb.DescribeResponse.FromString(self._call("Describe", request))
+
+    def fetch(self, rows: list[int]) -> Message:
+        return parse(self._call("Fetch", pb.FetchRequest(rows=rows)))
+
+    def stream(
+        self,
+        request: pb.StreamRequest,
+        stopped: threading.Event,
+        on_call: Callable[[Callable[[], object]], None],
+    ) -> Iterator[Message]:
+        """Yields messages to the run's end, or until stopped. `on_call` is given each call's cancel."""
+        retry = _Retry(self)
+        while not stopped.is_set():
+            try:
+                replies = self._channel(request).stream("Stream", request.SerializeToString())
+                on_call(replies.cancel)
+                for data in replies.messages:
+                    message = parse(data)
+                    retry.succeeded()
+                    yield message
+                    if message.last:
+                        return
+                    final = message.batches[-1]
+                    request.cursor.epoch, request.cursor.position = final.next_epoch, final.next_position
+                raise CallError(StatusCode.UNAVAILABLE, "the stream ended early")
+            except CallError as error:
+                if not stopped.is_set():
+                    stopped.wait(retry.failed(error))
+
+    def _call(self, method: str, request: _Request) -> bytes:
+        retry = _Retry(self)
+        while True:
+            try:
+                return self._channel(request).call(method, request.SerializeToString())
+            except CallError as error:
+                time.sleep(retry.failed(error))
+
+    def _channel(self, request: _Request) -> Channel:
+        """Finds the server, and addresses the request to the dataset there."""
+        place, token = self.place, ""
+        if self.opening is None:
+            token = (self.token or os.environ.get("TOKENFEED_TOKEN", "")).strip()
+        elif place is None or not _private.is_running(place):
+            place = self.place = _private.serve(self.opening)
+        assert place is not None
+        selection = request.selection
+        selection.dataset, selection.options_json, selection.identity = (
+            place.name,
+            self.options,
+            self.identity,
+        )
+        key = (os.getpid(), place.address, token)
+        if key not in _channels:
+            _channels[key] = (RelayChannel if _forked else GrpcChannel)(place.address, token)
+        return _channels[key]
+
+
+class _Retry:
+    """Spaces out attempts, and gives up once they have failed for `retry_seconds`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.succeeded()
+
+    def succeeded(self) -> None:
+        self._deadline: float | None = None
+        self._delay = 0.025
+
+    def failed(self, error: CallError) -> float:
+        """Raises, or returns the seconds to wait."""
+        source, place, now = self._source, self._source.place, time.monotonic()
+        if error.code in _FINAL:
+            raise _FINAL[error.code](str(error)) from None
+        if self._deadline is None:
+            self._deadline = now + source.retry_seconds
+        if source.opening is not None and place is not None and error.code != StatusCode.RESOURCE_EXHAUSTED:
+            _private.stop(place.address)
+            source.place = None
+        if now >= self._deadline:
+            where = f"at {place.address} " if place else ""
+            raise ServerError(
+                f"the server {where}has not served this call for {source.retry_seconds:g} seconds: {error}\n"
+                "hint: check that `tokenfeed serve` runs there; retry_seconds sets how long to try"
+            ) from None
+        self._delay = min(2 * self._delay, 2.0)
+        return min(self._delay, self._deadline - now)

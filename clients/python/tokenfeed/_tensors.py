@@ -1,0 +1,71 @@
+"""Widens the server's narrow views into arrays that the caller owns. It knows nothing of layouts."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from tokenfeed.v1 import tokenfeed_pb2 as pb
+
+Batch = dict[str, Any]
+
+DTYPES: dict[int, np.dtype[Any]] = {
+    pb.TYPE_UINT8: np.dtype("u1"),
+    pb.TYPE_UINT16: np.dtype("<u2"),
+    pb.TYPE_INT16: np.dtype("<i2"),
+    pb.TYPE_INT32: np.dtype("<i4"),
+    pb.TYPE_INT64: np.dtype("<i8"),
+    pb.TYPE_FLOAT32: np.dtype("<f4"),
+    pb.TYPE_BOOL: np.dtype("?"),
+}
+
+
+class Message(NamedTuple):
+    payload: memoryview
+    batches: Sequence[pb.Batch]
+    last: bool
+
+
+def parse(data: bytes) -> Message:
+    """Views the payload, which is the first field, where it lies. Protobuf would copy it twice."""
+    size, start = 0, 1
+    while True:
+        size |= (data[start] & 0x7F) << (7 * (start - 1))
+        start += 1
+        if data[start - 1] < 0x80:
+            break
+    rest = pb.StreamResponse.FromString(data[start + size :])
+    return Message(memoryview(data)[start : start + size], rest.batches, rest.last)
+
+
+def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
+    stored, dimensions = DTYPES[tensor.stored], tensor.dimensions
+    shape = (tensor.rows, tensor.columns)[:dimensions]
+    strides = (tensor.row_stride, stored.itemsize)[:dimensions]
+    array = np.ndarray(shape, stored, payload, tensor.offset, strides).astype(DTYPES[tensor.type], "C")
+    if tensor.runs:
+        fill_runs(array.reshape(-1), tensor)
+    return array
+
+
+def fill_runs(flat: npt.NDArray[Any] | torch.Tensor, tensor: pb.Tensor) -> None:
+    runs, fill = iter(tensor.runs[:]), tensor.fill
+    for start, stop, step in zip(runs, runs, runs, strict=True):
+        flat[start:stop:step] = fill
+
+
+def to_tensors(payload: memoryview, batch: pb.Batch) -> Batch:
+    return {
+        tensor.key: torch.from_numpy(widen(payload, tensor))
+        if tensor.dimensions
+        else widen(payload, tensor).item()
+        for tensor in batch.tensors
+    }
+
+
+def to_rows(payload: memoryview, batch: pb.Batch) -> list[Batch]:
+    keys = [tensor.key for tensor in batch.tensors]
+    arrays = [widen(payload, tensor) for tensor in batch.tensors]
+    return [dict(zip(keys, row, strict=False)) for row in zip(*arrays, strict=True)]

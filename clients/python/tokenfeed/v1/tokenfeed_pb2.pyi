@@ -1,0 +1,193 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Type(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TYPE_UNSPECIFIED: _ClassVar[Type]
+    TYPE_UINT8: _ClassVar[Type]
+    TYPE_UINT16: _ClassVar[Type]
+    TYPE_INT16: _ClassVar[Type]
+    TYPE_INT32: _ClassVar[Type]
+    TYPE_INT64: _ClassVar[Type]
+    TYPE_FLOAT32: _ClassVar[Type]
+    TYPE_BOOL: _ClassVar[Type]
+TYPE_UNSPECIFIED: Type
+TYPE_UINT8: Type
+TYPE_UINT16: Type
+TYPE_INT16: Type
+TYPE_INT32: Type
+TYPE_INT64: Type
+TYPE_FLOAT32: Type
+TYPE_BOOL: Type
+
+class Selection(_message.Message):
+    __slots__ = ("dataset", "options_json", "identity")
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    dataset: str
+    options_json: str
+    identity: str
+    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ...) -> None: ...
+
+class Cursor(_message.Message):
+    __slots__ = ("epoch", "position")
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    epoch: int
+    position: int
+    def __init__(self, epoch: _Optional[int] = ..., position: _Optional[int] = ...) -> None: ...
+
+class DescribeRequest(_message.Message):
+    __slots__ = ("selection", "run", "label_names", "files")
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NAMES_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    selection: Selection
+    run: RunRequest
+    label_names: bool
+    files: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., label_names: bool = ..., files: bool = ...) -> None: ...
+
+class RunRequest(_message.Message):
+    __slots__ = ("schedule_json", "state_json", "cursor", "steps")
+    SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
+    STATE_JSON_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    schedule_json: str
+    state_json: str
+    cursor: Cursor
+    steps: int
+    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
+
+class DescribeResponse(_message.Message):
+    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run")
+    class TokenizerFilesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    LARGEST_ID_FIELD_NUMBER: _ClassVar[int]
+    LONGEST_ROW_FIELD_NUMBER: _ClassVar[int]
+    LABEL_TYPE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COUNT_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NAMES_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FILES_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_JSON_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    identity: str
+    options_json: str
+    rows: int
+    examples: int
+    tokens: int
+    task: str
+    largest_id: int
+    longest_row: int
+    label_type: str
+    label_count: int
+    label_names: _containers.RepeatedScalarFieldContainer[str]
+    tokenizer_files: _containers.ScalarMap[str, bytes]
+    recipe_json: str
+    run: Run
+    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ...) -> None: ...
+
+class Run(_message.Message):
+    __slots__ = ("schedule_json", "state_json", "cursor", "epoch_rows", "epoch_steps")
+    SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
+    STATE_JSON_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_ROWS_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_STEPS_FIELD_NUMBER: _ClassVar[int]
+    schedule_json: str
+    state_json: str
+    cursor: Cursor
+    epoch_rows: int
+    epoch_steps: int
+    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ...) -> None: ...
+
+class StreamRequest(_message.Message):
+    __slots__ = ("selection", "schedule_json", "cursor")
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    selection: Selection
+    schedule_json: str
+    cursor: Cursor
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ...) -> None: ...
+
+class StreamResponse(_message.Message):
+    __slots__ = ("payload", "batches", "last")
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    payload: bytes
+    batches: _containers.RepeatedCompositeFieldContainer[Batch]
+    last: bool
+    def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., last: bool = ...) -> None: ...
+
+class FetchRequest(_message.Message):
+    __slots__ = ("selection", "rows")
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    selection: Selection
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class FetchResponse(_message.Message):
+    __slots__ = ("payload", "batches")
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    payload: bytes
+    batches: _containers.RepeatedCompositeFieldContainer[Batch]
+    def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ...) -> None: ...
+
+class Batch(_message.Message):
+    __slots__ = ("tensors", "real_rows", "next_epoch", "next_position")
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    REAL_ROWS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_EPOCH_FIELD_NUMBER: _ClassVar[int]
+    NEXT_POSITION_FIELD_NUMBER: _ClassVar[int]
+    tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
+    real_rows: int
+    next_epoch: int
+    next_position: int
+    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ...) -> None: ...
+
+class Tensor(_message.Message):
+    __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ROW_STRIDE_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    FILL_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    stored: Type
+    type: Type
+    dimensions: int
+    rows: int
+    columns: int
+    offset: int
+    row_stride: int
+    runs: _containers.RepeatedScalarFieldContainer[int]
+    fill: int
+    def __init__(self, key: _Optional[str] = ..., stored: _Optional[_Union[Type, str]] = ..., type: _Optional[_Union[Type, str]] = ..., dimensions: _Optional[int] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., offset: _Optional[int] = ..., row_stride: _Optional[int] = ..., runs: _Optional[_Iterable[int]] = ..., fill: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,64 @@
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tokenfeed._binary import binary
+
+ROOT = Path(__file__).parent.parent
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("TOKENFEED_TOKEN", None)
+# Tests run side by side, and tiny models gain nothing from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["TOKENFEED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real files, which lies beside the checkout where it exists."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the real test files are not at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the command, and checks that it succeeds, or with ok=False that it fails."""
+
+    def run(*args, ok=True, **options):
+        options.setdefault("text", not isinstance(options.get("input"), bytes))
+        done = subprocess.run([binary(), *map(str, args)], capture_output=True, check=False, **options)
+        assert ok is None or (done.returncode == 0) == ok, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def serve():
+    """Starts `tokenfeed serve`, on a free loopback port unless told otherwise. The process has .address."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*args, listen="127.0.0.1:0", token=None, env=None):
+            command = [binary(), "serve", *map(str, args), *(["--listen", listen] if listen else [])]
+            env = {**os.environ, "TOKENFEED_TOKEN": token or "", **(env or {})}
+            if not token:
+                command.append("--no-auth")
+            process = stack.enter_context(
+                subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env)
+            )
+            stack.callback(process.kill)
+            line = process.stdout.readline()
+            assert line.startswith("listening on "), line
+            process.address = line.removeprefix("listening on ").strip()
+            return process
+
+        yield start
