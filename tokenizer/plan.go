@@ -7,7 +7,6 @@ import (
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/normalize"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/pattern"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/split"
-	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
 
 // A stage cuts a text, rewrites it, or takes the added tokens out of it.
@@ -69,12 +68,12 @@ func (p *plan) last() stage {
 
 const (
 	blank = pattern.Literal(" ")
-	mark  = '▁'
+	mark  = "▁"
 )
 
 func (s stage) marksBlanks() bool {
 	replace, ok := s.Rewrite.(normalize.Replace)
-	return ok && replace.Pattern == blank && replace.Content == string(mark)
+	return ok && replace.Pattern == blank && replace.Content == mark
 }
 
 // cutAtMarks gives words to the cache where, as in Llama 2 and Gemma, the model
@@ -87,14 +86,11 @@ func (p *plan) cutAtMarks(bpe *model.BPE) {
 	rest := slices.DeleteFunc(slices.Clone(p.stages[marking+1:]), func(s stage) bool {
 		return s.Cut != nil && s.Cut.OnlyAt(blank)
 	})
-	joined, ok := bpe.JoinedTo(mark)
-	if !ok || slices.ContainsFunc(rest, func(s stage) bool { return s.Rewrite != nil }) {
+	cuts := bpe.Cuts(mark)
+	if cuts == nil || slices.ContainsFunc(rest, func(s stage) bool { return s.Rewrite != nil }) {
 		return
 	}
-	if joined.Has(mark) {
-		joined = joined.Union(ucd.Range(' ', ' '))
-	}
-	cut := stage{Step: split.Step{Cut: split.Words(&pattern.Marked{Mark: string(mark), Joined: joined})}}
+	cut := stage{Step: split.Step{Cut: split.Words(cuts)}}
 	if len(rest) == 0 {
 		p.stages = append(p.stages[:marking], cut, p.stages[marking])
 	} else {

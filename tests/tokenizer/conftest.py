@@ -1,10 +1,15 @@
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from tokenizer_driver import ROOT, Driver
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+sys.path.insert(0, str(Path(__file__).parent))
+pytest.register_assert_rewrite("tokenizer_driver")
+
+from tokenizer_driver import ROOT, Driver  # noqa: E402
 
 
 @pytest.fixture(scope="session")

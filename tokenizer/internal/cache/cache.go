@@ -49,7 +49,7 @@ type Cache struct {
 
 // New returns a cache of 64<<order bytes, and half as much again for overflow.
 func New(order uint) *Cache {
-	return &Cache{buckets: make([]bucket, 1<<order), shift: 64 - order, overflow: make([]byte, 0, 32<<order)}
+	return &Cache{buckets: newBuckets(1 << order), shift: 64 - order, overflow: make([]byte, 0, 32<<order)}
 }
 
 // shortMasks keeps the bytes of a word of each length.

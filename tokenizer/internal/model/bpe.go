@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/buger/jsonparser"
@@ -116,27 +117,40 @@ func (m *BPE) TakeBytes() bool {
 	return true
 }
 
-// JoinedTo returns the characters that some token has right before mark. If ok,
-// cutting a text before every other mark does not change its ids.
-func (m *BPE) JoinedTo(mark rune) (before ucd.Set, ok bool) {
+// Cuts returns places at which a text can be cut without changing its ids, or
+// nil. They hold both before and after its blanks are replaced with mark.
+func (m *BPE) Cuts(mark string) *pattern.Cuts {
 	if m.seams == nil || m.byteIDs != nil || m.ignoreMerges {
-		return nil, false
+		return nil
 	}
-	for _, token := range m.tokens {
-		last := rune(-1)
-		for _, r := range token {
-			if r == mark && last >= 0 && !before.Has(last) {
-				before = before.Union(ucd.Range(last, last))
+	cuts := new(pattern.Cuts)
+	for left := range cuts {
+		for right := range cuts[left] {
+			if utf8.RuneStart(byte(right)) {
+				cuts[left][right] = 1
 			}
-			last = r
 		}
 	}
-	return before, true
+	for _, id := range m.merges.results {
+		token := m.tokens[id]
+		for i := 1; i < len(token); i++ {
+			left, right := token[i-1], token[i]
+			orLeft, orRight := left, right
+			if strings.HasSuffix(token[:i], mark) {
+				orLeft = ' '
+			}
+			if strings.HasPrefix(token[i:], mark) {
+				orRight = ' '
+			}
+			cuts[left][right], cuts[left][orRight], cuts[orLeft][right], cuts[orLeft][orRight] = 0, 0, 0, 0
+		}
+	}
+	return cuts
 }
 
 // NewWorker implements Model.
 func (m *BPE) NewWorker(banned IDSet) Worker {
-	return &bpeWorker{BPE: m, merger: merger{table: &m.merges, banned: banned}}
+	return &bpeWorker{BPE: m, merger: merger{table: m.merges, banned: banned}}
 }
 
 type bpeWorker struct {
@@ -198,7 +212,7 @@ func (w *bpeWorker) lacksByte(word []byte) bool {
 }
 
 func (w *bpeWorker) appendMerged(dst []uint32, word []byte) ([]uint32, error) {
-	symbols, ok := slices.Grow(w.symbols[:0], len(word)), false
+	symbols, ok := slices.Grow(w.symbols[:0], len(word)+1), false
 	if w.byteIDs != nil {
 		symbols, ok = byteTokens(w.byteIDs[:]).spell(symbols, word)
 	}

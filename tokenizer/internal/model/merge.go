@@ -1,66 +1,23 @@
 package model
 
-import (
-	"math/bits"
-	"slices"
-)
-
-type merge struct{ left, right, result uint32 }
-
-const (
-	rankBits = 64 - 2*idBits
-	noRank   = 1<<rankBits - 1
-)
-
-// A mergeTable finds the rank of two neighbours, by linear probing.
-type mergeTable struct {
-	slots   []uint64 // left, right and rank, or freeSlot
-	shift   uint
-	results []uint32 // by rank
-}
-
-const freeSlot = ^uint64(0)
-
-func newMergeTable(merges []merge) mergeTable {
-	order := bits.Len(uint(2*len(merges) + 1))
-	t := mergeTable{slots: slices.Repeat([]uint64{freeSlot}, 1<<order), shift: uint(64 - order)}
-	for rank, m := range merges {
-		pair := pairOf(m.left, m.right)
-		t.slots[t.place(pair)] = pair<<rankBits | uint64(rank) // a repeated merge takes its last rank
-		t.results = append(t.results, m.result)
-	}
-	return t
-}
-
-func pairOf(left, right uint32) uint64 { return uint64(left)<<idBits | uint64(right) }
-
-// place returns the slot that holds pair, or the free one that would.
-func (t *mergeTable) place(pair uint64) int {
-	i := int(pair * 0x9E3779B97F4A7C15 >> (t.shift & 63))
-	for t.slots[i]>>rankBits != pair && t.slots[i] != freeSlot {
-		i = (i + 1) & (len(t.slots) - 1)
-	}
-	return i
-}
-
 // A merger applies merges: the lowest rank first, and of equals the leftmost.
 type merger struct {
-	table  *mergeTable
+	table  mergeTable
 	banned IDSet
 	nodes  []node
 	queue  queue
-}
 
-func (m *merger) rank(left, right uint32) uint32 {
-	rank := uint32(m.table.slots[m.table.place(pairOf(left, right))] & noRank)
-	if rank != noRank && m.banned.Has(m.table.results[rank]) {
-		return noRank
-	}
-	return rank
+	// For each of a few symbols: its neighbours, and its offer, which is the rank
+	// of merging with the next and then its own place, so that the least wins.
+	prev, next [fewSymbols + 1]uint8
+	offers     [fewSymbols + 1]uint32
 }
 
 // merge appends the tokens that symbols merge into. It may overwrite symbols.
 func (m *merger) merge(dst, symbols []uint32) []uint32 {
+	if len(symbols) < 2 {
+		return append(dst, symbols...)
+	}
 	if len(symbols) <= fewSymbols {
 		return m.mergeFew(dst, symbols)
 	}
@@ -71,49 +28,54 @@ func (m *merger) merge(dst, symbols []uint32) []uint32 {
 	}
 }
 
-// Up to fewSymbols, looking at every pair for each merge beats a heap.
+// Up to fewSymbols, looking at every offer for each merge beats a heap.
 const (
-	placeBits  = 6
+	placeBits  = 7
 	fewSymbols = 1<<placeBits - 1
+	idle       = noRank << placeBits
 )
 
+// mergeFew links the symbols in a ring with one more, which merges with none,
+// so that the ends of the word need no branch.
 func (m *merger) mergeFew(dst, symbols []uint32) []uint32 {
-	const idle = noRank << placeBits
-	var (
-		offers     [fewSymbols + 1]uint32 // rank and place, so that the least is the next merge
-		prev, next [fewSymbols + 1]uint8
-	)
+	const sentinel = maxID + 1
 	n := len(symbols)
+	symbols = append(symbols, sentinel)
 	for i := range n {
-		prev[i], next[i], offers[i] = uint8(i-1), uint8(i+1), idle
-		if i+1 < n {
-			offers[i] = m.rank(symbols[i], symbols[i+1])<<placeBits | uint32(i)
-		}
+		m.prev[(i+1)&fewSymbols], m.next[i&fewSymbols] = uint8(i), uint8(i+1)
+		m.offers[i&fewSymbols] = m.table.rank(symbols[i], symbols[i+1])<<placeBits | uint32(i)
 	}
-	for {
-		best := uint32(idle)
-		for _, offer := range offers[:n] {
-			best = min(best, offer)
-		}
-		if best == idle {
-			break
-		}
-		i := best & fewSymbols
-		gone := next[i] & fewSymbols
-		after := next[gone] & fewSymbols
-		merged := m.table.results[best>>placeBits]
-		symbols[i], next[i], prev[after] = merged, after, uint8(i)
-		offers[i], offers[gone] = idle, idle
-		if int(after) < n {
-			offers[i] = m.rank(merged, symbols[after])<<placeBits | i
-		}
-		if i > 0 {
-			before := prev[i] & fewSymbols
-			offers[before] = m.rank(symbols[before], merged)<<placeBits | uint32(before)
-		}
+	m.prev[0] = uint8(n)
+	offers := m.offers[:(n+3)&^3]
+	for i := n; i < len(offers); i++ {
+		offers[i] = idle
 	}
-	for i := 0; i < n; i = int(next[i]) {
+	for best := least(offers); best < idle; best = least(offers) {
+		i, merged := best&fewSymbols, m.table.results[best>>placeBits]
+		if m.banned.Has(merged) {
+			m.offers[i] = idle
+			continue
+		}
+		before, gone := m.prev[i]&fewSymbols, m.next[i]&fewSymbols
+		after := m.next[gone] & fewSymbols
+		symbols[i], m.next[i], m.prev[after], m.offers[gone] = merged, after, uint8(i), idle
+		m.offers[i] = m.table.rank(merged, symbols[after])<<placeBits | i
+		m.offers[before] = m.table.rank(symbols[before], merged)<<placeBits | uint32(before)
+	}
+	for i := uint8(0); int(i) < n; i = m.next[i&fewSymbols] {
 		dst = append(dst, symbols[i])
 	}
 	return dst
+}
+
+// least takes offers in fours. It is not inlined, since the compiler would then
+// see that an address depends on the result, and turn each min into a branch.
+//
+//go:noinline
+func least(offers []uint32) uint32 {
+	best := uint32(idle)
+	for ; len(offers) >= 4; offers = offers[4:] {
+		best = min(best, min(min(offers[0], offers[1]), min(offers[2], offers[3])))
+	}
+	return best
 }

@@ -53,7 +53,7 @@ func (m *merger) mergeMany(symbols []uint32) []node {
 	offer := func(i int32) {
 		n := &nodes[i]
 		if n.rank = noRank; n.next < end {
-			n.rank = m.rank(n.id, nodes[n.next].id)
+			n.rank = m.table.rank(n.id, nodes[n.next].id)
 		}
 		if n.rank != noRank {
 			pending.push(uint64(n.rank)<<32 | uint64(i))
@@ -66,7 +66,7 @@ func (m *merger) mergeMany(symbols []uint32) []node {
 		best := pending.pop()
 		rank, i := uint32(best>>32), int32(best)
 		n := &nodes[i]
-		if n.rank != rank {
+		if n.rank != rank || m.banned.Has(m.table.results[rank]) {
 			continue
 		}
 		gone := &nodes[n.next]

@@ -22,7 +22,9 @@ type charsmap struct {
 	chars      *ucd.Table
 	units      []uint32
 	values     string
-	keepsASCII bool // no key is made of printable ASCII alone
+	keepsASCII bool // no printable ASCII character is a key
+	// isKey has a bit for each character below U+10000 that is a key.
+	isKey [1 << 16 / 64]uint64
 }
 
 const shortGrapheme = 6
@@ -39,9 +41,11 @@ func newCharsmap(stored []byte) (Normalizer, error) {
 	for i := range c.units {
 		c.units[i] = binary.LittleEndian.Uint32(stored[4*i:])
 	}
-	for b := byte(' '); b <= '~'; b++ {
-		if _, found, _ := c.lookup([]byte{b}); found {
-			c.keepsASCII = false
+	var char [utf8.UTFMax]byte
+	for r := range rune(1 << 16) {
+		if _, found, _ := c.lookup(utf8.AppendRune(char[:0], r)); found {
+			c.isKey[r/64] |= 1 << (r % 64)
+			c.keepsASCII = c.keepsASCII && (r < ' ' || r > '~')
 		}
 	}
 	return c, nil
@@ -80,6 +84,7 @@ func (c *charsmap) Apply(s *Scratch, text []byte) ([]byte, error) {
 				i, boundary = end-1, end-1
 			}
 		}
+		i = c.skipWide(text, i)
 		_, end := ucd.Decode(text, i)
 		value, found, partial := c.lookup(text[i:end])
 		if (found || partial) && c.mayJoin(text, i, end) {
@@ -103,6 +108,17 @@ func (c *charsmap) Apply(s *Scratch, text []byte) ([]byte, error) {
 		return text, nil
 	}
 	return s.keep(append(out, text[copied:]...))
+}
+
+// skipWide passes the characters of three bytes that are not keys, as long as
+// the next is too wide to make a short grapheme with them.
+func (c *charsmap) skipWide(text []byte, i int) int {
+	for ; i+3 < len(text) && text[i]>>4 == 0xE && text[i+3] >= 0xE0; i += 3 {
+		if r := uint16(text[i])<<12 | uint16(text[i+1]&0x3F)<<6 | uint16(text[i+2]&0x3F); c.isKey[r/64]>>(r%64)&1 != 0 {
+			break
+		}
+	}
+	return i
 }
 
 // mayJoin is false if the character text[start:end] surely does not make a

@@ -31,7 +31,7 @@ const (
 
 // wellKnown returns the scanner for an expression, or nil.
 func wellKnown(source string) *Scanner {
-	s := Scanner{letters: ucd.Letter, digits: 1}
+	s := Scanner{letters: ucd.Letter, digits: 1, contractions: true}
 	switch strings.NewReplacer("\r", `\r`, "\n", `\n`).Replace(source) {
 	case gpt2:
 		return GPT2()
@@ -42,20 +42,19 @@ func wellKnown(source string) *Scanner {
 	case qwen35:
 		s.match, s.letters = (*Scanner).matchLlama, ucd.Letter|ucd.Mark
 	case o200k:
-		s.match, s.digits, s.byCase, s.suffixes = (*Scanner).matchByCase, 3, true, true
+		s.match, s.digits, s.byCase = (*Scanner).matchByCase, 3, true
 	case tekken:
-		s.match, s.byCase = (*Scanner).matchByCase, true
+		s.match, s.byCase, s.contractions = (*Scanner).matchByCase, true, false
 	case deepSeek3:
-		s.match, s.Gaps = (*Scanner).matchDeepSeek, true
+		s.match, s.Gaps, s.contractions = (*Scanner).matchDeepSeek, true, false
 	default:
 		return nil
 	}
-	s.chars = ucd.Load()
-	return &s
+	return s.ready()
 }
 
 // GPT2 is the expression of the ByteLevel pre-tokenizer.
-func GPT2() *Scanner { return &Scanner{chars: ucd.Load(), match: (*Scanner).matchGPT2} }
+func GPT2() *Scanner { return Scanner{match: (*Scanner).matchGPT2, contractions: true}.ready() }
 
 // Each of the following returns the end of the match at i, or i if none.
 
@@ -121,7 +120,7 @@ func (s *Scanner) matchByCase(text []byte, i int) int {
 			return s.symbolsOrSpaces(text, i)
 		}
 	}
-	if s.suffixes && end < len(text) {
+	if s.contractions && end < len(text) {
 		return contraction(text, end, true)
 	}
 	return end

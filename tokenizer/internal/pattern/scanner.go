@@ -1,45 +1,67 @@
 package pattern
 
 import (
-	"encoding/binary"
 	"math/bits"
-	"unicode/utf8"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
 
-// A Scanner is a hand-written pattern whose matches are about a word long.
+// A Scanner is a hand-written pattern whose matches are about a word long. It
+// has two forms that agree: one match at a time, and masks for ASCII.
 type Scanner struct {
 	// Gaps is whether some text can lie outside every match.
 	Gaps bool
 
-	chars    *ucd.Table
-	match    func(s *Scanner, text []byte, i int) (end int)
-	letters  ucd.Flags // what a word is made of
-	digits   int       // the most digits in a match
-	byCase   bool      // upper case after lower case starts a word
-	suffixes bool      // a contraction belongs to the word before it
+	chars   *ucd.Table
+	classes *classifier
+	match   func(s *Scanner, text []byte, i int) (end int)
+
+	letters      ucd.Flags // what a word is made of
+	digits       int       // the most digits in a match, or 0 for GPT-2's rules
+	byCase       bool      // upper case after lower case starts a word
+	contractions bool      // they are matches, or with byCase, the ends of words
+}
+
+const (
+	letterClass class = iota
+	upperClass
+	digitClass
+	spaceClass
+	blankClass
+	newlineClass
+	trickyClass // an apostrophe or a slash, where it needs a closer look
+)
+
+func (s Scanner) ready() *Scanner {
+	s.chars = ucd.Load()
+	s.classes = newClassifier(func(b byte, flags ucd.Flags) [8]bool {
+		return [8]bool{
+			letterClass:  flags&ucd.Letter != 0,
+			upperClass:   s.byCase && flags&ucd.Upper != 0,
+			digitClass:   flags&ucd.Number != 0,
+			spaceClass:   flags&ucd.Space != 0,
+			blankClass:   b == ' ',
+			newlineClass: isNewline(b),
+			trickyClass:  s.contractions && b == '\'' || s.byCase && b == '/',
+			stop:         s.Gaps && flags&(ucd.Letter|ucd.Space|ucd.Symbol) == 0,
+		}
+	})
+	return &s
 }
 
 // Find implements Pattern.
 func (s *Scanner) Find(dst []Span, text []byte, i int) ([]Span, int, error) {
-	fold := uint64(0x20 * ucd.Ones)
-	if s.byCase {
-		fold = 0x20
-	}
-	for i < len(text) && len(dst) < cap(dst) {
-		// Most matches are a blank and a few ASCII letters.
-		if start := i + btoi(text[i] == ' '); start+8 < len(text) {
-			letters := ucd.Between(binary.LittleEndian.Uint64(text[start:])|fold, 'a', 'z')
-			end := start + bits.TrailingZeros64(letters^ucd.Highs)/8
-			if end > start {
-				for end < len(text) && (text[end]|byte(fold>>8))-'a' < 26 {
-					end++
-				}
-				if end == len(text) || text[end] < utf8.RuneSelf && !(s.byCase && (text[end] == '\'' || end == start+1)) {
-					dst, i = append(dst, span(i, end)), end
-					continue
-				}
+	var w window
+	for i < len(text) && hasRoom(dst) {
+		if worthwhile(text, i) {
+			s.classes.read(&w, text[i:])
+			starts, sure := s.starts(&w, text[i:])
+			from := i
+			if dst, i = appendBetween(dst, i, starts); sure && from+w.size == len(text) {
+				return append(dst, span(i, len(text))), len(text), nil
+			}
+			if i > from && w.size == windowSize {
+				continue
 			}
 		}
 		if end := s.match(s, text, i); end > i {
@@ -51,9 +73,66 @@ func (s *Scanner) Find(dst []Span, text []byte, i int) ([]Span, int, error) {
 	return dst, i, nil
 }
 
-func btoi(b bool) int {
-	if b {
-		return 1
+// starts returns where matches start in the window at the start of text. Any
+// that it misses come after all that it finds, and if the window reaches the
+// end of text and sure is true, it misses none.
+func (s *Scanner) starts(w *window, text []byte) (starts uint64, sure bool) {
+	letters, digits, spaces := w.masks[letterClass], w.masks[digitClass], w.masks[spaceClass]
+	solid := w.all &^ spaces
+	symbols := solid &^ letters &^ digits
+	afterBlank, tricky := after(w.masks[blankClass]), w.masks[trickyClass]
+	if s.digits == 0 {
+		starts = (firsts(letters)|firsts(digits)|firsts(symbols))&^afterBlank | firsts(spaces) | spaces&before(solid)
+		return s.contract(starts, tricky&starts, text) & w.all, true
 	}
-	return 0
+
+	newlines := w.masks[newlineClass]
+	inline := spaces &^ newlines
+	trailing := runsFrom(newlines, newlines&after(symbols)) // these go with the symbols
+	ending := before(solid)
+	if w.size == len(text) {
+		ending |= w.all &^ before(w.all)
+	}
+	starts = firsts(spaces&^trailing) | inline&before(solid) | after(newlines)&runsTo(inline, inline&ending)
+
+	symbolStarts := firsts(symbols) &^ afterBlank
+	starts |= symbolStarts | firsts(letters)&^after(inline|symbolStarts)
+	uppers := w.masks[upperClass]
+	starts |= uppers & after(letters&^uppers)
+
+	if s.digits == 1 {
+		starts |= digits
+	} else {
+		thirds := digits & after(digits) & after(after(digits))
+		for group := firsts(digits); group != 0; group = group << 3 & thirds {
+			starts |= group
+		}
+	}
+
+	if !s.byCase {
+		return s.contract(starts, tricky&starts, text) & w.all, true
+	}
+	starts = s.contract(starts, tricky&after(letters), text) & w.all
+	if slashes := tricky & after(trailing); slashes != 0 { // these may go with the symbols too
+		return starts & (slashes&-slashes - 1), false
+	}
+	return starts, true
+}
+
+// contract mends starts around each of the apostrophes that begins a contraction.
+func (s *Scanner) contract(starts, apostrophes uint64, text []byte) uint64 {
+	for ; apostrophes != 0; apostrophes &= apostrophes - 1 {
+		at := bits.TrailingZeros64(apostrophes)
+		end := contraction(text, at, s.digits != 0)
+		if end == at {
+			continue
+		}
+		first, next := uint64(1)<<at, uint64(1)<<end
+		if starts = starts&^(next-first) | next; s.byCase {
+			apostrophes &^= next // a word takes only one
+		} else {
+			starts |= first
+		}
+	}
+	return starts
 }

@@ -2,62 +2,103 @@ package pattern
 
 import (
 	"bytes"
-	"unicode/utf8"
+	"math/bits"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
 
-// Words matches what lies between white space. It cuts it further around each
-// character with a flag of Alone, and wherever the flags of Apart change.
-type Words struct {
+type words struct {
 	chars        *ucd.Table
+	classes      *classifier
 	alone, apart ucd.Flags
 }
 
-// NewWords returns the pattern with those flags.
-func NewWords(alone, apart ucd.Flags) *Words { return &Words{ucd.Load(), alone, apart} }
+// Words matches what lies between white space. It cuts that further around each
+// character with a flag of alone, and wherever the flag apart changes.
+func Words(alone, apart ucd.Flags) Pattern {
+	return &words{ucd.Load(), newClassifier(func(_ byte, flags ucd.Flags) [8]bool {
+		return [8]bool{flags&ucd.Space != 0, flags&alone != 0, flags&apart != 0}
+	}), alone, apart}
+}
 
-// Find implements Pattern.
-func (w *Words) Find(dst []Span, text []byte, i int) ([]Span, int, error) {
-	for i < len(text) && len(dst) < cap(dst) {
-		flags, end := w.chars.At(text, i)
+func (p *words) Find(dst []Span, text []byte, i int) ([]Span, int, error) {
+	var w window
+	for i < len(text) && hasRoom(dst) {
+		if worthwhile(text, i) {
+			from := i
+			p.classes.read(&w, text[i:])
+			if dst, i = appendWords(dst, &w, i, len(text)); i == len(text) || i > from && w.size == windowSize {
+				continue
+			}
+		}
+		flags, end := p.chars.At(text, i)
 		switch {
 		case flags&ucd.Space != 0:
 			i = end
 			continue
-		case flags&w.alone != 0:
-		case flags&w.apart != 0:
-			end = w.chars.While(text, end, w.apart)
+		case flags&p.alone != 0:
+		case flags&p.apart != 0:
+			end = p.chars.While(text, end, p.apart)
 		default:
-			end = w.chars.Until(text, end, ucd.Space|w.alone|w.apart)
+			end = p.chars.Until(text, end, ucd.Space|p.alone|p.apart)
 		}
 		dst, i = append(dst, span(i, end)), end
 	}
 	return dst, i, nil
 }
 
-// Marked matches all of a text, in words that start at a blank or at Mark, the
-// character that SentencePiece writes for one.
-type Marked struct {
-	Mark string
-	// Joined are the characters after which no word starts. A blank counts as Mark.
-	Joined ucd.Set
+// appendWords appends the words that end in the window at i, and returns where to go on.
+func appendWords(dst []Span, w *window, i, textEnd int) ([]Span, int) {
+	spaces, alone, apart := w.masks[0], w.masks[1], w.masks[2]
+	solid := w.all &^ spaces
+	cuts := alone | after(alone) | (apart ^ after(apart))
+	starts, ends := firsts(solid)|solid&cuts, after(solid)&(spaces|cuts)&w.all
+	out := dst[len(dst) : len(dst)+bits.OnesCount64(ends)]
+	for n := range out {
+		out[n] = span(i+bits.TrailingZeros64(starts), i+bits.TrailingZeros64(ends))
+		starts, ends = starts&(starts-1), ends&(ends-1)
+	}
+	dst = dst[:len(dst)+len(out)]
+	next := i + min(bits.TrailingZeros64(starts), w.size)
+	if next < textEnd && i+w.size == textEnd {
+		return append(dst, span(next, textEnd)), textEnd
+	}
+	return dst, next
 }
 
+// Marked matches all of a text, in words that start at a blank or at this mark,
+// the character that SentencePiece writes for one.
+type Marked string
+
 // Find implements Pattern.
-func (m *Marked) Find(dst []Span, text []byte, start int) ([]Span, int, error) {
-	for i := start + 1; i < len(text); i++ {
-		if text[i] != ' ' && (text[i] != m.Mark[0] || !bytes.HasPrefix(text[i:], []byte(m.Mark))) {
-			continue
-		}
-		if before, _ := utf8.DecodeLastRune(text[:i]); m.Joined.Has(before) {
-			continue
-		}
-		if dst, start = append(dst, span(start, i)), i; len(dst) == cap(dst) {
-			return dst, start, nil
+func (mark Marked) Find(dst []Span, text []byte, start int) ([]Span, int, error) {
+	for i, first := start+1, mark[0]; i < len(text); i++ {
+		if text[i] == ' ' || text[i] == first && bytes.HasPrefix(text[i:], []byte(mark)) {
+			if dst, start = append(dst, span(start, i)), i; len(dst) == cap(dst) {
+				return dst, start, nil
+			}
 		}
 	}
 	return append(dst, span(start, len(text))), len(text), nil
+}
+
+// Cuts matches all of a text. It holds 1 for each two bytes that it cuts
+// between, which must not be within a character, and 0 for the others.
+type Cuts [256][256]uint8
+
+// Find implements Pattern, with no branch that depends on the text.
+func (c *Cuts) Find(dst []Span, text []byte, start int) ([]Span, int, error) {
+	out, n := (*[Batch]Span)(dst[:Batch]), 0
+	out[0].Start = uint32(start)
+	for i := start + 1; i < len(text); i++ {
+		if out[n%Batch].End = uint32(i); n == Batch-1 {
+			return out[:n], int(out[n].Start), nil
+		}
+		out[(n+1)%Batch].Start = uint32(i)
+		n += int(c[text[i-1]][text[i]])
+	}
+	out[n].End = uint32(len(text))
+	return out[:n+1], len(text), nil
 }
 
 // Chunks matches all of a text, so many characters at a time.

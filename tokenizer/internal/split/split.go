@@ -69,11 +69,11 @@ func (s *Spec) Compile() ([]Step, error) {
 func (s *Spec) cut() (*Cut, error) {
 	switch s.Type {
 	case "BertPreTokenizer":
-		return Words(pattern.NewWords(ucd.Punct, 0)), nil
+		return Words(pattern.Words(ucd.Punct, 0)), nil
 	case "Whitespace":
-		return Words(pattern.NewWords(0, ucd.Word)), nil
+		return Words(pattern.Words(0, ucd.Word)), nil
 	case "WhitespaceSplit":
-		return Words(pattern.NewWords(0, 0)), nil
+		return Words(pattern.Words(0, 0)), nil
 	case "UnicodeScripts":
 		return &Cut{pattern: pattern.Scripts{}, behavior: onlyMatches}, nil
 	case "Punctuation":
@@ -137,7 +137,7 @@ func (s *Spec) metaspace() ([]Step, error) {
 		return nil, spec.Unknown("prepend_scheme", s.PrependScheme)
 	}
 	if spec.On(s.Split) {
-		steps = append(steps, Step{Cut: Words(&pattern.Marked{Mark: s.Replacement})})
+		steps = append(steps, Step{Cut: Words(pattern.Marked(s.Replacement))})
 	}
 	return append(steps, Step{Rewrite: normalize.Replace{Pattern: pattern.Literal(" "), Content: s.Replacement}}), nil
 }

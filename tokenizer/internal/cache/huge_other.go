@@ -1,0 +1,5 @@
+//go:build !linux
+
+package cache
+
+func newBuckets(n int) []bucket { return make([]bucket, n) }
