@@ -1,9 +1,11 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -23,13 +25,13 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, build.Close()) }()
-	// --overwrite always builds: it is also the way to replace a damaged dataset.
-	if existing := build.Existing(); !p.Overwrite {
-		if made, err := p.made(ctx, existing); err != nil {
-			return nil, err
-		} else if made {
-			return unchangedSummary(p.Out, existing), nil
-		}
+	existing := build.Existing()
+	made, err := p.made(ctx, existing)
+	if err != nil {
+		return nil, err
+	}
+	if made {
+		return unchangedSummary(p.Out, existing), nil
 	}
 	if err := build.CheckOverwrite(); err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func (p *plan) writeOnce(ctx context.Context, build *shards.Build, s shape, sett
 	}
 	err := stages.run(ctx, func(b *batch) error {
 		if p.Progress != nil {
-			p.Progress(Progress{Bytes: stages.bytesRead.Load(), TotalBytes: total, Examples: w.written})
+			p.Progress(Progress{Bytes: min(stages.bytesRead.Load(), cmp.Or(total, math.MaxInt64)), TotalBytes: total, Examples: w.written})
 		}
 		return w.take(b)
 	})
@@ -81,6 +83,9 @@ func (p *plan) writeOnce(ctx context.Context, build *shards.Build, s shape, sett
 
 func (w *writer) commit() (*Summary, error) {
 	p := w.plan
+	if p.text != nil && p.pair == nil && w.tally.emptyTexts >= w.written+w.dropped+w.rejects.count {
+		return nil, fmt.Errorf("every text in %q is empty\nhint: check --text and --delimiter", p.text.parts[0].name)
+	}
 	classes, err := w.numbering()
 	if err != nil {
 		return nil, err

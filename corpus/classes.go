@@ -98,12 +98,14 @@ func (n *numbering) byNumber(numbers []int64, l *labelReader, hotWidth int) erro
 // checkNamesAreNames refuses labels that are mostly numbers: a stray "n/a"
 // would else turn them into names, and give each another number.
 func checkNamesAreNames(seen []string) error {
-	numeric, padded, odd := 0, 0, ""
+	numeric, digits, odd := 0, 0, ""
 	for _, name := range seen {
 		_, whole := parseInteger(name)
 		switch {
 		case strings.Trim(name, "0123456789") == "":
-			numeric, padded = numeric+1, padded+1
+			if digits++; whole {
+				numeric++
+			}
 		case strings.Trim(name, "0123456789+-.,eE ") == "" && strings.ContainsAny(name, "0123456789"):
 			numeric++
 			if odd == "" && !whole {
@@ -114,13 +116,13 @@ func checkNamesAreNames(seen []string) error {
 		}
 	}
 	// Codes such as 007 are names.
-	if padded == len(seen) || 2*numeric <= len(seen) {
+	if digits == len(seen) || 2*numeric < len(seen) {
 		return nil
 	}
 	if odd == "" {
 		return errors.New("the labels mix negative numbers and codes" + labelTypeHint)
 	}
-	return fmt.Errorf("most labels look like numbers, but %s is not a plain one"+labelTypeHint+"; if it marks rows with no label, pass it to --unlabelled",
+	return fmt.Errorf("the labels look like numbers, but %s is not a plain one"+labelTypeHint+"; if it marks rows with no label, pass it to --unlabelled",
 		records.Quote(odd))
 }
 

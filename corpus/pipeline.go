@@ -58,7 +58,8 @@ func (p *pipeline) run(ctx context.Context, consume func(*batch) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	threads := p.plan.threads()
-	ordered, work := make(chan *job, 4*threads+4), make(chan *job, 4*threads+4)
+	// Every job in work is also in ordered or awaited, so sending to work never blocks.
+	ordered, work := make(chan *job, 4*threads+4), make(chan *job, 4*threads+6)
 	budget := semaphore.NewWeighted(inFlightBytes)
 	go func() {
 		defer close(ordered)
@@ -103,16 +104,17 @@ func (p *pipeline) run(ctx context.Context, consume func(*batch) error) error {
 func (p *pipeline) convert(ctx context.Context, work <-chan *job) {
 	var c *converter // made late, as a small input needs few
 	for j := range work {
-		if j.chunk != nil && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			return
+		}
+		if j.chunk != nil {
 			if c == nil {
 				c = newConverter(p.plan)
 			}
 			c.convert(j.chunk, j.batch)
 			j.chunk = nil
-			close(j.done)
-		} else if j.chunk == nil {
-			close(j.done)
 		}
+		close(j.done)
 	}
 }
 

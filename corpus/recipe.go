@@ -112,7 +112,16 @@ func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error
 		}
 		inputs.add(source, &sourceEnd{digest: content})
 	}
-	return inputs.Digest == stored.Inputs.Digest, nil
+	return inputs.Digest == stored.Inputs.Digest && isSound(ctx, p.Out), nil
+}
+
+func isSound(ctx context.Context, folder string) bool {
+	dataset, err := shards.Open(folder, shards.Options{})
+	if err != nil {
+		return false
+	}
+	defer dataset.Release()
+	return dataset.Verify(ctx, func(int64) {}) == nil
 }
 
 // inherit fills in the options from the dataset named by Like, and returns its

@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -229,8 +228,8 @@ func (w *writer) endGroup() error {
 	}
 	for _, target := range g.targets {
 		if target.examples == 0 {
-			return errors.New("the split \"" + target.name + "\" is empty: no example fell in its share\n" +
-				"hint: give it a larger share or another --seed; duplicates, and the groups of --split-by, go to one side together")
+			return fmt.Errorf("the split %q is empty: no example fell in its share\n"+
+				"hint: give it a larger share or another --seed; duplicates, and the groups of --split-by, go to one side together", target.name)
 		}
 	}
 	return nil

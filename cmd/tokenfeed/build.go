@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -66,6 +67,9 @@ func buildCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
 		finishReading(arguments)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(30) // the heap is a few large buffers, so collecting is cheap
+		}
 		if flags.Changed("eos-id") {
 			o.EOSID = &eosID
 		}

@@ -6,28 +6,49 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 func (r *Reader) openArrowStream(content *bufio.Reader, fields []Field) error {
 	// The library takes a stream that stops between two batches for a whole
 	// one, but every writer ends it with a mark.
-	stream, err := ipc.NewReader(endless{content}, ipc.WithBodySizeLimit(MaxBatchBytes))
+	stream, err := ipc.NewReader(endless{content}, arrowLimits(0)...)
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(stream.Schema(), fields, func() (arrow.RecordBatch, error) {
+	return r.readBatches(stream.Schema(), fields, nil, func() (arrow.RecordBatch, error) {
 		batch, err := stream.Read()
 		if err == io.EOF {
 			if more, _ := content.Peek(1); len(more) > 0 {
-				return nil, errors.New("more follows the end of the stream")
+				return nil, errAfterStream
 			}
 		}
 		return batch, err
 	})
 }
+
+// arrowLimits lets a batch be as large as the mapping that it lies in.
+func arrowLimits(mappedBytes int) []ipc.Option {
+	return []ipc.Option{ipc.WithBodySizeLimit(max(int64(mappedBytes), MaxBatchBytes)), ipc.WithAllocator(boundedAllocator{memory.NewGoAllocator()})}
+}
+
+// A boundedAllocator stops a damaged size, such as that of a compressed buffer,
+// from exhausting memory. The library turns its panic into an error.
+type boundedAllocator struct{ memory.Allocator }
+
+func (a boundedAllocator) Allocate(size int) []byte {
+	if size > MaxBatchBytes {
+		panic(fmt.Errorf("a batch is over the limit of %d MiB", MaxBatchBytes>>20))
+	}
+	return a.Allocator.Allocate(size)
+}
+
+var errAfterStream = errors.New("more follows the end of the stream")
 
 type endless struct{ io.Reader }
 
@@ -40,11 +61,11 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) openArrowFile(file *os.File, size int64, fields []Field) error {
-	batches, err := ipc.NewFileReader(io.NewSectionReader(file, 0, size), ipc.WithBodySizeLimit(MaxBatchBytes))
+	batches, err := ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(batches.Schema(), fields, func() (arrow.RecordBatch, error) {
+	return r.readBatches(batches.Schema(), fields, nil, func() (arrow.RecordBatch, error) {
 		batch, err := batches.Read()
 		if err == nil {
 			r.input.advance(size / int64(batches.NumRecords()))
@@ -53,7 +74,7 @@ func (r *Reader) openArrowFile(file *os.File, size int64, fields []Field) error 
 	})
 }
 
-func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, read func() (arrow.RecordBatch, error)) error {
+func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mapping, read func() (arrow.RecordBatch, error)) error {
 	r.Format, r.Rows = "Arrow", true
 	paths := make([]arrowPath, len(fields))
 	features, _ := schema.Metadata().GetValue("huggingface")
@@ -73,6 +94,7 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, read func() (
 				err = damaged("Arrow", err)
 			}
 		}()
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 		defer catchDamage(&err)
 		for rest.start == rest.end {
 			batch, err := read()
@@ -81,7 +103,7 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, read func() (
 			}
 			// Never released: the garbage collector frees it after its last chunk.
 			batch.Retain()
-			rest = arrowChunk{batch: batch, paths: paths, end: int(batch.NumRows())}
+			rest = arrowChunk{batch: batch, paths: paths, end: int(batch.NumRows()), mapping: mapped}
 			if rest.end < 0 {
 				return nil, fmt.Errorf("a batch has %d rows", rest.end)
 			}
@@ -91,6 +113,10 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, read func() (
 		chunk.end = min(rest.end, rest.start+chunkBytes/max(rowBytes, 16)+1)
 		chunk.row, chunk.size = row, (chunk.end-chunk.start)*rowBytes
 		rest.start, row = chunk.end, row+int64(chunk.end-chunk.start)
+		if mapped != nil {
+			mapped.passed(chunk.size)
+			r.input.advance(int64(chunk.size))
+		}
 		return &chunk, nil
 	}
 	return nil
@@ -165,17 +191,17 @@ type arrowChunk struct {
 	start, end int
 	row        int64 // of start, in the file
 	size       int
+	mapping    *mapping // that the batch lies in, if any
 }
 
 func (c *arrowChunk) Size() int { return c.size }
 
-func (c *arrowChunk) Scan(record *Record, visit func() bool) error {
+func (c *arrowChunk) Scan(record *Record, visit func() bool) (err error) {
+	defer runtime.KeepAlive(c.mapping)
+	defer catchFault(&err, debug.SetPanicOnFault(true))
 	getters := make([]arrowGetter, len(c.paths))
-	for i, path := range c.paths {
-		getters[i] = func(int, *Record) Value { return Value{} }
-		if path.column >= 0 {
-			getters[i] = newArrowGetter(c.batch.Column(path.column), path.steps)
-		}
+	if err := c.choose(getters); err != nil {
+		return damaged("Arrow", err)
 	}
 	for row := c.start; row < c.end; row++ {
 		record.reset(len(getters), c.row+int64(row-c.start))
@@ -184,6 +210,17 @@ func (c *arrowChunk) Scan(record *Record, visit func() bool) error {
 		}
 		if !visit() {
 			break
+		}
+	}
+	return nil
+}
+
+func (c *arrowChunk) choose(getters []arrowGetter) (err error) {
+	defer catchDamage(&err)
+	for i, path := range c.paths {
+		getters[i] = func(int, *Record) Value { return Value{} }
+		if path.column >= 0 {
+			getters[i] = newArrowGetter(c.batch.Column(path.column), path.steps)
 		}
 	}
 	return nil

@@ -33,7 +33,8 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 	case array.ExtensionArray:
 		return newArrowGetter(column.Storage(), steps)
 	case *array.Dictionary:
-		get := newArrowGetter(column.Dictionary(), steps)
+		// Not column.Dictionary, which writes to an array that other goroutines share.
+		get := newArrowGetter(array.MakeFromData(column.Data().Dictionary()), steps)
 		return func(row int, record *Record) Value { return get(column.GetValueIndex(row), record) }
 	case *array.Struct:
 		if len(steps) == 0 {

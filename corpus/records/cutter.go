@@ -45,7 +45,7 @@ func newCutter(source io.Reader) (*cutter, error) {
 	// A lone CR is text, except in a file whose lines end that way.
 	feeds := bytes.Count(c.window, []byte("\n"))
 	returns := bytes.Count(c.window, []byte("\r")) - bytes.Count(c.window, []byte("\r\n"))
-	if returns > feeds && (feeds == 0 || bytes.HasSuffix(c.window, []byte("\r")) || returns > 8*feeds && !c.last) {
+	if c.last && returns > feeds && (feeds == 0 || bytes.HasSuffix(c.window, []byte("\r"))) || !c.last && returns > 8*(feeds+1) {
 		c.newline = '\r'
 	}
 	return c, nil
@@ -138,8 +138,9 @@ func cutLine(data []byte, newline byte) (line, rest []byte) {
 	if end := bytes.IndexByte(data, newline); end >= 0 {
 		line, rest = data[:end], data[end+1:]
 	}
-	if n := len(line); n > 0 && line[n-1] == '\r' {
-		line = line[:n-1]
+	// Python's csv module writes CR CR LF on Windows, unless the file is opened just so.
+	for len(line) > 0 && line[len(line)-1] == '\r' {
+		line = line[:len(line)-1]
 	}
 	if newline == '\r' && len(line) > 0 && line[0] == '\n' {
 		line = line[1:]

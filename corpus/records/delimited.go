@@ -29,7 +29,8 @@ func looksLikeTable(c *cutter, name string) bool {
 }
 
 func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Field) error {
-	for bytes.IndexByte(c.window, c.newline) < 0 && !c.last {
+	// The shape is found from whole rows, which may be long.
+	for !c.last && (bytes.IndexByte(c.window, c.newline) < 0 || bytes.Count(c.window, []byte{c.newline}) < sampleRows && len(c.window) < 4<<20) {
 		if err := c.grow(); err != nil {
 			return err
 		}
@@ -51,6 +52,9 @@ func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Fie
 	if t.titles > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("passed over %d row(s) above the header %s", t.titles, Quote(t.header)))
 	}
+	if o.Header != nil && t.header != nil && columnNumber(fields[0].Name) > 0 {
+		r.Notes = append(r.Notes, "took as the header "+Quote(t.header))
+	}
 	delimiter := string(t.delimiter)
 	r.Format = fmt.Sprintf("cells separated by %q", delimiter)
 	r.DecimalComma = delimiter == ";"
@@ -67,11 +71,24 @@ func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Fie
 				r.Notes = append(r.Notes, "quotes were kept as text; --quotes csv removes those around cells")
 			}
 		}
+		if c.last && len(c.window) == 0 && t.maxWidth > 1 {
+			r.noteTotals(b.data, t)
+		}
 		chunk := &delimitedChunk{block: b, table: *t}
 		chunk.quoted = rows.dialect.quoted
 		return chunk, err
 	}
 	return nil
+}
+
+// noteTotals warns of a spreadsheet's closing row. It may be data, so it stays.
+func (r *Reader) noteTotals(end []byte, t *table) {
+	end = bytes.TrimRight(end, " \r\n"+string(t.delimiter))
+	row := end[bytes.LastIndexByte(end, t.newline)+1:]
+	first, _, _ := bytes.Cut(row, t.delimiter)
+	if slices.Contains([]string{"total", "totals", "grand total", "sum"}, string(bytes.ToLower(bytes.Trim(first, `": `)))) {
+		r.Notes = append(r.Notes, fmt.Sprintf("the last row, %s, looks like totals and was read as data", Quote(row)))
+	}
 }
 
 type delimitedChunk struct {

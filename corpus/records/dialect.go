@@ -115,11 +115,10 @@ func (d *dialect) endOfQuotedCell(data []byte, closer int) int {
 	}
 	for i := closer + 1; ; i++ {
 		rest := data[i:]
-		if len(rest) == 0 || rest[0] == d.newline || bytes.HasPrefix(rest, d.delimiter) ||
-			rest[0] == '\r' && (len(rest) == 1 || rest[1] == '\n') {
+		if len(rest) == 0 || rest[0] == d.newline || bytes.HasPrefix(rest, d.delimiter) {
 			return i
 		}
-		if rest[0] != ' ' {
+		if rest[0] != ' ' && rest[0] != '\r' {
 			return -1
 		}
 	}

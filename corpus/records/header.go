@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// sampleRows is how far into a file the header and the delimiter are looked for.
-const sampleRows = 100
-
 // A table is the shape of a file of delimited text.
 type table struct {
 	dialect
@@ -22,73 +19,6 @@ type table struct {
 	titles   int    // rows above the header
 }
 
-type sampleRow struct {
-	cells []string
-	raw   []byte
-	end   int
-}
-
-// A sample is the first rows that are not empty, cut by one dialect.
-type sample struct {
-	dialect
-	rows []sampleRow
-}
-
-func takeSample(c *cutter, delimiter, quotes string) sample {
-	s := sample{dialect: dialect{delimiter: []byte(delimiter), newline: c.newline}}
-	// No spreadsheet writes a longer delimiter, so there quotes are text.
-	s.quoted = quotes == QuotesCSV || quotes == "" && len([]rune(delimiter)) == 1
-	whole, _ := c.wholeLines(c.window, c.last)
-	s.read(c.window[:whole])
-	first := slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) > 1 })
-	tight := func(cell string) bool { return !strings.HasPrefix(cell, " ") }
-	if s.spaced = first >= 0 && (delimiter == "," || delimiter == ";") && !slices.ContainsFunc(s.rows[first].cells[1:], tight); s.spaced {
-		s.read(c.window[:whole])
-	}
-	return s
-}
-
-func (s *sample) read(window []byte) {
-	s.rows = nil
-	unquoted := s.dialect
-	unquoted.quoted = false
-	var record Record
-	for data := window; len(data) > 0 && len(s.rows) < sampleRows; {
-		record.reset(0, 0)
-		rest, _ := s.split(data, &record)
-		if record.Err != nil {
-			rest, _ = unquoted.split(data, &record)
-		}
-		if data = rest; !allBlank(record.cells) {
-			row := sampleRow{raw: record.Raw, end: len(window) - len(rest)}
-			for _, cell := range record.cells {
-				row.cells = append(row.cells, string(cell))
-			}
-			s.rows = append(s.rows, row)
-		}
-	}
-}
-
-// width returns the commonest number of cells, and how many rows have it.
-func (s *sample) width() (width, rows int) {
-	counts := map[int]int{}
-	for _, row := range s.rows {
-		if counts[len(row.cells)]++; counts[len(row.cells)] > rows {
-			width, rows = len(row.cells), counts[len(row.cells)]
-		}
-	}
-	return width, rows
-}
-
-func (row *sampleRow) filled() (count int) {
-	for _, cell := range row.cells {
-		if strings.TrimSpace(cell) != "" {
-			count++
-		}
-	}
-	return count
-}
-
 // findTable works out the delimiter, the header and the columns. The
 // delimiters are those to consider, the likeliest first.
 func findTable(c *cutter, delimiters []string, o Options, fields []Field) (*table, error) {
@@ -96,15 +26,24 @@ func findTable(c *cutter, delimiters []string, o Options, fields []Field) (*tabl
 	for i, delimiter := range delimiters {
 		samples[i] = takeSample(c, delimiter, o.Quotes)
 	}
-	if len(samples[0].rows) == 0 {
+	if slices.ContainsFunc(samples, func(s sample) bool { return len(s.rows) == 0 }) {
+		if !c.last {
+			return nil, errors.New("it starts with too many empty rows to find its columns\nhint: remove them, or pass --skip-lines")
+		}
+		c.discard(len(c.window))
 		return &table{dialect: samples[0].dialect, columns: slices.Repeat([]int{-1}, len(fields))}, nil
 	}
-	named := slices.IndexFunc(fields, func(f Field) bool { return !f.Optional && listIndex(f.Name) < 0 })
+	var names []string
+	for _, field := range fields {
+		if !field.Optional && listIndex(field.Name) < 0 && !slices.Contains(names, field.Name) {
+			names = append(names, field.Name)
+		}
+	}
 	switch {
-	case named >= 0 && o.Header != nil && !*o.Header:
-		return nil, fmt.Errorf("with --no-header there is no column named %q\nhint: give column numbers, such as --text 1", fields[named].Name)
-	case named >= 0:
-		return findNamedTable(samples, fields, fields[named].Name)
+	case names != nil && o.Header != nil && !*o.Header:
+		return nil, fmt.Errorf("with --no-header there is no column named %q\nhint: give column numbers, such as --text 1", names[0])
+	case names != nil:
+		return findNamedTable(samples, fields, names)
 	case o.Header == nil:
 		return nil, fmt.Errorf("columns are given by number, so the first row, %s, may be names or data\nhint: pass --header or --no-header",
 			Quote(samples[0].rows[0].raw))
@@ -121,36 +60,32 @@ func findTable(c *cutter, delimiters []string, o Options, fields []Field) (*tabl
 	return s.table(max(slices.IndexFunc(s.rows, func(row sampleRow) bool { return !isTitle(row) }), 0), fields)
 }
 
-// findNamedTable takes as the header the first row that has every name. Only
-// sparser rows, such as a title, may be above it; else a cell of data could pass for a name.
-func findNamedTable(samples []sample, fields []Field, name string) (*table, error) {
+// findNamedTable takes as the header the first row that has every name. One
+// name alone could be a cell of data, so then what is above it must look like a title.
+func findNamedTable(samples []sample, fields []Field, names []string) (*table, error) {
 	fullest := make([]int, len(samples))
-	for row := range sampleRows {
+	for at := range sampleRows {
 		for i, s := range samples {
-			if row >= len(s.rows) {
+			if at >= len(s.rows) {
 				continue
 			}
-			absent := func(f Field) bool {
-				column, err := findName(s.rows[row].cells, f.Name)
-				return !f.Optional && listIndex(f.Name) < 0 && column < 0 && err == nil
+			row := &s.rows[at]
+			if (len(names) > 1 || row.apart || row.filled() > fullest[i]) && !slices.ContainsFunc(names, row.lacks) {
+				return s.table(at, fields)
 			}
-			filled := s.rows[row].filled()
-			if filled > fullest[i] && !slices.ContainsFunc(fields, absent) {
-				return s.table(row, fields)
-			}
-			fullest[i] = max(fullest[i], filled)
+			fullest[i] = max(fullest[i], row.filled())
 		}
 	}
 	s, _ := steadiest(samples)
 	width, _ := s.width()
-	names := s.rows[slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) == width })].cells
-	for _, field := range fields {
-		if column, _ := findName(names, field.Name); column < 0 && !field.Optional && listIndex(field.Name) < 0 {
-			name = field.Name
-			break
-		}
-	}
-	return nil, fmt.Errorf("%w; if those are not the names, see --delimiter, --skip-lines and --no-header", noSuchColumn(name, names))
+	row := &s.rows[slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) == width })]
+	return nil, fmt.Errorf("%w; if those are not the names, see --delimiter, --skip-lines and --no-header",
+		noSuchColumn(names[max(slices.IndexFunc(names, row.lacks), 0)], row.cells))
+}
+
+func (row *sampleRow) lacks(name string) bool {
+	column, err := findName(row.cells, name)
+	return column < 0 && err == nil
 }
 
 // steadiest picks the delimiter that gives most rows one width. It returns a sample even with an error.
@@ -181,7 +116,7 @@ func (s *sample) table(header int, fields []Field) (*table, error) {
 		row := s.rows[header]
 		names, t.header, t.start, t.titles = row.cells, bytes.Clone(row.raw), row.end, header
 		t.minWidth, t.maxWidth = len(names), len(names)
-		for strings.TrimSpace(names[t.minWidth-1]) == "" {
+		for t.minWidth > 1 && strings.TrimSpace(names[t.minWidth-1]) == "" {
 			t.minWidth--
 		}
 	}
@@ -196,6 +131,8 @@ func (s *sample) table(header int, fields []Field) (*table, error) {
 		case number > 0 && column >= 0 && column != number-1:
 			return nil, fmt.Errorf("%q is both the name of column %d and the number of another\n"+
 				"hint: pass --skip-lines 1 --no-header, and number the columns from 1", field.Name, column+1)
+		case number > 1 && number <= len(names) && strings.TrimSpace(names[number-1]) == "":
+			return nil, fmt.Errorf("column %d has no name in the header %s\nhint: if the names are further down, pass --skip-lines", number, Quote(t.header))
 		case number > 0 && number <= t.maxWidth:
 			column = number - 1
 		case column < 0 && !field.Optional:

@@ -93,7 +93,7 @@ func readJSONRecord(record *Record, fields []jsonField) {
 		if found[i].rank > 0 && found[i].rank <= rankStep {
 			member = descend(member, field.path[1:])
 		}
-		if field.Plain && member.text == nil && text[start] == '"' {
+		if field.Plain && member.text == nil && (text[start] == '"' || text[start] == '[' && field.number == 0) {
 			member = jsonSpan{text[start:end], true}
 		}
 		switch {

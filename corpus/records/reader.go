@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -31,6 +32,8 @@ type Reader struct {
 	Rows bool
 
 	source  Source
+	file    *os.File // if the source is one that can be read twice
+	opened  fs.FileInfo
 	input   *meter
 	next    func() (Chunk, error)
 	cleanup []func()
@@ -50,6 +53,9 @@ func Open(source Source, o Options, fields []Field, progress func(bytes int64)) 
 			return nil, r.describe(errors.Unwrap(err))
 		}
 		stream, r.cleanup = file, append(r.cleanup, func() { _ = file.Close() })
+		if r.opened, err = file.Stat(); err == nil && r.opened.Mode().IsRegular() {
+			r.file = file
+		}
 	}
 	r.input = newMeter(stream, progress)
 	if err := r.open(o, fields); err != nil {
@@ -65,6 +71,9 @@ func (r *Reader) Next() (Chunk, error) {
 	if err == io.EOF {
 		// What is left must enter the digest, and a pipe must reach its end mark.
 		if _, err = io.Copy(io.Discard, r.input); err == nil {
+			err = r.checkUntouched()
+		}
+		if err == nil {
 			return nil, io.EOF
 		}
 	}
@@ -73,6 +82,19 @@ func (r *Reader) Next() (Chunk, error) {
 	}
 	return chunk, nil
 }
+
+func (r *Reader) checkUntouched() error {
+	if r.file == nil {
+		return nil
+	}
+	now, err := r.file.Stat()
+	if err == nil && (now.Size() != r.opened.Size() || !now.ModTime().Equal(r.opened.ModTime())) {
+		return errChanged
+	}
+	return err
+}
+
+var errChanged = errors.New("it changed while it was being read\nhint: build again once it is complete")
 
 // Digest identifies the stored bytes, once Next has returned io.EOF.
 func (r *Reader) Digest() string { return r.input.digest() }
@@ -97,6 +119,8 @@ func (r *Reader) open(o Options, fields []Field) error {
 	}
 	format := cmp.Or(o.Format, formatOfMagic(head), r.source.format)
 	switch {
+	case format == Arrow && r.file != nil && !compressed && r.opened.Size() >= leastMappedBytes:
+		return r.openMappedArrow(fields)
 	case format == Arrow && !bytes.HasPrefix(head, []byte(arrowFileMagic)):
 		return r.openArrowStream(content, fields)
 	case format == Arrow || format == Parquet:
@@ -206,9 +230,9 @@ func damaged(kind string, err error) error {
 // seekable gives random access to the content, for formats whose index is at
 // their end. What cannot seek is first copied to a temporary file.
 func (r *Reader) seekable(content io.Reader, compressed bool) (*os.File, int64, error) {
-	if file, ok := r.input.source.(*os.File); ok && !compressed && r.source.Repeatable() {
+	if r.file != nil && !compressed {
 		r.input.progress = nil // told by the format's own reader
-		return file, r.source.Size, nil
+		return r.file, r.opened.Size(), nil
 	}
 	file, err := os.CreateTemp("", "tokenfeed-")
 	if err != nil {

@@ -10,7 +10,8 @@ package records
 const (
 	// MaxRecordBytes bounds one record, after decompression.
 	MaxRecordBytes = 256 << 20
-	// MaxBatchBytes bounds one Arrow record batch, which is held whole.
+	// MaxBatchBytes bounds an Arrow record batch that comes from a pipe or an
+	// archive, and so is held whole.
 	MaxBatchBytes = 2 << 30
 	// MaxDepth bounds the nesting of JSON lists and objects.
 	MaxDepth = 256

@@ -98,7 +98,7 @@ func (f *Finder) findPath(path string) ([]Source, error) {
 	if !info.IsDir() {
 		return []Source{fileSource(path, info)}, nil
 	}
-	sources, err := f.walk(path, nil)
+	sources, err := f.walk(path, []fs.FileInfo{info})
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,13 @@ def send(rows: Any, pipe: IO[bytes]) -> bool:
         datasets = sys.modules.get("datasets")
         # A transform makes rows that are not in the table.
         if datasets and isinstance(rows, datasets.Dataset) and rows.format["type"] != "custom":
-            _send_arrow(rows.features.arrow_schema, _batches(rows), stream)
+            schema = rows.data.schema.with_metadata(rows.features.arrow_schema.metadata)
+            _send_arrow(schema, _batches(rows), stream)
+        elif datasets and isinstance(rows, datasets.IterableDataset) and rows.features:
+            schema = rows.features.arrow_schema
+            tables = rows.with_format("arrow").iter(batch_size=1000)
+            cast = (table.select(schema.names).cast(schema) for table in tables)
+            _send_arrow(schema, (batch for table in cast for batch in table.to_batches()), stream)
         elif hasattr(rows, "__arrow_c_stream__"):
             reader = importlib.import_module("pyarrow").RecordBatchReader.from_stream(rows)
             _send_arrow(reader.schema, reader, stream)

@@ -1,0 +1,78 @@
+package records
+
+import (
+	"slices"
+	"strings"
+)
+
+// sampleRows is how far into a file the header and the delimiter are looked for.
+const sampleRows = 100
+
+type sampleRow struct {
+	cells []string
+	raw   []byte
+	end   int
+	apart bool // an empty row is above it
+}
+
+// A sample is the first rows that are not empty, cut by one dialect.
+type sample struct {
+	dialect
+	rows []sampleRow
+}
+
+func takeSample(c *cutter, delimiter, quotes string) sample {
+	s := sample{dialect: dialect{delimiter: []byte(delimiter), newline: c.newline}}
+	// No spreadsheet writes a longer delimiter, so there quotes are text.
+	s.quoted = quotes == QuotesCSV || quotes == "" && len([]rune(delimiter)) == 1
+	whole, _ := c.wholeLines(c.window, c.last)
+	s.read(c.window[:whole])
+	first := slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) > 1 })
+	tight := func(cell string) bool { return !strings.HasPrefix(cell, " ") }
+	if s.spaced = first >= 0 && (delimiter == "," || delimiter == ";") && !slices.ContainsFunc(s.rows[first].cells[1:], tight); s.spaced {
+		s.read(c.window[:whole])
+	}
+	return s
+}
+
+func (s *sample) read(window []byte) {
+	s.rows = nil
+	unquoted := s.dialect
+	unquoted.quoted = false
+	var record Record
+	apart := false
+	for data := window; len(data) > 0 && len(s.rows) < sampleRows; {
+		record.reset(0, 0)
+		rest, _ := s.split(data, &record)
+		if record.Err != nil {
+			rest, _ = unquoted.split(data, &record)
+		}
+		row := sampleRow{raw: record.Raw, end: len(window) - len(rest), apart: apart}
+		if data, apart = rest, allBlank(record.cells); !apart {
+			for _, cell := range record.cells {
+				row.cells = append(row.cells, string(cell))
+			}
+			s.rows = append(s.rows, row)
+		}
+	}
+}
+
+// width returns the commonest number of cells, and how many rows have it.
+func (s *sample) width() (width, rows int) {
+	counts := map[int]int{}
+	for _, row := range s.rows {
+		if counts[len(row.cells)]++; counts[len(row.cells)] > rows {
+			width, rows = len(row.cells), counts[len(row.cells)]
+		}
+	}
+	return width, rows
+}
+
+func (row *sampleRow) filled() (count int) {
+	for _, cell := range row.cells {
+		if strings.TrimSpace(cell) != "" {
+			count++
+		}
+	}
+	return count
+}
