@@ -1,5 +1,6 @@
 """Hugging Face datasets: one fixed-shape column, fetched a batch at a time as Arrow."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,11 +26,14 @@ def load(workload: Workload) -> datasets.Dataset:
     return datasets.load_from_disk(store(workload))
 
 
-def batches(workload: Workload, workers: int = 0, iterable: bool = False) -> Iterator[Batch]:
+def batches(workload: Workload, workers: int = 0, way: str = "batched") -> Iterator[Batch]:
     dataset = load(workload).with_format("arrow")
-    if iterable:
+    if way == "buffered":
         shards = dataset.to_iterable_dataset(num_shards=64).with_format("arrow").shuffle(seed=0)
         return widened_epochs(workload, _Buffered(shards, workload.batch_size))
+    if way == "plain":
+        plain = DataLoader(dataset.with_format("torch"), workload.batch_size, shuffle=True, drop_last=True)
+        return (workload.batch(batch["row"].numpy()) for _ in itertools.count() for batch in plain)
     order = shuffled_indices(len(dataset), workload.batch_size)
     loader = DataLoader(dataset, batch_size=None, sampler=order, collate_fn=_rows, num_workers=workers)
     return widened_epochs(workload, loader)

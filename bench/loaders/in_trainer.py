@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import tokenfeed
 from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
 
+import tokenfeed
 from bench.loaders import hugging_face, ours
 from bench.loaders.lazy import LazyTitles
 from bench.workloads.batches import Batch, Workload

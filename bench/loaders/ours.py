@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import tokenfeed
-
 from bench.workloads.batches import Batch, Window, Workload
 
 
@@ -18,7 +17,7 @@ def store(workload: Workload, copies: int = 1) -> Path:
         table = pa.table({"input_ids": pa.ListArray.from_arrays(offsets, tokens), "label": labels})
         rows = datasets.Dataset(pa.Table.from_batches(table.to_batches(100_000) * copies), fingerprint="rows")
         label: dict[str, Any] = {} if isinstance(workload, Window) else {"label": "label"}
-        tokenfeed.build(rows, out=folder, tokens="input_ids", **label)
+        tokenfeed.build(rows, out=folder, tokens="input_ids", quiet=True, **label)
 
     return workload.stored("ours" if copies == 1 else f"ours-x{copies}", write)
 

@@ -76,9 +76,8 @@ def check(workload: Workload, batch: Batch) -> None:
     rows = workload.rows_of(batch)
     assert rows.shape == (workload.batch_size, workload.max_length + 1), f"rows have shape {rows.shape}"
     for key, expected in workload.batch(rows).items():
-        assert batch[key].dtype == torch.int64 and batch[key].is_contiguous(), (
-            f"{key} is not contiguous int64"
-        )
+        assert batch[key].dtype == torch.int64, f"{key} is {batch[key].dtype}"
+        assert batch[key].is_contiguous(), f"{key} is not contiguous"
         assert torch.equal(batch[key], expected), f"{key} disagrees with the other keys"
     with (
         workload.searchable_file().open("rb") as file,
