@@ -17,7 +17,7 @@ def main() -> None:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--scale", type=float, default=1.0, help="share of the full data to use (default: 1)")
-    add("--rounds", type=int, help="alternating rounds (default: 3, and 1 for build)")
+    add("--rounds", type=int, help="alternating rounds (default: 3; 1 for build)")
     add("--seconds", type=float, default=1.0, help="length of one contender's turn (default: 1)")
     add("--contenders", type=_names, default=[], metavar="A,B", help="only those with A or B in their name")
     add("--cases", type=_names, default=[], metavar="A,B", help="only those with A or B in their name")

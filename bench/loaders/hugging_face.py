@@ -16,6 +16,8 @@ from bench.workloads.examples import Ids
 def store(workload: Workload) -> Path:
     def write(folder: Path) -> None:
         rows = workload.rows()
+        # Opening visits every record batch, and by default there is one for each thousand rows.
+        datasets.config.DEFAULT_MAX_BATCH_SIZE = (8 << 20) // rows[0].nbytes
         column = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
         datasets.Dataset(pa.table({"row": column}), fingerprint="rows").save_to_disk(folder)
 
@@ -34,7 +36,7 @@ def batches(workload: Workload, workers: int = 0, way: str = "batched") -> Itera
     if way == "plain":
         plain = DataLoader(dataset.with_format("torch"), workload.batch_size, shuffle=True, drop_last=True)
         return (workload.batch(batch["row"].numpy()) for _ in itertools.count() for batch in plain)
-    order = shuffled_indices(len(dataset), workload.batch_size)
+    order = (indices.tolist() for indices in shuffled_indices(len(dataset), workload.batch_size))
     loader = DataLoader(dataset, batch_size=None, sampler=order, collate_fn=_rows, num_workers=workers)
     return widened_epochs(workload, loader)
 

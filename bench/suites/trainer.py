@@ -1,5 +1,6 @@
 """The classify workload through Trainer's own dataloader: speed, memory and the cost of resuming."""
 
+import tempfile
 from typing import Any
 
 from bench.harness import memory, page_cache
@@ -9,6 +10,8 @@ from bench.harness.rounds import by_name, each, started
 from bench.harness.settings import Settings
 from bench.loaders import hugging_face, lazy, ours
 from bench.loaders.reader import Contender, Reader
+from bench.loaders.resuming import LATE_STEP
+from bench.loaders.trainer_resuming import TrainerResumer
 from bench.workloads.batches import Workload, classify
 from bench.workloads.title_files import title_file
 
@@ -26,6 +29,7 @@ OURS: dict[str, dict[str, Any]] = {
     WRAP_LARGE: {"source": "wrap", "copies": 10},
 }
 TIMES_FASTEST_PEER = {STOCK: 3, WRAP: 50}
+SAME_COST = 1.25
 
 
 def prepare(settings: Settings) -> None:
@@ -90,4 +94,16 @@ def speed(workload: Workload, settings: Settings, report: Report) -> None:
 
 
 def resume(workload: Workload, settings: Settings, report: Report) -> None:
-    pass
+    with tempfile.TemporaryDirectory() as folder, Remote("core", TrainerResumer, workload, folder) as resumer:
+        resumer.call(TrainerResumer.seconds, 1)  # Does the imports that only resuming needs.
+        samples = by_name(
+            {f"{step:,}": resumer.call(TrainerResumer.seconds, step) for step in (1, LATE_STEP)}
+            for _ in settings.round_numbers()
+        )
+    (first, early), (last, late) = medians(samples).items()
+    rows: list[list[Cell]] = [
+        [first, early * 1000, 1, None],
+        [last, late * 1000, late / early, at_most(late / early, SAME_COST)],
+    ]
+    columns = ["Step", "ms", "Over step 1", "Target"]
+    report.table("wrap: from train(resume_from_checkpoint) to the end of one step", columns, rows, samples)
