@@ -61,7 +61,9 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) openArrowFile(file *os.File, size int64, fields []Field) error {
-	batches, err := ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
+	batches, err := guarded(func() (*ipc.FileReader, error) {
+		return ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
+	})
 	if err != nil {
 		return damaged("Arrow", err)
 	}

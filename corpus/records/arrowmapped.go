@@ -59,7 +59,7 @@ func (r *Reader) openMappedArrow(fields []Field) error {
 		Read() (arrow.RecordBatch, error)
 	}
 	if bytes.HasPrefix(data, []byte(arrowFileMagic)) {
-		batches, err = ipc.NewMappedFileReader(data, arrowLimits(len(data))...)
+		batches, err = guarded(func() (*ipc.FileReader, error) { return ipc.NewMappedFileReader(data, arrowLimits(len(data))...) })
 	} else {
 		batches, err = ipc.NewReaderFromMessageReader(&mappedMessages{data}, arrowLimits(len(data))...)
 	}

@@ -96,6 +96,12 @@ func itemFeature(feature any) map[string]any {
 	return object
 }
 
+// guarded opens a file with a library, under catchDamage.
+func guarded[T any](open func() (T, error)) (opened T, err error) {
+	defer catchDamage(&err)
+	return open()
+}
+
 // catchDamage turns a panic into an error. The Parquet and Arrow libraries
 // trust the offsets in a file, and so panic on some damaged ones.
 func catchDamage(err *error) {

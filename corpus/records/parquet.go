@@ -12,7 +12,9 @@ import (
 
 func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 	r.Format, r.Rows = "Parquet", true
-	stored, err := openParquetFile(file, size)
+	stored, err := guarded(func() (*parquet.File, error) {
+		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(chunkBytes))
+	})
 	if err != nil {
 		return damaged("Parquet", err)
 	}
@@ -46,11 +48,6 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 		return chunk, nil
 	}
 	return nil
-}
-
-func openParquetFile(file *os.File, size int64) (_ *parquet.File, err error) {
-	defer catchDamage(&err)
-	return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(chunkBytes))
 }
 
 // findParquetColumn follows a field's path to a leaf, through at most one

@@ -218,7 +218,8 @@ func savedDataset(folder string) (sources []Source, saved bool, err error) {
 			return nil, true, fmt.Errorf("%q lacks its split %q\nhint: save the dataset again", folder, split)
 		}
 		for _, source := range below {
-			source.Split, sources = split, append(sources, source)
+			source.Split = split
+			sources = append(sources, source)
 		}
 	}
 	for _, file := range state.Files {

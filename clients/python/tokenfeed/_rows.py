@@ -124,7 +124,6 @@ def _batches(dataset: Any) -> Iterator[Any]:
         rising = wanted[order]
         cuts = np.searchsorted(rising, starts)
         pieces = [
-            stored[i].take(rising[cuts[i] : cuts[i + 1]] - starts[i])
-            for i in np.flatnonzero(np.diff(cuts))
+            stored[i].take(rising[cuts[i] : cuts[i + 1]] - starts[i]) for i in np.flatnonzero(np.diff(cuts))
         ]
         yield from pyarrow.Table.from_batches(pieces).take(np.argsort(order)).to_batches()
