@@ -42,27 +42,24 @@ func Derive(ctx context.Context, key string, width uint8, fill func(*ListWriter)
 		return nil, cacheError(err)
 	}
 	stem := filepath.Join(dir, fmt.Sprintf("%x", xxh3.HashString128(key).Bytes()))
-	for {
-		if list, err := openList(stem + derivedSuffix); err == nil {
-			_ = os.Chtimes(list.file.path, time.Now(), time.Now()) // eviction goes by this time
-			return list, nil
-		}
-		// Ranks that start together make the list once.
-		unlock, err := lockFile(ctx, stem+".lock", 0o700)
-		if errors.Is(err, errLockMoved) {
-			continue
-		}
-		if err != nil {
-			return nil, cacheError(err)
-		}
-		defer unlock()
-		if err := writeList(stem, width, fill); err != nil {
-			return nil, err
-		}
-		list, err := openList(stem + derivedSuffix)
-		evict(dir, limit)
-		return list, err
+	// Ranks that start together make the list once.
+	unlock, err := lockFile(ctx, stem+".lock", 0o700)
+	for errors.Is(err, errLockMoved) {
+		unlock, err = lockFile(ctx, stem+".lock", 0o700)
 	}
+	if err != nil {
+		return nil, cacheError(err)
+	}
+	defer unlock()
+	if list, err := openList(stem + derivedSuffix); err == nil {
+		_ = os.Chtimes(list.file.path, time.Now(), time.Now()) // eviction goes by this time
+		return list, nil
+	}
+	if err := writeList(stem, width, fill); err != nil {
+		return nil, err
+	}
+	defer evict(dir, limit)
+	return openList(stem + derivedSuffix)
 }
 
 func cacheError(err error) error {

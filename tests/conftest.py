@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import tokenfeed
 from tokenfeed._binary import binary
 
 ROOT = Path(__file__).parent.parent
@@ -62,3 +63,19 @@ def serve():
             return process
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def from_tokens(tmp_path_factory):
+    """Builds a dataset from lists of ids, with a label for each if given, and returns its folder."""
+
+    def build(examples, labels=None, out=None, **options):
+        out = out or tmp_path_factory.mktemp("tokens") / "data"
+        rows = [{"input_ids": ids} for ids in examples]
+        if labels is not None:
+            rows = [{**row, "label": label} for row, label in zip(rows, labels, strict=True)]
+            options["label"] = "label"
+        tokenfeed.build(rows, out=out, tokens="input_ids", **options)
+        return out
+
+    return build

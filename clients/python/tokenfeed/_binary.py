@@ -11,6 +11,6 @@ def binary() -> str:
     if not os.access(path, os.X_OK):
         raise Error(
             f"the tokenfeed program is not at {path}\n"
-            "hint: install the package again with pip, run `make build` in a checkout, or set TOKENFEED_BINARY"
+            "hint: install the package again, run `make build` in a checkout, or set TOKENFEED_BINARY"
         )
     return path

@@ -1,0 +1,34 @@
+package shards_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+func Example() {
+	parent, _ := os.MkdirTemp("", "example")
+	defer os.RemoveAll(parent)
+	dir := filepath.Join(parent, "web")
+
+	build, _ := shards.Begin(context.Background(), dir, false)
+	defer build.Close()
+	train, _ := build.Split("train")
+	_ = train.Add(&shards.Example{Tokens: []uint32{5, 6, 7}})
+	_ = train.Add(&shards.Example{Tokens: []uint32{8, 9}})
+	_, _ = build.Commit(shards.Meaning{Task: shards.TaskLM}, nil, nil)
+
+	dataset, _ := shards.Open(dir, shards.Options{})
+	split, _ := dataset.Split("train")
+	var reader shards.Reader
+	ids := make([]uint16, 3)
+	err := reader.Read(func() error {
+		copies := []shards.Copy{{Extent: shards.Extent{Start: 1, Length: 3}}}
+		return reader.Tokens(split, copies, shards.Cast[byte](ids), 2)
+	})
+	fmt.Println(split.Examples(), ids, err)
+	// Output: 2 [6 7 8] <nil>
+}

@@ -1,0 +1,105 @@
+"""A plain, slow loader, written from docs/formats.md, that the real one must equal."""
+
+import functools
+import struct
+
+import xxhash
+
+IGNORE = -100
+MASK = 2**64 - 1
+
+
+def derive(key, use, number):
+    return xxhash.xxh3_64_intdigest(struct.pack("<QQQ", key, use, number))
+
+
+def epoch_key(seed, epoch):
+    return derive(seed, 1, epoch)
+
+
+def scramble(x):
+    x = (x & MASK) * 0x9E3779B97F4A7C15 & MASK
+    return ((x ^ x >> 32) * 0xD6E8FEB86659FD93 & MASK) >> 32
+
+
+@functools.cache
+def permutation(count, key):
+    bits = max(8, (count - 1).bit_length())
+    low_size, high_size = 2 ** (bits // 2), 2 ** (bits - bits // 2)
+    keys = [derive(key, 2, number) for number in range(8)]
+
+    def image(number):
+        while True:
+            high, low = divmod(number, low_size)
+            for first, second in zip(keys[::2], keys[1::2], strict=True):
+                high = (high + scramble(low + first)) % high_size
+                low = (low + scramble(high + second)) % low_size
+            number = high * low_size + low
+            if number < count:
+                return number
+
+    return [image(number) for number in range(count)]
+
+
+def pad_rows(examples, shuffle, seed, epoch):
+    order = permutation(len(examples), epoch_key(seed, epoch)) if shuffle else range(len(examples))
+    return [(number, examples[number]) for number in order]
+
+
+def window_rows(examples, length, shuffle, seed, epoch):
+    tokens = [token for example in examples for token in example]
+    if not shuffle:
+        return [tokens[start : start + length + 1] for start in range(0, len(tokens) - 1, length)]
+    key = epoch_key(seed, epoch)
+    offset = derive(key, 3, 0) * len(tokens) >> 64
+    turned = tokens[offset:] + tokens[:offset]
+    return [turned[row * length :][: length + 1] for row in permutation((len(tokens) - 1) // length, key)]
+
+
+def deal(rows, batch_size, rank, world_size, drop_last):
+    """One rank's (rows, how many are real) for each step of an epoch."""
+    size = batch_size * world_size
+    for position in range(0, len(rows) - size + 1 if drop_last else len(rows), size):
+        places = range(position + rank * batch_size, position + (rank + 1) * batch_size)
+        real = [place for place in places if place < len(rows)]
+        yield [rows[place % len(rows)] for place in (real if world_size == 1 else places)], len(real)
+
+
+def collate_pad(rows, max_length=None, padding=None, padding_side=None, pad_to_multiple_of=None, pad_id=0):
+    cut = [tokens[:max_length] for _, tokens in rows]
+    width = max_length if padding == "max_length" else max(1, *map(len, cut))
+    width += -width % (pad_to_multiple_of or 1)
+
+    def padded(make, filler):
+        made = [(make(tokens), [filler] * (width - len(tokens))) for tokens in cut]
+        return [pad + row if padding_side == "left" else row + pad for row, pad in made]
+
+    return {
+        "input_ids": padded(list, pad_id),
+        "attention_mask": padded(lambda tokens: [1] * len(tokens), 0),
+        "labels": padded(lambda tokens: [IGNORE, *tokens[1:]][: len(tokens)], IGNORE),
+        "shift_labels": padded(lambda tokens: [*tokens[1:], IGNORE][: len(tokens)], IGNORE),
+        "example_ids": [number for number, _ in rows],
+    }
+
+
+def collate_window(rows, length, pad_id=0):
+    return {
+        "input_ids": [(row + [pad_id] * length)[:length] for row in rows],
+        "labels": [([IGNORE, *row[1:]] + [IGNORE] * length)[:length] for row in rows],
+        "shift_labels": [(row[1:] + [IGNORE] * length)[:length] for row in rows],
+    }
+
+
+def plain(batch):
+    """A batch as lists."""
+    return {key: value.tolist() if hasattr(value, "tolist") else value for key, value in batch.items()}
+
+
+def counting(*lengths, first=1):
+    """Examples whose tokens equal their place, so that a wrong batch explains itself."""
+    examples = []
+    for length in lengths:
+        examples.append(list(range(first, first + length)))
+        first += length
+    return examples

@@ -1,0 +1,44 @@
+"""An installed package carries its binary, and works away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = """
+import sys, tokenfeed
+assert tokenfeed.__file__.startswith(sys.prefix), tokenfeed.__file__
+tokenfeed.build([{"ids": [1, 2, 3]}], out="data", tokens="ids")
+print(next(iter(tokenfeed.Dataset("data").loader(1)))["shift_labels"].tolist())
+"""
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+@pytest.mark.parametrize("source", ["folder", "git"])
+def test_pip_install(tmp_path, source):
+    def run(*command):
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in ("TOKENFEED_BINARY", "PYTHONPATH")
+        }
+        return subprocess.run(
+            command, cwd=tmp_path, env=env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    run("git", "clone", "--quiet", ROOT, "checkout")
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    # The new environment borrows PyTorch, but not the editable tokenfeed beside it.
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    python = tmp_path / "venv/bin/python"
+    target = f"git+file://{tmp_path}/checkout" if source == "git" else "./checkout"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", target)
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.rmtree(tmp_path / "checkout")
+    assert run(python, "-c", PROGRAM) == "[[2, 3, -100]]\n"
+    assert "1 examples, 3 tokens" in run(tmp_path / "venv/bin/tokenfeed", "inspect", "data")
