@@ -72,7 +72,7 @@ func (t *Tensor) Values(payload []byte) []float64 {
 }
 
 // convert fills dst from the start of src.
-func convert[To shards.Number | float64, From shards.Number](dst []To, src []From) {
+func convert[To, From shards.Number](dst []To, src []From) {
 	for i, value := range src[:len(dst)] {
 		dst[i] = To(value)
 	}

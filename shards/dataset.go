@@ -78,7 +78,7 @@ func openFolder(dir string) (*Dataset, error) {
 }
 
 func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
-	s := &Split{Name: entry.Name, Fields: entry.Fields, Wide: m.LargestID > math.MaxUint16}
+	s := &Split{Name: entry.Name, Fields: entry.Fields, Wide: m.LargestID > math.MaxUint16, keptCount: int64(len(m.Kept))}
 	if m.Labels != nil {
 		s.classes = m.Labels.Count
 	}
@@ -94,7 +94,11 @@ func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
 		if shard.ClassMap != nil {
 			in.classMap = m.ClassMaps[*shard.ClassMap]
 		}
-		s.parts, s.indexes = append(s.parts, part{tokens: f, lossMask: f}), append(s.indexes, in)
+		p := part{tokens: f, classMap: in.classMap}
+		if s.Has(FieldLossMask) {
+			p.lossMask = f
+		}
+		s.parts, s.indexes = append(s.parts, p), append(s.indexes, in)
 		tokens, examples = append(tokens, shard.Tokens), append(examples, shard.Examples)
 		firstToken += shard.Tokens
 		fingerprint = fingerprint.join(shard.Fingerprint, shard.Examples)

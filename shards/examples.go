@@ -1,27 +1,19 @@
 package shards
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Extents finds the tokens of each example.
 func (r *Reader) Extents(s *Split, examples []int64, out []Extent) error {
 	for len(examples) > 0 {
 		n := min(len(examples), passSize)
-		r.startPass()
 		var err error
-		// The files of one split all have the same kind of index.
-		switch s.indexes[0].kind {
-		case indexOffsets:
-			err = r.extentsFromOffsets(s, examples[:n], out)
-		case indexEnds:
-			err = r.extentsFromEnds(s, examples[:n], out)
-		case indexMegatron:
-			err = r.extentsFromMegatron(s, examples[:n], out)
-		case indexRows:
-			for i, example := range examples[:n] {
-				at, row := s.byExample.find(example)
-				in := &s.indexes[at]
-				out[i] = Extent{in.firstToken + row*in.unit, int(in.unit)}
-			}
+		if s.mixed {
+			err = r.extentsOfEachKind(s, examples[:n], out)
+		} else {
+			err = r.extentsOfKind(s, s.indexes[0].kind, examples[:n], out)
 		}
 		if err != nil {
 			return err
@@ -31,9 +23,49 @@ func (r *Reader) Extents(s *Split, examples []int64, out []Extent) error {
 	return nil
 }
 
-// loadValues loads, for each example, count values of a column that has one for each example.
+func (r *Reader) extentsOfKind(s *Split, kind indexKind, examples []int64, out []Extent) error {
+	r.startPass()
+	switch kind {
+	case indexOffsets:
+		return r.extentsFromOffsets(s, examples, out)
+	case indexEnds:
+		return r.extentsFromEnds(s, examples, out)
+	case indexMegatron:
+		return r.extentsFromMegatron(s, examples, out)
+	}
+	for i, example := range examples {
+		at, row := s.byExample.find(example)
+		in := &s.indexes[at]
+		out[i] = Extent{in.firstToken + row*in.unit, int(in.unit)}
+	}
+	return nil
+}
+
+func (r *Reader) extentsOfEachKind(s *Split, examples []int64, out []Extent) error {
+	var picked [passSize]int64
+	var places [passSize]int
+	var found [passSize]Extent
+	for kind := range indexRows + 1 {
+		n := 0
+		for i, example := range examples {
+			if at, _ := s.byExample.find(example); s.indexes[at].kind == kind {
+				picked[n], places[n] = example, i
+				n++
+			}
+		}
+		if err := r.extentsOfKind(s, kind, picked[:n], found[:]); err != nil {
+			return err
+		}
+		for i, place := range places[:n] {
+			out[place] = found[i]
+		}
+	}
+	return nil
+}
+
+// loadValues loads, for each example, count values of a column that has stride for each example.
 // It notes each example's index in which.
-func (r *Reader) loadValues(s *Split, examples []int64, pick func(*columns) *column, count int64, which *[passSize]*index) error {
+func (r *Reader) loadValues(s *Split, examples []int64, pick func(*columns) *column, stride, count int64, which *[passSize]*index) error {
 	for i, example := range examples {
 		at, local := s.byExample.find(example)
 		in := &s.indexes[at]
@@ -41,7 +73,7 @@ func (r *Reader) loadValues(s *Split, examples []int64, pick func(*columns) *col
 		if err != nil {
 			return err
 		}
-		if !r.want(m, pick(&m.columns), local, count) {
+		if !r.want(m, pick(&m.columns), local*stride, count) {
 			return m.damaged("it lacks a value for example %d", example)
 		}
 		which[i] = in
@@ -59,7 +91,7 @@ func (m *mapping) badExtent(example int64) error {
 
 func (r *Reader) extentsFromOffsets(s *Split, examples []int64, out []Extent) error {
 	var which [passSize]*index
-	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 2, &which); err != nil {
+	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 1, 2, &which); err != nil {
 		return err
 	}
 	for i, p := range r.pieces {
@@ -79,7 +111,7 @@ func (r *Reader) extentsFromOffsets(s *Split, examples []int64, out []Extent) er
 
 func (r *Reader) extentsFromEnds(s *Split, examples []int64, out []Extent) error {
 	var which [passSize]*index
-	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 1, &which); err != nil {
+	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 1, 1, &which); err != nil {
 		return err
 	}
 	for i, p := range r.pieces {
@@ -109,14 +141,14 @@ func (r *Reader) Values(s *Split, field Field, examples []int64, out []uint32) e
 	for len(examples) > 0 {
 		n := min(len(examples), passSize)
 		r.startPass()
-		if err := r.loadValues(s, examples[:n], pick, 1, &which); err != nil {
+		if err := r.loadValues(s, examples[:n], pick, 1, 1, &which); err != nil {
 			return err
 		}
 		isClass := field == FieldClass
 		for i, p := range r.pieces {
 			value, ok := uint32(p.m.unsigned(p.start, p.end-p.start)), true
 			if isClass {
-				value, ok = s.class(which[i], value)
+				value, ok = s.class(which[i].classMap, value)
 			}
 			if !ok {
 				return p.m.badClass(examples[i])
@@ -129,12 +161,12 @@ func (r *Reader) Values(s *Split, field Field, examples []int64, out []uint32) e
 }
 
 // class turns a stored class number into the dataset's.
-func (s *Split) class(in *index, stored uint32) (uint32, bool) {
-	if in.classMap != nil {
-		if int(stored) >= len(in.classMap) {
+func (s *Split) class(classMap []uint32, stored uint32) (uint32, bool) {
+	if classMap != nil {
+		if int(stored) >= len(classMap) {
 			return 0, false
 		}
-		stored = in.classMap[stored]
+		stored = classMap[stored]
 	}
 	return stored, int(stored) < s.classes
 }
@@ -151,7 +183,7 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 	for first := 0; first < len(examples); first += passSize {
 		r.startPass()
 		pass := examples[first:min(first+passSize, len(examples))]
-		if err := r.loadValues(s, pass, func(c *columns) *column { return &c.classOffsets }, 2, &which); err != nil {
+		if err := r.loadValues(s, pass, func(c *columns) *column { return &c.classOffsets }, 1, 2, &which); err != nil {
 			return err
 		}
 		// Each list's piece takes the place of an offset's that has been read.
@@ -172,12 +204,28 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 		}
 		for i, p := range r.pieces {
 			for at := p.start; at < p.end; at += p.m.class.width {
-				class, ok := s.class(which[rows[i]], uint32(p.m.unsigned(at, p.m.class.width)))
+				class, ok := s.class(which[rows[i]].classMap, uint32(p.m.unsigned(at, p.m.class.width)))
 				if !ok {
 					return p.m.badClass(pass[rows[i]])
 				}
 				visit(first+rows[i], class)
 			}
+		}
+	}
+	return nil
+}
+
+// Kept reads all numbers of [FieldKept] of each example in turn.
+func (r *Reader) Kept(s *Split, examples []int64, out []float64) error {
+	var which [passSize]*index
+	for pass := range slices.Chunk(examples, passSize) {
+		r.startPass()
+		if err := r.loadValues(s, pass, func(c *columns) *column { return &c.kept }, s.keptCount, s.keptCount, &which); err != nil {
+			return err
+		}
+		for _, p := range r.pieces {
+			copy(Cast[byte](out), p.m.data[p.start:p.end])
+			out = out[s.keptCount:]
 		}
 	}
 	return nil

@@ -30,7 +30,7 @@ type file struct {
 
 // columns are the places of what a file holds.
 type columns struct {
-	tokens, offsets, boundary, lossMask, class, classOffsets, value column
+	tokens, offsets, boundary, lossMask, class, classOffsets, value, tags, kept column
 	// A Megatron index has these three, where others have offsets.
 	documents, pointers, lengths column
 }
@@ -146,6 +146,7 @@ func (m *mapping) readHeader() error {
 		tokens: named[columnTokens], offsets: named[columnOffsets], classOffsets: named[columnClassOffsets],
 		boundary: named[string(FieldBoundary)], lossMask: named[string(FieldLossMask)],
 		class: named[string(FieldClass)], value: named[string(FieldValue)],
+		tags: named[string(FieldTags)], kept: named[string(FieldKept)],
 	}
 	if classes, ok := named[string(FieldClasses)]; ok {
 		m.class = classes

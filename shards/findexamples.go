@@ -33,7 +33,7 @@ func (d *Dataset) findExamples(ctx context.Context, s *Split, files []*tokenFile
 		Name: s.Name, Fields: s.Fields, Fingerprint: s.Fingerprint, Wide: s.Wide, parts: s.parts, byToken: s.byToken,
 		indexes:   []index{{kind: indexOffsets, file: list.file, tokens: s.Tokens()}},
 		byExample: newLocator([]int64{list.Len() - 1}),
-		list:      list,
+		lists:     []*List{list},
 	}, nil
 }
 

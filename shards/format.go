@@ -94,7 +94,7 @@ func decodeHeader(block []byte, size int64) (hash string, columns map[string]col
 
 // Number is any type that a column or a tensor holds.
 type Number interface {
-	~uint8 | ~int8 | ~uint16 | ~int16 | ~uint32 | ~int32 | ~uint64 | ~int64 | ~float32
+	~uint8 | ~int8 | ~uint16 | ~int16 | ~uint32 | ~int32 | ~uint64 | ~int64 | ~float32 | ~float64
 }
 
 // Cast views the same memory as another type. The formats are little-endian, as is every

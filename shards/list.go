@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/edsrzf/mmap-go"
 )
 
 // A List is a checksummed file of numbers in the cache. It stays mapped while it is reachable.
@@ -28,6 +30,38 @@ func (w *ListWriter) Append(number uint64) {
 	w.shard.write(halves[:w.width/4])
 }
 
+// Scatter adds count numbers that fill puts in any order. They wait in a mapped file, so that
+// they take no private memory.
+func (w *ListWriter) Scatter(count int64, fill func(put func(index int64, number uint64)) error) error {
+	scratch, err := os.Create(filepath.Join(filepath.Dir(w.shard.file.Name()), "scatter"))
+	if err != nil {
+		return cacheError(err)
+	}
+	defer scratch.Close()
+	if err := scratch.Truncate(max(count, 1) * int64(w.width)); err != nil {
+		return cacheError(err)
+	}
+	data, err := mmap.Map(scratch, mmap.RDWR, 0)
+	if err != nil {
+		return cacheError(err)
+	}
+	defer data.Unmap() //nolint:errcheck // the file is thrown away
+	narrow, wide := Cast[uint32]([]byte(data)), Cast[uint64]([]byte(data))
+	put := func(index int64, number uint64) { narrow[index] = uint32(number) }
+	if w.width == 8 {
+		put = func(index int64, number uint64) { wide[index] = number }
+	}
+	err = guard(func() error {
+		err := fill(put)
+		w.shard.write(narrow[:count*int64(w.width/4)])
+		return err
+	})
+	if _, faulted := errors.AsType[*faultError](err); faulted {
+		return cacheError(errors.New("its disk is full"))
+	}
+	return err
+}
+
 // writeList stores a list as a shard whose one column is its offsets.
 func writeList(stem string, width uint8, fill func(*ListWriter) error) error {
 	work := stem + workSuffix
@@ -40,12 +74,10 @@ func writeList(stem string, width uint8, fill func(*ListWriter) error) error {
 		return cacheError(err)
 	}
 	defer shard.file.Close()
-	shard.startColumn(columnOffsets, kindUnsigned, 4)
+	shard.startColumn(columnOffsets, kindUnsigned, width)
 	if err := fill(&ListWriter{shard, width}); err != nil {
 		return err
 	}
-	// The writer takes 4 bytes at a time.
-	shard.columns[0].Width, shard.columns[0].Count = width, shard.columns[0].Count/uint64(width/4)
 	hash, _, err := shard.finish()
 	if err != nil {
 		return cacheError(err)

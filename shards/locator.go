@@ -28,6 +28,8 @@ func newLocator(sizes []int64) locator {
 
 func (l *locator) total() int64 { return l.starts[len(l.starts)-1] }
 
+func (l *locator) size(run int) int64 { return l.starts[run+1] - l.starts[run] }
+
 // find returns the run that holds number, and number's place in it.
 func (l *locator) find(number int64) (run int, index int64) {
 	run = int(l.buckets[number>>(l.shift&63)])

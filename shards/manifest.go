@@ -35,6 +35,13 @@ const (
 	TaskLM       = "lm"
 	TaskClassify = "classify"
 	TaskMLM      = "mlm"
+	// TaskTags has a class for each token, in [FieldTags].
+	TaskTags = "tags"
+	// TaskSeq2Seq has a source, then from [FieldBoundary] on a target. Each has the whole template.
+	TaskSeq2Seq = "seq2seq"
+	// TaskPreference has a prompt and its chosen reply, then from [FieldBoundary] on the prompt and
+	// its rejected reply. [FieldLossMask] marks the replies.
+	TaskPreference = "preference"
 )
 
 // Label types say what a dataset's labels mean.
@@ -56,10 +63,12 @@ const (
 	FieldClass    Field = "class"
 	FieldClasses  Field = "classes"
 	FieldValue    Field = "value"
+	FieldTags     Field = "tags"
+	FieldKept     Field = "kept"
 )
 
 // knownFields is in the order in which fields enter the fingerprint.
-var knownFields = []Field{FieldBoundary, FieldLossMask, FieldClass, FieldClasses, FieldValue}
+var knownFields = []Field{FieldBoundary, FieldLossMask, FieldClass, FieldClasses, FieldValue, FieldTags, FieldKept}
 
 // Manifest is a dataset's table of contents.
 type Manifest struct {
@@ -82,8 +91,20 @@ type Meaning struct {
 	Template  Template   `json:"template"`
 	Labels    *Labels    `json:"labels,omitempty"`
 	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
+	// Kept names the numbers in each example's [FieldKept].
+	Kept []KeptColumn `json:"kept,omitempty"`
+	// Continuations has a bit for each id, lowest first, that is set if the token continues a word.
+	// Whole-word masks need it.
+	Continuations []byte `json:"continuations,omitempty"`
 	// Recipe is how the dataset was built. Only the builder interprets it.
 	Recipe json.RawMessage `json:"recipe,omitempty"`
+}
+
+// A KeptColumn is a column of numbers that passes through to batches.
+type KeptColumn struct {
+	Name string `json:"name"`
+	// Whole says that all its numbers are whole.
+	Whole bool `json:"whole"`
 }
 
 // SpecialIDs are the ids with a role. Each is nil where the tokenizer has none.
@@ -257,6 +278,9 @@ func (m *Manifest) validate() error {
 	if m.Tokenizer != nil && !hashName().MatchString(m.Tokenizer.Hash) {
 		return fmt.Errorf("the tokenizer's hash is %q", m.Tokenizer.Hash)
 	}
+	if !slices.Contains([]string{TaskLM, TaskClassify, TaskMLM, TaskTags, TaskSeq2Seq, TaskPreference}, m.Task) {
+		return fmt.Errorf("this tokenfeed does not know the task %q", m.Task)
+	}
 	if len(m.Splits) == 0 {
 		return errors.New("it has no splits")
 	}
@@ -276,9 +300,13 @@ func (m *Manifest) validateSplit(split SplitEntry) error {
 		return errors.New("has no examples")
 	}
 	for _, field := range split.Fields {
-		if m.Labels == nil && (field == FieldClass || field == FieldClasses || field == FieldValue) {
+		if m.Labels == nil && (field == FieldClass || field == FieldClasses || field == FieldValue || field == FieldTags) {
 			return errors.New("has labels that the manifest does not describe")
 		}
+	}
+	has := func(field Field) bool { return slices.Contains(split.Fields, field) }
+	if m.Task == TaskSeq2Seq && !has(FieldBoundary) || m.Task == TaskPreference && (!has(FieldBoundary) || !has(FieldLossMask)) {
+		return fmt.Errorf("lacks a field that the task %s needs", m.Task)
 	}
 	for _, shard := range split.Shards {
 		badMap := shard.ClassMap != nil && (*shard.ClassMap < 0 || *shard.ClassMap >= len(m.ClassMaps))

@@ -20,12 +20,13 @@ const (
 // Its other methods may be called only within [Reader.Read]. They copy, so nothing that they
 // return aliases a mapping.
 type Reader struct {
-	pinned map[*file]*mapping
-	recent [1024]*mapping // by file id, in front of pinned
-	pieces []piece
-	waits  int64
-	stale  *mapping // was found changed
-	sink   byte
+	pinned  map[*file]*mapping
+	recent  [1024]*mapping // by file id, in front of pinned
+	pieces  []piece
+	targets [passSize]target
+	waits   int64
+	stale   *mapping // was found changed
+	sink    byte
 }
 
 // A piece is a run of bytes that is about to be read.

@@ -49,11 +49,12 @@ func (w *shardWriter) padBlock() {
 	w.buffer = append(w.buffer, make([]byte, -len(w.buffer)&(blockSize-1))...)
 }
 
-// write adds values to the current column, at its width. They must fit.
+// write adds values to the current column, at its width. They must fit. A column of 8 bytes takes
+// each value as two halves.
 func (w *shardWriter) write(values []uint32) {
 	column := &w.columns[len(w.columns)-1]
-	column.Count += uint64(len(values))
-	width := int(column.Width)
+	width := min(int(column.Width), 4)
+	column.Count += uint64(len(values) * width / int(column.Width))
 	for len(values) > 0 {
 		if len(w.buffer) == cap(w.buffer) {
 			w.flush()

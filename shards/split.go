@@ -24,8 +24,10 @@ type Split struct {
 	// indexes is empty until the split knows its examples.
 	indexes   []index
 	byExample locator
+	mixed     bool // the indexes are of several kinds
 	classes   int
-	list      *List // keeps a derived index mapped
+	keptCount int64
+	lists     []*List // keeps derived indexes mapped
 	finding   sync.Mutex
 	find      func(context.Context) (*Split, error)
 	found     *Split
@@ -34,7 +36,9 @@ type Split struct {
 
 // A part is the tokens of one file.
 type part struct {
+	// lossMask is nil if every token counts.
 	tokens, lossMask *file
+	classMap         []uint32
 	signed           bool
 }
 

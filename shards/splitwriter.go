@@ -11,6 +11,9 @@ import (
 // MaxExampleTokens bounds one example.
 const MaxExampleTokens = 1 << 30
 
+// NoTag marks a token that has no class.
+const NoTag = math.MaxUint32
+
 // An Example is one stored record. Only the members named by its split's fields are stored.
 type Example struct {
 	// Tokens is the whole example, with the template's fixed tokens.
@@ -23,6 +26,10 @@ type Example struct {
 	Class   uint32
 	Classes []uint32
 	Value   float32
+	// Tags has a number from [Build.Class], or [NoTag], for each token.
+	Tags []uint32
+	// Kept has a number for each of [Meaning.Kept].
+	Kept []float64
 }
 
 // A SplitWriter appends examples to one split. All writers of a [Build] share one goroutine.
@@ -41,6 +48,8 @@ type SplitWriter struct {
 	classes      []uint32
 	classOffsets []uint32
 	values       []uint32
+	tags         []uint32 // one more than each class, and 0 for none
+	kept         []uint32 // the halves of each number
 	hashes       []uint64 // scratch
 }
 
@@ -108,6 +117,21 @@ func (w *SplitWriter) addFields(example *Example, hash uint64) (uint64, error) {
 		case FieldValue:
 			w.values = append(w.values, math.Float32bits(example.Value))
 			value = Cast[byte](w.values[len(w.values)-1:])
+		case FieldTags:
+			if len(example.Tags) != len(example.Tokens) {
+				return 0, fmt.Errorf("%d tags belong to %d tokens", len(example.Tags), len(example.Tokens))
+			}
+			w.hashes = w.hashes[:0]
+			for _, class := range example.Tags {
+				w.tags, w.hashes = append(w.tags, class+1), append(w.hashes, 0)
+				if class != NoTag {
+					w.hashes[len(w.hashes)-1] = w.build.classHashes[class]
+				}
+			}
+			value = Cast[byte](w.hashes)
+		case FieldKept:
+			w.kept = append(w.kept, Cast[uint32](example.Kept)...)
+			value = Cast[byte](example.Kept)
 		}
 		hash = xxh3.HashSeed(value, hash)
 	}
@@ -115,7 +139,7 @@ func (w *SplitWriter) addFields(example *Example, hash uint64) (uint64, error) {
 }
 
 func (w *SplitWriter) full() bool {
-	waiting := len(w.lossMask) + 4*(len(w.offsets)+len(w.boundaries)+len(w.classes)+len(w.classOffsets)+len(w.values))
+	waiting := len(w.lossMask) + 4*(len(w.offsets)+len(w.boundaries)+len(w.classes)+len(w.classOffsets)+len(w.values)+len(w.tags)+len(w.kept))
 	return w.counts.Tokens >= w.build.ShardTokens || waiting >= maxWaitingBytes
 }
 
@@ -135,6 +159,7 @@ func (w *SplitWriter) startShard() error {
 	w.shard, w.counts = shard, ShardEntry{}
 	w.offsets, w.classOffsets = append(w.offsets[:0], 0), append(w.classOffsets[:0], 0)
 	w.boundaries, w.lossMask, w.classes, w.values = w.boundaries[:0], w.lossMask[:0], w.classes[:0], w.values[:0]
+	w.tags, w.kept = w.tags[:0], w.kept[:0]
 	return nil
 }
 
@@ -149,7 +174,7 @@ func (w *SplitWriter) finishShard() (err error) {
 		shard.write(values)
 	}
 	classWidth := uint8(4)
-	if len(w.classes) == 0 || slices.Max(w.classes) <= math.MaxUint16 {
+	if len(w.build.classNames) <= math.MaxUint16 {
 		classWidth = 2
 	}
 	column(columnOffsets, kindUnsigned, 4, w.offsets)
@@ -171,6 +196,10 @@ func (w *SplitWriter) finishShard() (err error) {
 			column(columnClassOffsets, kindUnsigned, 4, w.classOffsets)
 		case FieldValue:
 			column(name, kindFloat, 4, w.values)
+		case FieldTags:
+			column(name, kindUnsigned, classWidth, w.tags)
+		case FieldKept:
+			column(name, kindFloat, 8, w.kept)
 		}
 	}
 	w.counts.Hash, w.counts.Bytes, err = shard.finish()

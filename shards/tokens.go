@@ -14,97 +14,131 @@ type Copy struct {
 
 // Tokens carries out the copies. dst holds ids of width bytes: 4, or 2 unless the split is wide.
 func (r *Reader) Tokens(s *Split, copies []Copy, dst []byte, width int) error {
-	return r.copyRuns(s, copies, dst, width, false)
+	return r.eachPass(s, copies, "", nil, func(targets []target) error {
+		for i, p := range r.pieces {
+			t := targets[i]
+			from, to := p.m.data[p.start:p.end], dst[t.to*width:]
+			// Ids in shards were checked when written, and any unsigned 16 bits are an id.
+			if p.m.tokens.width == int64(width) && (p.m.checksums != nil || width == 2 && !t.part.signed) {
+				copy(to[:len(from)], from)
+			} else if err := convertIDs(p, t.part.signed, to, width); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // LossMask is like [Reader.Tokens], but copies each token's byte of [FieldLossMask].
 func (r *Reader) LossMask(s *Split, copies []Copy, dst []byte) error {
-	return r.copyRuns(s, copies, dst, 1, true)
+	return r.eachPass(s, copies, FieldLossMask, dst, func(targets []target) error {
+		for i, p := range r.pieces {
+			copy(dst[targets[i].to:], p.m.data[p.start:p.end])
+		}
+		return nil
+	})
+}
+
+// Tags is like [Reader.Tokens], but copies each token's class, or [NoTag].
+func (r *Reader) Tags(s *Split, copies []Copy, dst []uint32) error {
+	return r.eachPass(s, copies, FieldTags, nil, func(targets []target) error {
+		for i, p := range r.pieces {
+			to, width := targets[i].to, p.m.tags.width
+			for at := p.start; at < p.end; at, to = at+width, to+1 {
+				class, ok := uint32(p.m.unsigned(at, width))-1, true
+				if class != NoTag {
+					class, ok = s.class(targets[i].part.classMap, class)
+				}
+				if !ok {
+					return p.m.damaged("the tag at byte %d has a class that the manifest lacks", at)
+				}
+				dst[to] = class
+			}
+		}
+		return nil
+	})
 }
 
 // A target says where a piece goes.
 type target struct {
-	to     int
-	width  int32 // in the file
-	signed bool
+	to   int
+	part *part
 }
 
-func (r *Reader) copyRuns(s *Split, copies []Copy, dst []byte, width int, mask bool) error {
-	var targets [passSize]target
+// eachPass loads the tokens that the copies name, or a field that has a value for each, and calls
+// deliver for each pass. A part with no loss mask gets ones in lossMask.
+func (r *Reader) eachPass(s *Split, copies []Copy, field Field, lossMask []byte, deliver func([]target) error) error {
+	finish := func() error {
+		if err := r.load(); err != nil {
+			return err
+		}
+		defer r.startPass()
+		return deliver(r.targets[:])
+	}
+	wantsMask, wantsTags := field == FieldLossMask, field == FieldTags
 	r.startPass()
 	for _, c := range copies {
 		// A run may cross from one file into the next.
-		for c.Length > 0 {
+		for n := int64(0); c.Length > 0; c.Start, c.Length, c.To = c.Start+n, c.Length-int(n), c.To+int(n) {
 			at, local := s.byToken.find(c.Start)
+			n = min(int64(c.Length), s.byToken.starts[at+1]-c.Start)
 			part := &s.parts[at]
 			f := part.tokens
-			if mask {
+			if wantsMask {
 				f = part.lossMask
+			}
+			if f == nil {
+				for i := range lossMask[c.To:][:n] {
+					lossMask[c.To+i] = 1
+				}
+				continue
 			}
 			m, err := r.mapping(f)
 			if err != nil {
 				return err
 			}
 			source := &m.tokens
-			if mask {
+			if wantsMask {
 				source = &m.lossMask
+			} else if wantsTags {
+				source = &m.tags
 			}
-			n := min(int64(c.Length), source.count-local)
-			targets[len(r.pieces)] = target{c.To, int32(source.width), part.signed && !mask}
+			r.targets[len(r.pieces)] = target{c.To, part}
 			if !r.want(m, source, local, n) {
-				return m.damaged("it lacks token %d", local)
+				return m.damaged("it lacks a value for token %d", local)
 			}
-			c.Start, c.Length, c.To = c.Start+n, c.Length-int(n), c.To+int(n)
 			if len(r.pieces) == passSize {
-				if err := r.copyPass(&targets, dst, width, mask); err != nil {
+				if err := finish(); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return r.copyPass(&targets, dst, width, mask)
+	return finish()
 }
 
-func (r *Reader) copyPass(targets *[passSize]target, dst []byte, width int, mask bool) error {
-	if err := r.load(); err != nil {
-		return err
-	}
-	for i, p := range r.pieces {
-		t := targets[i]
-		from, to := p.m.data[p.start:p.end], dst[t.to*width:]
-		// Ids in shards were checked when written, and any unsigned 16 bits are an id.
-		if int(t.width) == width && (mask || p.m.checksums != nil || width == 2 && !t.signed) {
-			copy(to[:len(from)], from)
-		} else if err := convertIDs(p, t, to, width); err != nil {
-			return err
-		}
-	}
-	r.startPass()
-	return nil
-}
-
-func convertIDs(p piece, t target, dst []byte, width int) error {
+func convertIDs(p piece, signed bool, dst []byte, width int) error {
 	if width == 2 {
-		return convertTo(p, t, Cast[uint16](dst), math.MaxUint16)
+		return convertTo(p, signed, Cast[uint16](dst), math.MaxUint16)
 	}
-	return convertTo(p, t, Cast[uint32](dst), MaxID)
+	return convertTo(p, signed, Cast[uint32](dst), MaxID)
 }
 
-func convertTo[To uint16 | uint32](p piece, t target, dst []To, largest uint64) error {
-	switch {
-	case t.width == 1 && t.signed:
+func convertTo[To uint16 | uint32](p piece, signed bool, dst []To, largest uint64) error {
+	switch width := p.m.tokens.width; {
+	case width == 1 && signed:
 		return convertChecked[int8](p, dst, largest)
-	case t.width == 1:
+	case width == 1:
 		return convertChecked[uint8](p, dst, largest)
-	case t.width == 2 && t.signed:
+	case width == 2 && signed:
 		return convertChecked[int16](p, dst, largest)
-	case t.width == 2:
+	case width == 2:
 		return convertChecked[uint16](p, dst, largest)
-	case t.width == 4 && t.signed:
+	case width == 4 && signed:
 		return convertChecked[int32](p, dst, largest)
-	case t.width == 4:
+	case width == 4:
 		return convertChecked[uint32](p, dst, largest)
-	case t.signed:
+	case signed:
 		return convertChecked[int64](p, dst, largest)
 	}
 	return convertChecked[uint64](p, dst, largest)
