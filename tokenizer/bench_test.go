@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/tokenfeed/tokenfeed/remote/hub"
@@ -68,6 +69,7 @@ func BenchmarkAppend(b *testing.B) {
 func encodeAll(b *testing.B, t *tokenizer.Tokenizer, text []byte, size int) {
 	b.SetBytes(int64(len(text)))
 	var ids []uint32
+	began := cpuSeconds(b)
 	for b.Loop() {
 		encoder := t.NewEncoder(false)
 		for rest := text; len(rest) > 0; {
@@ -81,4 +83,14 @@ func encodeAll(b *testing.B, t *tokenizer.Tokenizer, text []byte, size int) {
 			rest = rest[min(end+1, len(rest)):]
 		}
 	}
+	b.ReportMetric(float64(b.N*len(text))/1e6/(cpuSeconds(b)-began), "MB/cpu-s")
+}
+
+// cpuSeconds is steadier than the clock on a busy machine.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }

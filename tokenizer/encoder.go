@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// wordsOrder sizes the word cache: 8 MiB and 4 of overflow.
-	wordsOrder = 17
 	// A text up to shortText is copied to where it has padding.
 	shortText = 1 << 12
 	// After a text longer than longText, the buffers that it grew are let go.
@@ -25,8 +23,8 @@ const (
 	maxText = math.MaxInt32
 )
 
-// An Encoder turns texts into ids, on one goroutine at a time. Its caches hold
-// up to 262,144 words in 12 MiB, and for BPE beyond ASCII, parts of words in 3 more.
+// An Encoder turns texts into ids, on one goroutine at a time. Its caches take
+// at most 13 MiB, for up to 262,144 words.
 type Encoder struct {
 	*plan
 	memory   []stageMemory
@@ -53,14 +51,14 @@ func (t *Tokenizer) NewEncoder(parseSpecial bool) *Encoder {
 		plan:   t.plan,
 		memory: make([]stageMemory, len(t.plan.stages)),
 		padded: make([]byte, shortText+normalize.Padding),
-		words:  cache.New(wordsOrder),
+		words:  cache.New(),
 		chars:  ucd.Load(),
 	}
 	var banned model.IDSet
 	if !parseSpecial {
 		e.controls, banned = t.controls, t.unspellable()
 	}
-	e.model = t.model.NewWorker(banned)
+	e.model = t.model.NewWorker(banned, e.words)
 	return e
 }
 
@@ -70,7 +68,7 @@ func (e *Encoder) SpecialTexts() int64 { return e.specialTexts }
 // Append appends the ids of text, without the template, to dst, and may use all
 // of dst's capacity as it does. On an error, it returns dst with nothing added.
 func (e *Encoder) Append(dst []uint32, text []byte) ([]uint32, error) {
-	if !utf8.Valid(text) {
+	if !e.chars.Valid(text) {
 		return dst, errors.New("the text is not valid UTF-8\nhint: name the encoding of its file with --encoding")
 	}
 	// Stages read beyond a text's length, where the caller's memory is not ours.
@@ -134,7 +132,7 @@ func (e *Encoder) cut(i int, text []byte, lead int) (err error) {
 			return err
 		}
 		if i == e.cached {
-			if err := e.lookUp(text, pieces); err != nil {
+			if e.ids, err = e.words.Append(e.ids, text, pieces, (*uncached)(e)); err != nil {
 				return err
 			}
 			continue
@@ -148,18 +146,14 @@ func (e *Encoder) cut(i int, text []byte, lead int) (err error) {
 	return nil
 }
 
-func (e *Encoder) lookUp(text []byte, words []pattern.Span) error {
-	for ; len(words) > 0; words = words[1:] {
-		if e.ids, words = e.words.Append(e.ids, text, words); len(words) == 0 {
-			break
-		}
-		word, start := text[words[0].Start:words[0].End], len(e.ids)
-		if err := e.run(e.cached+1, word, 0); err != nil {
-			return err
-		}
-		e.words.Store(word, e.ids[start:])
-	}
-	return nil
+// uncached is the stages after the cache, as its source.
+type uncached Encoder
+
+func (u *uncached) Append(dst []uint32, word []byte) ([]uint32, error) {
+	e := (*Encoder)(u)
+	e.ids = dst
+	err := e.run(e.cached+1, word, 0)
+	return e.ids, err
 }
 
 // takeAdded appends the added tokens of text, from the first one, at start, and

@@ -91,7 +91,11 @@ func (t *Tokenizer) findControls() {
 		}
 	}
 	ids := slices.Concat(t.one.fixed(), t.pair.fixed())
-	for _, name := range t.named {
+	names := slices.Clone(t.named[:])
+	for _, token := range t.config.extra {
+		names = append(names, token.Content)
+	}
+	for _, name := range names {
 		if id := t.idOf(name); id != nil {
 			ids = append(ids, *id)
 		}

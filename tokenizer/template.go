@@ -96,10 +96,6 @@ func (p *processor) classicTemplates() (one, pair Template, err error) {
 
 // template reads pieces that should hold the segments named in want, in order.
 func (p *processor) template(pieces []templatePiece, want string) (t Template, err error) {
-	// tokenizers writes a lone B of type 0 or a lone A of type 1 where no pair was given.
-	if want == "AB" && len(pieces) == 1 && pieces[0].Sequence != nil {
-		return Template{TypeIDs: []int{0, 1}}, nil
-	}
 	var segments string
 	for _, piece := range pieces {
 		if piece.Sequence != nil {

@@ -58,12 +58,12 @@ func (c cache) read(commit, name string) (data []byte, known bool) {
 	return nil, err == nil
 }
 
-// hashMatches checks data against the hub's name for it: its Git hash, or for a
-// large file its SHA-256. Any other name proves nothing, and passes.
+// hashMatches checks data against the hub's name for it: its Git hash, for a
+// large file its SHA-256, or on some mirrors its SHA-1. Any other name passes.
 func hashMatches(data []byte, hash string) bool {
 	switch {
 	case isHex(hash, 2*sha1.Size):
-		return hash == gitHash(data)
+		return hash == gitHash(data) || hash == fmt.Sprintf("%x", sha1.Sum(data))
 	case isHex(hash, 2*sha256.Size):
 		return hash == fmt.Sprintf("%x", sha256.Sum256(data))
 	}

@@ -92,6 +92,8 @@ func (c *client) try(ctx context.Context, method, address string) (answer, error
 		c.note(&got, next.Response)
 		c.authorize(next)
 		switch {
+		case method == http.MethodHead && got.commit != "":
+			return http.ErrUseLastResponse
 		case len(earlier) >= maxRedirects:
 			return errors.New("too many redirects")
 		case c.origin.Scheme == "https" && next.URL.Scheme != "https":
@@ -105,12 +107,12 @@ func (c *client) try(ctx context.Context, method, address string) (answer, error
 	}
 	defer response.Body.Close()
 	switch c.note(&got, response); {
+	case method == http.MethodHead && response.StatusCode < http.StatusBadRequest:
+		return got, nil
 	case response.StatusCode != http.StatusOK:
 		return answer{}, &refusal{response.StatusCode, response.Header.Get("X-Error-Code")}
 	case response.ContentLength > maxFileSize:
 		return answer{}, errTooLarge
-	case method == http.MethodHead:
-		return got, nil
 	}
 	if got.data, err = readAtMost(watched{response.Body, func() { watchdog.Reset(c.stall) }}); err != nil {
 		return answer{}, err

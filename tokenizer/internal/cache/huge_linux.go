@@ -6,13 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// newBuckets asks for huge pages. Look-ups land anywhere in the table, and with
+// newTable asks for huge pages. Look-ups land anywhere in the table, and with
 // small pages most would miss the TLB. If the kernel declines, they only run slower.
-func newBuckets(n int) []bucket {
+func newTable() *[buckets]bucket {
 	const hugePage, size = 2 << 20, int(unsafe.Sizeof(bucket{}))
-	buckets := make([]bucket, n+hugePage/size) // what alignment leaves over is never touched
-	skip := int(-uintptr(unsafe.Pointer(&buckets[0]))%hugePage) / size
-	buckets = buckets[skip : skip+n]
-	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(&buckets[0])), n*size), unix.MADV_HUGEPAGE)
-	return buckets
+	room := make([]bucket, buckets+hugePage/size) // what alignment leaves over is never used
+	table := (*[buckets]bucket)(room[int(-uintptr(unsafe.Pointer(&room[0]))%hugePage)/size:])
+	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(table)), buckets*size), unix.MADV_HUGEPAGE)
+	return table
 }

@@ -2,4 +2,4 @@
 
 package cache
 
-func newBuckets(n int) []bucket { return make([]bucket, n) }
+func newTable() *[buckets]bucket { return new([buckets]bucket) }

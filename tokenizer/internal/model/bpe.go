@@ -28,7 +28,9 @@ type BPE struct {
 	fallback       byteTokens
 	charIDs        []uint32     // of the characters below U+10000
 	byteIDs        *[256]uint32 // set once words come as bytes, not in the byte-level alphabet
-	seams          *seams       // nil if a word cannot be merged in parts
+	byteOffers     *[256][256]offer
+	missesBytes    bool   // some of byteIDs that a text can hold is none
+	seams          *seams // nil if a word cannot be merged in parts
 }
 
 func parseBPE(o *options) (Model, error) {
@@ -112,6 +114,16 @@ func (m *BPE) TakeBytes() bool {
 	m.byteIDs = new([256]uint32)
 	for b := range m.byteIDs {
 		m.byteIDs[b] = m.charIDs[bytelevel.Char(byte(b))]
+		inUTF8 := b != 0xC0 && b != 0xC1 && b <= 0xF4
+		m.missesBytes = m.missesBytes || inUTF8 && m.byteIDs[b] == none
+	}
+	m.byteOffers = new([256][256]offer)
+	for left, leftID := range m.byteIDs {
+		for right, rightID := range m.byteIDs {
+			if leftID != none && rightID != none {
+				m.byteOffers[left][right] = m.merges.offer(leftID, rightID)
+			}
+		}
 	}
 	m.seams = findSeams(m.vocabulary, true)
 	return true
@@ -131,7 +143,7 @@ func (m *BPE) Cuts(mark string) *pattern.Cuts {
 			}
 		}
 	}
-	for _, id := range m.merges.results {
+	for _, id := range m.merges.results[:m.merges.count] {
 		token := m.tokens[id]
 		for i := 1; i < len(token); i++ {
 			left, right := token[i-1], token[i]
@@ -149,8 +161,8 @@ func (m *BPE) Cuts(mark string) *pattern.Cuts {
 }
 
 // NewWorker implements Model.
-func (m *BPE) NewWorker(banned IDSet) Worker {
-	return &bpeWorker{BPE: m, merger: merger{table: m.merges, banned: banned}}
+func (m *BPE) NewWorker(banned IDSet, parts *cache.Cache) Worker {
+	return &bpeWorker{BPE: m, merger: merger{table: m.merges, banned: banned}, parts: parts}
 }
 
 type bpeWorker struct {
@@ -158,12 +170,9 @@ type bpeWorker struct {
 	merger
 	symbols        []uint32
 	spelled, token []byte
-	spans          []pattern.Span
 	parts          *cache.Cache
+	chars          *[1 << 16]charIDs
 }
-
-// partsOrder sizes the cache of the parts of words: 2 MiB and 1 of overflow.
-const partsOrder = 15
 
 func (w *bpeWorker) Append(dst []uint32, word []byte) ([]uint32, error) {
 	if w.ignoreMerges {
@@ -174,25 +183,7 @@ func (w *bpeWorker) Append(dst []uint32, word []byte) ([]uint32, error) {
 	if w.seams == nil || ucd.SkipASCII(word, 0) == len(word) || w.lacksByte(word) {
 		return w.appendMerged(dst, word)
 	}
-	// Scripts without spaces make long words that never repeat, but their parts do.
-	if w.parts == nil {
-		w.parts, w.spans = cache.New(partsOrder), make([]pattern.Span, 0, pattern.Batch)
-	}
-	for from := 0; from < len(word); {
-		var parts []pattern.Span
-		for parts, from = w.seams.cut(w.spans, word, from); len(parts) > 0; parts = parts[1:] {
-			if dst, parts = w.parts.Append(dst, word, parts); len(parts) == 0 {
-				break
-			}
-			part, start := word[parts[0].Start:parts[0].End], len(dst)
-			var err error
-			if dst, err = w.appendMerged(dst, part); err != nil {
-				return dst, err
-			}
-			w.parts.Store(part, dst[start:])
-		}
-	}
-	return dst, nil
+	return w.appendParts(dst, word)
 }
 
 // spelling returns word as the vocabulary writes it.
@@ -208,19 +199,19 @@ func (w *bpeWorker) spelling(word []byte) []byte {
 }
 
 func (w *bpeWorker) lacksByte(word []byte) bool {
-	return w.byteIDs != nil && slices.ContainsFunc(word, func(b byte) bool { return w.byteIDs[b] == none })
+	return w.missesBytes && slices.ContainsFunc(word, func(b byte) bool { return w.byteIDs[b] == none })
 }
 
-func (w *bpeWorker) appendMerged(dst []uint32, word []byte) ([]uint32, error) {
-	symbols, ok := slices.Grow(w.symbols[:0], len(word)+1), false
-	if w.byteIDs != nil {
-		symbols, ok = byteTokens(w.byteIDs[:]).spell(symbols, word)
+func (w *bpeWorker) appendMerged(dst []uint32, word []byte) (_ []uint32, err error) {
+	asBytes := w.byteIDs != nil && !w.lacksByte(word)
+	if asBytes && len(word) <= fewSymbols {
+		return w.mergeBytes(dst, word, w.byteIDs, w.byteOffers), nil
 	}
-	if !ok {
-		var err error
-		if symbols, err = w.appendSymbols(symbols, w.spelling(word)); err != nil {
-			return dst, err
-		}
+	symbols := slices.Grow(w.symbols[:0], len(word))
+	if asBytes {
+		symbols, _ = byteTokens(w.byteIDs[:]).spell(symbols, word)
+	} else if symbols, err = w.appendSymbols(symbols, w.spelling(word)); err != nil {
+		return dst, err
 	}
 	if cap(symbols) <= keptBuffer {
 		w.symbols = symbols

@@ -7,19 +7,29 @@ type merger struct {
 	nodes  []node
 	queue  queue
 
-	// For each of a few symbols: its neighbours, and its offer, which is the rank
-	// of merging with the next and then its own place, so that the least wins.
-	prev, next [fewSymbols + 1]uint8
-	offers     [fewSymbols + 1]uint32
+	// A few symbols are linked in a ring with a sentinel, which merges with none,
+	// so that the ends of the word need no branch. A bid is the rank of merging a
+	// symbol with the next and then its place, so that the least wins.
+	few  [256]symbol
+	bids [256]uint32
 }
 
-// merge appends the tokens that symbols merge into. It may overwrite symbols.
+type symbol struct {
+	id, result uint32
+	prev, next uint8
+}
+
+// merge appends the tokens that symbols merge into.
 func (m *merger) merge(dst, symbols []uint32) []uint32 {
 	if len(symbols) < 2 {
 		return append(dst, symbols...)
 	}
 	if len(symbols) <= fewSymbols {
-		return m.mergeFew(dst, symbols)
+		last := len(symbols) - 1
+		for i, id := range symbols[:last] {
+			m.link(uint8(i), id, m.table.offer(id, symbols[i+1]))
+		}
+		return m.mergeFew(dst, uint8(last), symbols[last])
 	}
 	for window := firstWindow; ; window *= 8 {
 		if merged, ok := m.mergeInWindows(dst, symbols, window); ok {
@@ -28,54 +38,63 @@ func (m *merger) merge(dst, symbols []uint32) []uint32 {
 	}
 }
 
-// Up to fewSymbols, looking at every offer for each merge beats a heap.
+// mergeBytes is merge for a word of a few bytes, given their ids and offers.
+func (m *merger) mergeBytes(dst []uint32, word []byte, ids *[256]uint32, offers *[256][256]offer) []uint32 {
+	last := len(word) - 1
+	for i, b := range word[:last] {
+		m.link(uint8(i), ids[b], offers[b][word[i+1]])
+	}
+	return m.mergeFew(dst, uint8(last), ids[word[last]])
+}
+
+// Up to fewSymbols, looking at every bid for each merge beats a heap.
 const (
-	placeBits  = 7
-	fewSymbols = 1<<placeBits - 1
-	idle       = noRank << placeBits
+	fewSymbols = 120
+	idle       = noRank << 8
+	sentinel   = maxID + 1
 )
 
-// mergeFew links the symbols in a ring with one more, which merges with none,
-// so that the ends of the word need no branch.
-func (m *merger) mergeFew(dst, symbols []uint32) []uint32 {
-	const sentinel = maxID + 1
-	n := len(symbols)
-	symbols = append(symbols, sentinel)
-	for i := range n {
-		m.prev[(i+1)&fewSymbols], m.next[i&fewSymbols] = uint8(i), uint8(i+1)
-		m.offers[i&fewSymbols] = m.table.rank(symbols[i], symbols[i+1])<<placeBits | uint32(i)
-	}
-	m.prev[0] = uint8(n)
-	offers := m.offers[:(n+3)&^3]
-	for i := n; i < len(offers); i++ {
-		offers[i] = idle
-	}
-	for best := least(offers); best < idle; best = least(offers) {
-		i, merged := best&fewSymbols, m.table.results[best>>placeBits]
-		if m.banned.Has(merged) {
-			m.offers[i] = idle
+func (m *merger) link(i uint8, id uint32, o offer) {
+	m.few[i], m.bids[i] = symbol{id, o.result, i - 1, i + 1}, o.rank<<8|uint32(i)
+}
+
+// mergeFew links the last symbol after the others, and merges them all.
+func (m *merger) mergeFew(dst []uint32, last uint8, lastID uint32) []uint32 {
+	end := last + 1
+	*(*[8]uint32)(m.bids[last:]) = [8]uint32{idle, idle, idle, idle, idle, idle, idle, idle}
+	m.link(last, lastID, offer{rank: noRank})
+	m.few[0].prev, m.few[end].id = end, sentinel
+	for best := m.least(last); best < idle; best = m.least(last) {
+		i := uint8(best)
+		s := &m.few[i]
+		if m.banned.Has(s.result) {
+			m.bids[i] = idle
 			continue
 		}
-		before, gone := m.prev[i]&fewSymbols, m.next[i]&fewSymbols
-		after := m.next[gone] & fewSymbols
-		symbols[i], m.next[i], m.prev[after], m.offers[gone] = merged, after, uint8(i), idle
-		m.offers[i] = m.table.rank(merged, symbols[after])<<placeBits | i
-		m.offers[before] = m.table.rank(symbols[before], merged)<<placeBits | uint32(before)
+		m.bids[s.next] = idle
+		s.id, s.next = s.result, m.few[s.next].next
+		before, after := &m.few[s.prev], &m.few[s.next]
+		after.prev = i
+		o := m.table.offer(s.id, after.id)
+		s.result, m.bids[i] = o.result, o.rank<<8|uint32(i)
+		o = m.table.offer(before.id, s.id)
+		before.result, m.bids[s.prev] = o.result, o.rank<<8|uint32(s.prev)
 	}
-	for i := uint8(0); int(i) < n; i = m.next[i&fewSymbols] {
-		dst = append(dst, symbols[i])
+	for i := uint8(0); i != end; i = m.few[i].next {
+		dst = append(dst, m.few[i].id)
 	}
 	return dst
 }
 
-// least takes offers in fours. It is not inlined, since the compiler would then
+// least takes n bids in eights. It is not inlined, since the compiler would then
 // see that an address depends on the result, and turn each min into a branch.
 //
 //go:noinline
-func least(offers []uint32) uint32 {
+func (m *merger) least(n uint8) uint32 {
 	best := uint32(idle)
-	for ; len(offers) >= 4; offers = offers[4:] {
-		best = min(best, min(min(offers[0], offers[1]), min(offers[2], offers[3])))
+	for i := 0; i < int(n); i += 8 {
+		b := (*[8]uint32)(m.bids[i&0x78:])
+		best = min(best, min(min(b[0], b[1]), min(b[2], b[3])), min(min(b[4], b[5]), min(b[6], b[7])))
 	}
 	return best
 }

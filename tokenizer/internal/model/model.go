@@ -7,6 +7,7 @@ import (
 
 	"github.com/buger/jsonparser"
 
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/cache"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/spec"
 )
 
@@ -14,7 +15,8 @@ import (
 type Model interface {
 	Vocabulary() *Vocabulary
 	// NewWorker returns a worker that acts as if no text spelled the banned ids.
-	NewWorker(banned IDSet) Worker
+	// It may keep parts of words in the cache.
+	NewWorker(banned IDSet, parts *cache.Cache) Worker
 }
 
 // A Worker holds the memory that one goroutine needs to run a model.

@@ -18,38 +18,48 @@ const (
 // be predicted, so it is a perfect hash, which needs no branch: a pair's hash
 // picks a group, and the group's salt sends all its pairs to slots of their own.
 type mergeTable struct {
-	salts   []uint16
+	groups  []group
 	slots   []uint64 // left, right and rank, or freeSlot
 	results []uint32 // by rank
+	count   int      // of merges; the length of each slice is a power of two
 }
+
+// A group's filter has a bit for each of its pairs, picked by their hash. Most
+// pairs that have no rank fail it and go to slot 0, which saves a cache miss.
+type group struct{ salt, filter uint16 }
+
+func filterBit(hash uint64) uint64 { return hash >> 60 }
 
 func pairOf(left, right uint32) uint64 { return uint64(left)<<idBits | uint64(right) }
 
 func hashOf(pair uint64) uint64 { return pair * 0x9E3779B97F4A7C15 }
 
-// scale maps a hash to a number below n.
-func scale(hash uint64, n int) uint64 {
-	high, _ := bits.Mul64(hash, uint64(n))
-	return high
+func (t *mergeTable) group(hash uint64) int { return int(hash>>38) & (len(t.groups) - 1) }
+
+func (t *mergeTable) slot(hash uint64, salt uint16) int {
+	return int((hash^uint64(salt))*0xC2B2AE3D27D4EB4F>>36) & (len(t.slots) - 1)
 }
 
-func (t *mergeTable) slot(hash uint64, salt uint16) *uint64 {
-	return &t.slots[scale((hash^uint64(salt))*0xC2B2AE3D27D4EB4F, len(t.slots))]
-}
+// An offer is the rank of merging two neighbours, or noRank, and the result.
+// That is fetched at once, so that it has arrived by the time the offer wins.
+type offer struct{ rank, result uint32 }
 
-func (t *mergeTable) rank(left, right uint32) uint32 {
+func (t *mergeTable) offer(left, right uint32) offer {
 	pair := pairOf(left, right)
 	hash := hashOf(pair)
-	// Only the pair's own slot leaves no high bits.
-	return uint32(min(*t.slot(hash, t.salts[scale(hash, len(t.salts))])^pair<<rankBits, noRank))
+	g := &t.groups[t.group(hash)]
+	slot := t.slot(hash, g.salt) & -(int(g.filter) >> filterBit(hash) & 1)
+	// Only the pair's own entry leaves no high bits.
+	entry := t.slots[slot] ^ pair<<rankBits
+	return offer{uint32(min(entry, noRank)), t.results[int(t.slots[slot])&(len(t.results)-1)]}
 }
 
 func newMergeTable(merges []merge) mergeTable {
-	t := mergeTable{results: make([]uint32, len(merges))}
+	t := mergeTable{results: make([]uint32, 1<<bits.Len(uint(len(merges)))), count: len(merges)}
 	for rank, m := range merges {
 		t.results[rank] = m.result
 	}
-	for size := len(merges)*5/4 + 1; !t.fill(merges, size); {
+	for size := 4 << bits.Len(uint(len(merges)*9/32)); !t.fill(merges, size); {
 		size *= 2
 	}
 	return t
@@ -57,23 +67,24 @@ func newMergeTable(merges []merge) mergeTable {
 
 // fill finds a salt for each group, the largest first, if size slots allow it.
 func (t *mergeTable) fill(merges []merge, size int) bool {
-	t.salts, t.slots = make([]uint16, size/4+1), slices.Repeat([]uint64{freeSlot}, size)
-	groups := make([][]uint64, len(t.salts))
+	t.groups, t.slots = make([]group, size/4), slices.Repeat([]uint64{freeSlot}, size)
+	members := make([][]uint64, len(t.groups))
 	for rank, m := range slices.Backward(merges) { // a repeated merge takes its last rank
 		pair := pairOf(m.left, m.right)
-		group := &groups[scale(hashOf(pair), len(groups))]
-		if !slices.ContainsFunc(*group, func(entry uint64) bool { return entry>>rankBits == pair }) {
-			*group = append(slices.Grow(*group, max(4-len(*group), 0)), pair<<rankBits|uint64(rank))
+		g := t.group(hashOf(pair))
+		if !slices.ContainsFunc(members[g], func(entry uint64) bool { return entry>>rankBits == pair }) {
+			members[g] = append(members[g], pair<<rankBits|uint64(rank))
+			t.groups[g].filter |= 1 << filterBit(hashOf(pair))
 		}
 	}
-	slices.SortFunc(groups, func(a, b []uint64) int { return cmp.Compare(len(b), len(a)) })
-	for _, group := range groups {
-		if len(group) == 0 {
+	slices.SortFunc(members, func(a, b []uint64) int { return cmp.Compare(len(b), len(a)) })
+	for _, entries := range members {
+		if len(entries) == 0 {
 			break
 		}
-		salt := &t.salts[scale(hashOf(group[0]>>rankBits), len(groups))]
-		for !t.place(group, *salt) {
-			if *salt++; *salt == 0 {
+		g := &t.groups[t.group(hashOf(entries[0]>>rankBits))]
+		for !t.place(entries, g.salt) {
+			if g.salt++; g.salt == 0 {
 				return false
 			}
 		}
@@ -81,17 +92,17 @@ func (t *mergeTable) fill(merges []merge, size int) bool {
 	return true
 }
 
-// place puts all of group in free slots, or none of it.
-func (t *mergeTable) place(group []uint64, salt uint16) bool {
-	for i, entry := range group {
-		slot := t.slot(hashOf(entry>>rankBits), salt)
-		if *slot != freeSlot {
-			for _, placed := range group[:i] {
-				*t.slot(hashOf(placed>>rankBits), salt) = freeSlot
+// place puts all of entries in free slots, or none of them.
+func (t *mergeTable) place(entries []uint64, salt uint16) bool {
+	slot := func(entry uint64) *uint64 { return &t.slots[t.slot(hashOf(entry>>rankBits), salt)] }
+	for i, entry := range entries {
+		if *slot(entry) != freeSlot {
+			for _, placed := range entries[:i] {
+				*slot(placed) = freeSlot
 			}
 			return false
 		}
-		*slot = entry
+		*slot(entry) = entry
 	}
 	return true
 }

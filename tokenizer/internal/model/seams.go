@@ -4,7 +4,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/bytelevel"
-	"github.com/tokenfeed/tokenfeed/tokenizer/internal/pattern"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
 
@@ -51,18 +50,51 @@ func findSeams(v *Vocabulary, byteLevel bool) *seams {
 	return s
 }
 
-// cut fills dst with the parts of word from start, and returns where to go on.
-func (s *seams) cut(dst []pattern.Span, word []byte, start int) ([]pattern.Span, int) {
-	left, i := ucd.Decode(word, start)
-	for i < len(word) {
-		right, next := ucd.Decode(word, i)
-		hash, pair := seamHash(left, right), bytePair(word, i)
-		if left|right >= utf8.RuneSelf && (s.chars[hash/64]>>(hash%64)|s.bytes[pair/64]>>(pair%64))&1 == 0 {
-			if dst, start = append(dst, pattern.Span{Start: uint32(start), End: uint32(i)}), i; len(dst) == cap(dst) {
-				return dst, start
+// charIDs are the ids of a character below U+10000, which has at most three.
+type charIDs struct {
+	ids   [3]uint32
+	count uint32 // 0 until they are known
+}
+
+// appendParts merges a word from seam to seam. Scripts without spaces make long
+// words that never repeat, but their parts do.
+func (w *bpeWorker) appendParts(dst []uint32, word []byte) (_ []uint32, err error) {
+	if w.chars == nil {
+		w.chars = new([1 << 16]charIDs)
+	}
+	seams, start := w.seams, 0
+	left, end := ucd.Decode(word, 0)
+	for single := true; start < len(word); {
+		right, next := rune(0), end
+		if end < len(word) {
+			if ucd.HasThree(word, end) {
+				right, next = rune(ucd.Three(word, end)), end+3
+			} else {
+				right, next = ucd.Decode(word, end)
+			}
+			hash, pair := seamHash(left, right), bytePair(word, end)
+			if left|right < utf8.RuneSelf || (seams.chars[hash/64]>>(hash%64)|seams.bytes[pair/64]>>(pair%64))&1 != 0 {
+				left, end, single = right, next, false
+				continue
 			}
 		}
-		left, i = right, next
+		single = single && left < 1<<16
+		known, n := &w.chars[uint16(left)], len(dst)
+		if single && known.count > 0 {
+			dst = append(dst, known.ids[0], known.ids[1], known.ids[2])[:n+int(known.count)]
+		} else if dst, err = w.parts.AppendPart(dst, word[start:end], (*partSource)(w)); err != nil {
+			return dst, err
+		} else if single {
+			known.count = uint32(copy(known.ids[:], dst[n:]))
+		}
+		left, start, end, single = right, end, next, true
 	}
-	return append(dst, pattern.Span{Start: uint32(start), End: uint32(i)}), i
+	return dst, nil
+}
+
+// partSource merges a part, which ignore_merges does not apply to.
+type partSource bpeWorker
+
+func (s *partSource) Append(dst []uint32, part []byte) ([]uint32, error) {
+	return (*bpeWorker)(s).appendMerged(dst, part)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/buger/jsonparser"
 
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/cache"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/spec"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/trie"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
@@ -50,7 +51,7 @@ func parseUnigram(o *options) (Model, error) {
 	return m, nil
 }
 
-func (m *unigram) NewWorker(banned IDSet) Worker {
+func (m *unigram) NewWorker(banned IDSet, _ *cache.Cache) Worker {
 	return &unigramWorker{unigram: m, banned: banned, sums: make([]float64, 1<<bits.Len(uint(m.longest)))}
 }
 

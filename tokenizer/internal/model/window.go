@@ -50,17 +50,17 @@ func (m *merger) mergeMany(symbols []uint32) []node {
 		nodes = append(nodes, node{id: id, prev: int32(i - 1), next: int32(i + 1)})
 	}
 	end := int32(len(nodes))
-	offer := func(i int32) {
+	enqueue := func(i int32) {
 		n := &nodes[i]
 		if n.rank = noRank; n.next < end {
-			n.rank = m.table.rank(n.id, nodes[n.next].id)
+			n.rank = m.table.offer(n.id, nodes[n.next].id).rank
 		}
 		if n.rank != noRank {
 			pending.push(uint64(n.rank)<<32 | uint64(i))
 		}
 	}
 	for i := range end {
-		offer(i)
+		enqueue(i)
 	}
 	for len(pending) > 0 {
 		best := pending.pop()
@@ -74,8 +74,8 @@ func (m *merger) mergeMany(symbols []uint32) []node {
 		if n.next < end {
 			nodes[n.next].prev = i
 		}
-		if offer(i); i > 0 {
-			offer(n.prev)
+		if enqueue(i); i > 0 {
+			enqueue(n.prev)
 		}
 	}
 	if len(nodes) <= keptBuffer {

@@ -1,5 +1,7 @@
 package model
 
+import "github.com/tokenfeed/tokenfeed/tokenizer/internal/cache"
+
 // wordLevel looks a word up whole. A copy with the banned ids is its worker.
 type wordLevel struct {
 	*vocabulary
@@ -11,7 +13,9 @@ func parseWordLevel(o *options) (Model, error) {
 	return wordLevel{vocabulary: v}, err
 }
 
-func (m wordLevel) NewWorker(banned IDSet) Worker { return wordLevel{m.vocabulary, banned} }
+func (m wordLevel) NewWorker(banned IDSet, _ *cache.Cache) Worker {
+	return wordLevel{m.vocabulary, banned}
+}
 
 func (m wordLevel) Append(dst []uint32, word []byte) ([]uint32, error) {
 	if id := m.find(word, m.banned); id != none {

@@ -3,6 +3,7 @@ package model
 import (
 	"unicode/utf8"
 
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/cache"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/spec"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/trie"
 )
@@ -37,7 +38,7 @@ func parseWordPiece(o *options) (Model, error) {
 	return m, nil
 }
 
-func (m wordPiece) NewWorker(banned IDSet) Worker {
+func (m wordPiece) NewWorker(banned IDSet, _ *cache.Cache) Worker {
 	m.banned = banned
 	return &m
 }

@@ -113,8 +113,8 @@ func (c *charsmap) Apply(s *Scratch, text []byte) ([]byte, error) {
 // skipWide passes the characters of three bytes that are not keys, as long as
 // the next is too wide to make a short grapheme with them.
 func (c *charsmap) skipWide(text []byte, i int) int {
-	for ; i+3 < len(text) && text[i]>>4 == 0xE && text[i+3] >= 0xE0; i += 3 {
-		if r := uint16(text[i])<<12 | uint16(text[i+1]&0x3F)<<6 | uint16(text[i+2]&0x3F); c.isKey[r/64]>>(r%64)&1 != 0 {
+	for ; i+3 < len(text) && ucd.HasThree(text, i) && text[i+3] >= 0xE0; i += 3 {
+		if r := ucd.Three(text, i); c.isKey[r/64]>>(r%64)&1 != 0 {
 			break
 		}
 	}

@@ -26,25 +26,31 @@ func newForm(name string) *form {
 	return f
 }
 
+func (f *form) skipSettled(text []byte, i int) int {
+	for i < len(text) {
+		if text[i] < utf8.RuneSelf {
+			i = ucd.SkipASCII(text, i)
+		} else if ucd.HasThree(text, i) && f.chars.Of(rune(ucd.Three(text, i)))&f.unsettled == 0 {
+			i += 3
+		} else if flags, next := f.chars.At(text, i); flags&f.unsettled == 0 {
+			i = next
+		} else {
+			break
+		}
+	}
+	return i
+}
+
 // Apply rewrites only each unsettled run and the character before it.
 func (f *form) Apply(s *Scratch, text []byte) ([]byte, error) {
 	var out []byte
 	copied := 0
-	for i := ucd.SkipASCII(text, 0); i < len(text); {
-		if text[i] < utf8.RuneSelf {
-			i = ucd.SkipASCII(text, i)
-			continue
-		}
-		r, next := ucd.Decode(text, i)
-		if f.chars.Of(r)&f.unsettled == 0 {
-			i = next
-			continue
-		}
+	for i := f.skipSettled(text, 0); i < len(text); i = f.skipSettled(text, i) {
 		if out == nil {
 			out = s.buffer(len(text))
 		}
 		_, before := utf8.DecodeLastRune(text[:i])
-		start, end := i-before, f.chars.While(text, next, f.unsettled)
+		start, end := i-before, f.chars.While(text, i, f.unsettled)
 		s.chars = f.chars.Decompose(s.chars[:0], text[start:end], f.compatible)
 		if f.compose {
 			s.chars = f.chars.Compose(s.chars)

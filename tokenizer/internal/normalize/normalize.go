@@ -24,7 +24,7 @@ type Scratch struct {
 
 // Padding is the spare capacity that lets the readers of a text load whole
 // machine words up to its end.
-const Padding = 16
+const Padding = 64
 
 // buffer returns an empty output with room for size bytes and the padding.
 func (s *Scratch) buffer(size int) []byte {

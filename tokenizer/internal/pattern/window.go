@@ -45,6 +45,9 @@ type window struct {
 	masks [8]uint64
 	all   uint64
 	size  int
+
+	rows  [8]uint64
+	spare [windowSize]byte
 }
 
 // worthwhile guesses whether the window at i would hold more than one match.
@@ -54,19 +57,27 @@ func worthwhile(text []byte, i int) bool {
 
 // read fills w from the start of text, up to its end or the first stop.
 func (c *classifier) read(w *window, text []byte) {
-	var rows [8]uint64 // for each eight bytes, a byte of each mask
-	size := 0
-	for padded := text[:cap(text)]; size < min(len(text), windowSize) && size+8 <= len(padded); {
-		b := (*[8]byte)(padded[size : size+8])
-		row := c[b[0]] + c[b[1]]*2 + (c[b[2]]+c[b[3]]*2)*4 + (c[b[4]]+c[b[5]]*2+(c[b[6]]+c[b[7]]*2)*4)*16
-		rows[size/8%8] = row
-		if stops := uint8(row >> (8 * stop)); stops != 0 {
-			size += bits.TrailingZeros8(stops)
+	var bytes *[windowSize]byte
+	if cap(text) >= windowSize {
+		bytes = (*[windowSize]byte)(text[:windowSize])
+	} else {
+		copy(w.spare[:], text)
+		bytes = &w.spare
+	}
+	// A row is a byte of each mask. Rows beyond the size are left as they were.
+	rows, size := &w.rows, min(len(text), windowSize)
+	for i := 0; i < size; i += 8 {
+		b := (*[8]byte)(bytes[i&(windowSize-8):])
+		row := c[b[7]]*2 + c[b[6]]
+		row = (row*2+c[b[5]])*2 + c[b[4]]
+		row = (row*2+c[b[3]])*2 + c[b[2]]
+		row = (row*2+c[b[1]])*2 + c[b[0]]
+		if rows[i>>3&7] = row; row>>(8*stop) != 0 {
+			size = min(size, i+bits.TrailingZeros64(row>>(8*stop)))
 			break
 		}
-		size += 8
 	}
-	w.size = min(size, len(text))
+	w.size = size
 	all := uint64(1)<<uint(w.size) - 1
 
 	// Transposing the bytes turns the rows into masks.

@@ -58,6 +58,7 @@ type Table struct {
 	compatible map[rune]string
 	composed   map[[2]rune]rune
 	classes    map[rune]uint8
+	validator  validator
 }
 
 var (
@@ -81,6 +82,7 @@ func build() *Table {
 		set, _ := Property(name)
 		t.mark(set, flags)
 	}
+	t.validator.fill()
 	t.mark(Spaces, Space)
 	t.mark(words, Word)
 	t.mark(Punctuation, Punct)
@@ -131,22 +133,20 @@ func (t *Table) At(text []byte, i int) (Flags, int) {
 }
 
 // While returns the end of the run, from i, of characters with any of flags.
-func (t *Table) While(text []byte, i int, flags Flags) int {
-	for i < len(text) {
-		r, end := Decode(text, i)
-		if t.flags[r]&flags == 0 {
-			break
-		}
-		i = end
-	}
-	return i
-}
+func (t *Table) While(text []byte, i int, flags Flags) int { return t.skip(text, i, flags, true) }
 
 // Until returns the end of the run, from i, of characters with none of flags.
-func (t *Table) Until(text []byte, i int, flags Flags) int {
+func (t *Table) Until(text []byte, i int, flags Flags) int { return t.skip(text, i, flags, false) }
+
+func (t *Table) skip(text []byte, i int, flags Flags, having bool) int {
 	for i < len(text) {
-		r, end := Decode(text, i)
-		if t.flags[r]&flags != 0 {
+		r, end := rune(text[i]), i+1
+		if HasThree(text, i) {
+			r, end = rune(Three(text, i)), i+3
+		} else if r >= utf8.RuneSelf {
+			r, end = Decode(text, i)
+		}
+		if (t.flags[r]&flags != 0) != having {
 			break
 		}
 		i = end

@@ -7,23 +7,27 @@ import (
 
 // Decode returns the character at text[i], and where it ends. It is faster
 // than utf8.DecodeRune because text must be valid.
-func Decode(text []byte, i int) (r rune, end int) {
-	if r = rune(text[i]); r < utf8.RuneSelf {
-		return r, i + 1
+func Decode(text []byte, i int) (rune, int) {
+	lead := rune(text[i])
+	switch {
+	case lead < utf8.RuneSelf:
+		return lead, i + 1
+	case lead < 0xE0:
+		return lead<<6 ^ rune(text[i+1]) ^ 0x3080, i + 2
+	case lead < 0xF0:
+		return rune(Three(text, i)), i + 3
 	}
-	return decodeWide(text, i)
+	return lead<<18 ^ rune(text[i+1])<<12 ^ rune(text[i+2])<<6 ^ rune(text[i+3]) ^ 0x3C82080, i + 4
 }
 
-func decodeWide(text []byte, i int) (rune, int) {
-	r := rune(text[i])<<6 ^ rune(text[i+1])
-	if text[i] < 0xE0 {
-		return r ^ 0x3080, i + 2
-	}
-	r = r<<6 ^ rune(text[i+2])
-	if text[i] < 0xF0 {
-		return r ^ 0xE2080, i + 3
-	}
-	return r<<6 ^ rune(text[i+3]) ^ 0x3C82080, i + 4
+// HasThree reports whether the character at text[i] has three bytes, as nearly
+// all of Chinese, Japanese and Korean do.
+func HasThree(text []byte, i int) bool { return text[i]>>4 == 0xE }
+
+// Three decodes such a character. Unlike Decode, it is small enough to be inlined.
+func Three(text []byte, i int) uint16 {
+	char := text[i : i+3]
+	return uint16(char[0])<<12 ^ uint16(char[1])<<6 ^ uint16(char[2]) ^ 0x2080
 }
 
 // Ones and Highs hold the lowest and the highest bit of each of eight bytes,
