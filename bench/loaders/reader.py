@@ -14,6 +14,7 @@ from bench.workloads.batches import Batch, Workload
 
 # Long enough to use up whatever was read ahead while the contender waited for its turn.
 _LEAD_IN_SECONDS = 0.2
+_SETTLING_SECONDS, _MOST_SETTLING_SPELLS = 0.4, 10
 
 
 class Contender(NamedTuple):
@@ -43,6 +44,15 @@ class Reader:
     def open_and_check(self) -> None:
         self.open()
         check(self._workload, next(self._batches))
+
+    def settle(self) -> None:
+        """Reads until the rate stops rising: first touches of pages, and their checksums, are then behind."""
+        before = 0.0
+        for _ in range(_MOST_SETTLING_SPELLS):
+            rate = self._read(_SETTLING_SECONDS)
+            if rate < before * 1.05:
+                return
+            before = rate
 
     def rows_per_second(self, seconds: float) -> float:
         self._read(_LEAD_IN_SECONDS)

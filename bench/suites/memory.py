@@ -14,7 +14,7 @@ from bench.workloads.batches import Workload, classify
 
 COPIES = [1, 10]
 MOST_MB = {"server": 64, "client": 48}
-STREAMING_TURNS, PAUSED_TURNS = 8, 3
+STREAMING_TURNS, PAUSED_TURNS = 16, 6
 
 
 def prepare(settings: Settings) -> None:

@@ -1,6 +1,5 @@
 """Shuffled batches from shards: speed, time to the first batch, size on disk and cold files."""
 
-import functools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,6 +33,7 @@ SCRIPTS = {
 TIMES_FASTEST_LIBRARY = {"window": 3, "classify": 50}
 TIMES_GATHER = {"classify": 1.5}
 SHARE_OF_DATASETS_FIRST_BATCH = 0.1
+COLD_SECONDS = 1
 BYTES_A_TOKEN, BYTES_AN_EXAMPLE = 2.01, 10
 
 
@@ -58,13 +58,14 @@ def run(settings: Settings, report: Report) -> None:
 def speed(workload: Workload, settings: Settings, report: Report) -> None:
     with serving(ours.store(workload)) as server:
         contenders = _chosen(settings, _ours(server.address) | LIBRARIES | SCRIPTS)
-        _warm(workload, contenders)
         with started((name, contender.start(workload)) for name, contender in contenders.items()) as remotes:
-            turn = functools.partial(
-                each, remotes, lambda it: it.call(Reader.rows_per_second, settings.seconds)
+            # Only now, since the contenders' own memory may have pushed files out.
+            _warm(workload, contenders)
+            each(remotes, lambda remote: remote.call(Reader.settle))
+            samples = by_name(
+                each(remotes, lambda remote: remote.call(Reader.rows_per_second, settings.seconds))
+                for _ in settings.round_numbers()
             )
-            turn()  # Maps the pages and checks their checksums.
-            samples = by_name(turn() for _ in settings.round_numbers())
     rates = medians(samples)
     fastest = max(LIBRARIES, key=lambda name: rates.get(name, 0))
     targets = {fastest: TIMES_FASTEST_LIBRARY[workload.name], GATHER: TIMES_GATHER.get(workload.name)}
@@ -110,9 +111,9 @@ def cold(workload: Workload, settings: Settings, report: Report) -> None:
         for _ in settings.round_numbers():
             page_cache.evict(ours.store(workload))
             with serving(ours.store(workload)) as server:
-                yield {TCP: _cold_rate(workload, _ours(server.address)[TCP], settings.seconds)}
+                yield {TCP: _cold_rate(workload, _ours(server.address)[TCP])}
             page_cache.evict(numpy_gather.store(workload))
-            yield {GATHER: _cold_rate(workload, SCRIPTS[GATHER], settings.seconds)}
+            yield {GATHER: _cold_rate(workload, SCRIPTS[GATHER])}
 
     samples = by_name(turns())
     rates = medians(samples)
@@ -140,6 +141,6 @@ def _first_batches(workload: Workload, contenders: dict[str, Contender]) -> dict
         return each(remotes, lambda remote: remote.call(Reader.seconds_to_first_batch))
 
 
-def _cold_rate(workload: Workload, contender: Contender, seconds: float) -> float:
+def _cold_rate(workload: Workload, contender: Contender) -> float:
     with contender.start(workload, opened=False) as remote:
-        return remote.call(Reader.cold_rows_per_second, seconds)
+        return remote.call(Reader.cold_rows_per_second, COLD_SECONDS)

@@ -49,11 +49,6 @@ def run(settings: Settings, report: Report) -> None:
 
 def speed(workload: Workload, settings: Settings, report: Report) -> None:
     chosen = {name: options for name, options in (OURS | PEERS).items() if settings.wants_contender(name)}
-    if WRAP_LARGE in chosen:
-        page_cache.warm(ours.store(workload, copies=10))
-    for path in ours.store(workload), hugging_face.store(workload), lazy.store(workload):
-        page_cache.warm(path)
-    page_cache.warm(title_file(workload.size, "txt"))
 
     def private(remote: Remote[Reader]) -> float:
         return memory.private_of_family(remote.family())
@@ -67,7 +62,8 @@ def speed(workload: Workload, settings: Settings, report: Report) -> None:
     ) as remotes:
         imports = each(remotes, private)
         each(remotes, lambda remote: remote.call(Reader.open_and_check))
-        each(remotes, turn)
+        _warm(workload, large=WRAP_LARGE in chosen)
+        each(remotes, lambda remote: remote.call(Reader.settle))
         samples = by_name(each(remotes, turn) for _ in settings.round_numbers())
         megabytes = {name: used - imports[name] for name, used in each(remotes, private).items()}
 
@@ -107,3 +103,11 @@ def resume(workload: Workload, settings: Settings, report: Report) -> None:
     ]
     columns = ["Step", "ms", "Over step 1", "Target"]
     report.table("wrap: from train(resume_from_checkpoint) to the end of one step", columns, rows, samples)
+
+
+def _warm(workload: Workload, large: bool) -> None:
+    if large:
+        page_cache.warm(ours.store(workload, copies=10))
+    for path in ours.store(workload), hugging_face.store(workload), lazy.store(workload):
+        page_cache.warm(path)
+    page_cache.warm(title_file(workload.size, "txt"))
