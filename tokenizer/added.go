@@ -72,8 +72,8 @@ type matcher struct {
 	trie   trie.Trie
 	// opens has a bit for each two bytes that a token can start with.
 	opens [1 << 16 / 64]uint64
-	// only is the byte that all tokens start with, or -1.
-	only int
+	// firsts are the bytes that tokens start with, if those are few and rare.
+	firsts []byte
 }
 
 func (a *addedTokens) newMatcher(normalized bool) *matcher {
@@ -98,9 +98,12 @@ func (a *addedTokens) newMatcher(normalized bool) *matcher {
 	if len(entries) == 0 {
 		return nil
 	}
-	m.trie, m.only = trie.New(entries), -1
-	if first := entries[0].Key[0]; first == entries[len(entries)-1].Key[0] && first != ' ' {
-		m.only = int(first)
+	m.trie = trie.New(entries)
+	for _, entry := range entries {
+		m.firsts = append(m.firsts, entry.Key[0])
+	}
+	if m.firsts = slices.Compact(m.firsts); len(m.firsts) > 3 || slices.Contains(m.firsts, ' ') {
+		m.firsts = nil
 	}
 	return m
 }
@@ -112,7 +115,8 @@ func (m *matcher) find(text []byte, i int) (*addedToken, int) {
 			return nil, 0
 		}
 		var longest *addedToken
-		for end, node, ok := i, trie.Root, true; end < len(text); end++ {
+		var ok bool
+		for end, node := i, trie.Root; end < len(text); end++ {
 			if node, ok = m.trie.Child(node, text[end]); !ok {
 				break
 			}
@@ -128,11 +132,18 @@ func (m *matcher) find(text []byte, i int) (*addedToken, int) {
 
 // candidate skips the text from i on at which no token can start.
 func (m *matcher) candidate(text []byte, i int) int {
-	if m.only >= 0 {
-		if at := bytes.IndexByte(text[i:], byte(m.only)); at >= 0 {
-			return i + at
+	// A bounded stretch, or the search for an absent byte would be repeated to the end.
+	const stretch = 512
+	for ; m.firsts != nil && i < len(text); i += stretch {
+		clean, found := text[i:min(i+stretch, len(text))], false
+		for _, b := range m.firsts {
+			if at := bytes.IndexByte(clean, b); at >= 0 {
+				clean, found = clean[:at], true
+			}
 		}
-		return len(text)
+		if found {
+			return i + len(clean)
+		}
 	}
 	for ; i+1 < len(text); i++ {
 		if pair := uint(text[i])<<8 | uint(text[i+1]); m.opens[pair/64]>>(pair%64)&1 != 0 {

@@ -66,14 +66,11 @@ func (p *plan) last() stage {
 	return p.stages[len(p.stages)-1]
 }
 
-const (
-	blank = pattern.Literal(" ")
-	mark  = "▁"
-)
+const blank = pattern.Literal(" ")
 
 func (s stage) marksBlanks() bool {
 	replace, ok := s.Rewrite.(normalize.Replace)
-	return ok && replace.Pattern == blank && replace.Content == mark
+	return ok && replace.Pattern == blank && replace.Content == model.Mark
 }
 
 // cutAtMarks gives words to the cache where, as in Llama 2 and Gemma, the model
@@ -86,7 +83,7 @@ func (p *plan) cutAtMarks(bpe *model.BPE) {
 	rest := slices.DeleteFunc(slices.Clone(p.stages[marking+1:]), func(s stage) bool {
 		return s.Cut != nil && s.Cut.OnlyAt(blank)
 	})
-	cuts := bpe.Cuts(mark)
+	cuts := bpe.Cuts()
 	if cuts == nil || slices.ContainsFunc(rest, func(s stage) bool { return s.Rewrite != nil }) {
 		return
 	}

@@ -63,5 +63,5 @@ def check_special_text(ours, texts):
     unknown_text = unknown is not None and ours.oracle.id_to_token(unknown)
     for text, got, want in zip(texts, ours.ask(encode=texts, astext=True), ours.expected(texts), strict=True):
         assert not controls & set(got) - {unknown}, text
-        if not controls & set(want) or not controls & set(want) - {unknown} and unknown_text not in text:
+        if not controls & set(want) or (not controls & set(want) - {unknown} and unknown_text not in text):
             assert got == want, text

@@ -32,7 +32,8 @@ PRE_TOKENIZERS = {
 } | {name: isolate(pattern) for name, pattern in PATTERNS.items()}
 OWN_PATTERNS = [
     *(f"(?:{pattern})" for pattern in PATTERNS.values()),  # the group hides them from the scanners
-    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s",
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"
+    r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s",
     r"[\p{Han}]+|[\p{Lu}\p{Lo}&&[^\p{Han}]]*[\p{Ll}\p{M}&&[^\p{Han}]]+",
     r"\d{1,3}(?=(?:\d{3})*\b)",
     r"<\|startoftext\|>|'s|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+",

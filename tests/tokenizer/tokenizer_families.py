@@ -22,7 +22,8 @@ PATTERNS = {
     "tekken": f"{OPENER}{UPPER}*{LOWER}+|{OPENER}{UPPER}+{LOWER}*"
     + r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*"
     + LINES,
-    "deepseek3": "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
+    "deepseek3": "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+"
+    "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
     "| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
 }
 BYTES = pre.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -56,11 +57,11 @@ def revealing(normalizer=(), pre_tokenizer=(), added=()):
 def trained(kind):
     """Merges learned across spaces and scripts, so that a wrong cut changes the ids."""
     options = {
-        "bytes": dict(initial_alphabet=pre.ByteLevel.alphabet()),
-        "some bytes": dict(limit_alphabet=110),
-        "marks": dict(limit_alphabet=100, special_tokens=["<unk>", "<s>", "</s>", *BYTE_TOKENS]),
-        "suffix": dict(limit_alphabet=100, special_tokens=["<unk>"], end_of_word_suffix="</w>"),
-        "prefix": dict(limit_alphabet=100, special_tokens=["<unk>"], continuing_subword_prefix="##"),
+        "bytes": {"initial_alphabet": pre.ByteLevel.alphabet()},
+        "some bytes": {"limit_alphabet": 110},
+        "marks": {"limit_alphabet": 100, "special_tokens": ["<unk>", "<s>", "</s>", *BYTE_TOKENS]},
+        "suffix": {"limit_alphabet": 100, "special_tokens": ["<unk>"], "end_of_word_suffix": "</w>"},
+        "prefix": {"limit_alphabet": 100, "special_tokens": ["<unk>"], "continuing_subword_prefix": "##"},
     }[kind]
     tokenizer = make(models.BPE(), pre_tokenizer=[BYTES if "bytes" in kind else pre.Metaspace(split=False)])
     tokenizer.train_from_iterator(

@@ -28,7 +28,7 @@ def random_texts(seed, extra=(), count=1500):
     texts = [""]
     for _ in range(count * (10 if SWEEP else 1)):
         # A few fragments at a time meet each other far more often than all of them would.
-        some = rng.sample(rng.choice([pool, pool, plain]), rng.choice([2, 3, 5, 12, 40])) + [" "]
+        some = [*rng.sample(rng.choice([pool, pool, plain]), rng.choice([2, 3, 5, 12, 40])), " "]
         texts.append("".join(rng.choices(some, k=rng.choice([1, 2, 3, 5, 8, 20, 70]))))
     return texts
 

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/buger/jsonparser"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/bytelevel"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/cache"
-	"github.com/tokenfeed/tokenfeed/tokenizer/internal/pattern"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/spec"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
@@ -26,11 +24,11 @@ type BPE struct {
 	fuseUnknown    bool
 	ignoreMerges   bool // a word that is a token is not merged
 	fallback       byteTokens
-	charIDs        []uint32     // of the characters below U+10000
-	byteIDs        *[256]uint32 // set once words come as bytes, not in the byte-level alphabet
-	byteOffers     *[256][256]offer
-	missesBytes    bool   // some of byteIDs that a text can hold is none
-	seams          *seams // nil if a word cannot be merged in parts
+	charIDs        []uint32   // of the characters below U+10000
+	takesBytes     bool       // words come as bytes, not in the byte-level alphabet
+	missesBytes    bool       // some byte that a text can hold has no token
+	shorthand      *shorthand // of all bytes if takesBytes, else of ASCII and the mark, or nil
+	seams          *seams     // nil if a word cannot be merged in parts
 }
 
 func parseBPE(o *options) (Model, error) {
@@ -60,7 +58,7 @@ func parseBPE(o *options) (Model, error) {
 	}
 	m.merges = newMergeTable(merges)
 	if m.keepsCharacters(merges) {
-		m.seams = findSeams(v, false)
+		m.seams, m.shorthand = findSeams(v, false), m.newShorthand(m.asciiSymbol)
 	}
 	return m, nil
 }
@@ -105,61 +103,6 @@ func (m *BPE) keepsCharacters(merges []merge) bool {
 	return !slices.ContainsFunc(merges, func(m merge) bool { return byteIDs.Has(m.left) || byteIDs.Has(m.right) })
 }
 
-// TakeBytes makes m take words as they are before the byte-level alphabet is
-// applied, if it can. It must come before any worker.
-func (m *BPE) TakeBytes() bool {
-	if m.prefix+m.suffix != "" || m.fallback != nil || m.aliased {
-		return false
-	}
-	m.byteIDs = new([256]uint32)
-	for b := range m.byteIDs {
-		m.byteIDs[b] = m.charIDs[bytelevel.Char(byte(b))]
-		inUTF8 := b != 0xC0 && b != 0xC1 && b <= 0xF4
-		m.missesBytes = m.missesBytes || inUTF8 && m.byteIDs[b] == none
-	}
-	m.byteOffers = new([256][256]offer)
-	for left, leftID := range m.byteIDs {
-		for right, rightID := range m.byteIDs {
-			if leftID != none && rightID != none {
-				m.byteOffers[left][right] = m.merges.offer(leftID, rightID)
-			}
-		}
-	}
-	m.seams = findSeams(m.vocabulary, true)
-	return true
-}
-
-// Cuts returns places at which a text can be cut without changing its ids, or
-// nil. They hold both before and after its blanks are replaced with mark.
-func (m *BPE) Cuts(mark string) *pattern.Cuts {
-	if m.seams == nil || m.byteIDs != nil || m.ignoreMerges {
-		return nil
-	}
-	cuts := new(pattern.Cuts)
-	for left := range cuts {
-		for right := range cuts[left] {
-			if utf8.RuneStart(byte(right)) {
-				cuts[left][right] = 1
-			}
-		}
-	}
-	for _, id := range m.merges.results[:m.merges.count] {
-		token := m.tokens[id]
-		for i := 1; i < len(token); i++ {
-			left, right := token[i-1], token[i]
-			orLeft, orRight := left, right
-			if strings.HasSuffix(token[:i], mark) {
-				orLeft = ' '
-			}
-			if strings.HasPrefix(token[i:], mark) {
-				orRight = ' '
-			}
-			cuts[left][right], cuts[left][orRight], cuts[orLeft][right], cuts[orLeft][orRight] = 0, 0, 0, 0
-		}
-	}
-	return cuts
-}
-
 // NewWorker implements Model.
 func (m *BPE) NewWorker(banned IDSet, parts *cache.Cache) Worker {
 	return &bpeWorker{BPE: m, merger: merger{table: m.merges, banned: banned}, parts: parts}
@@ -170,6 +113,7 @@ type bpeWorker struct {
 	merger
 	symbols        []uint32
 	spelled, token []byte
+	short          [fewSymbols]byte
 	parts          *cache.Cache
 	chars          *[1 << 16]charIDs
 }
@@ -180,7 +124,8 @@ func (w *bpeWorker) Append(dst []uint32, word []byte) ([]uint32, error) {
 			return append(dst, id), nil
 		}
 	}
-	if w.seams == nil || ucd.SkipASCII(word, 0) == len(word) || w.lacksByte(word) {
+	_, second := ucd.Decode(word, 0) // the first is often a mark or a quote
+	if w.seams == nil || ucd.SkipASCII(word, second) == len(word) || w.lacksByte(word) {
 		return w.appendMerged(dst, word)
 	}
 	return w.appendParts(dst, word)
@@ -188,7 +133,7 @@ func (w *bpeWorker) Append(dst []uint32, word []byte) ([]uint32, error) {
 
 // spelling returns word as the vocabulary writes it.
 func (w *bpeWorker) spelling(word []byte) []byte {
-	if w.byteIDs == nil {
+	if !w.takesBytes {
 		return word
 	}
 	spelled := bytelevel.Spell(w.spelled[:0], word)
@@ -199,17 +144,22 @@ func (w *bpeWorker) spelling(word []byte) []byte {
 }
 
 func (w *bpeWorker) lacksByte(word []byte) bool {
-	return w.missesBytes && slices.ContainsFunc(word, func(b byte) bool { return w.byteIDs[b] == none })
+	return w.missesBytes && slices.ContainsFunc(word, func(b byte) bool { return w.shorthand.ids[b] == none })
 }
 
 func (w *bpeWorker) appendMerged(dst []uint32, word []byte) (_ []uint32, err error) {
-	asBytes := w.byteIDs != nil && !w.lacksByte(word)
-	if asBytes && len(word) <= fewSymbols {
-		return w.mergeBytes(dst, word, w.byteIDs, w.byteOffers), nil
+	asBytes := w.takesBytes && !w.lacksByte(word)
+	if len(word) <= fewSymbols {
+		if asBytes {
+			return w.mergeShorthand(dst, word, w.shorthand), nil
+		}
+		if short := w.abbreviate(word); short != nil {
+			return w.mergeShorthand(dst, short, w.shorthand), nil
+		}
 	}
 	symbols := slices.Grow(w.symbols[:0], len(word))
 	if asBytes {
-		symbols, _ = byteTokens(w.byteIDs[:]).spell(symbols, word)
+		symbols, _ = byteTokens(w.shorthand.ids[:]).spell(symbols, word)
 	} else if symbols, err = w.appendSymbols(symbols, w.spelling(word)); err != nil {
 		return dst, err
 	}
@@ -225,7 +175,8 @@ func (w *bpeWorker) appendSymbols(dst []uint32, word []byte) ([]uint32, error) {
 	waiting := false
 	for start := 0; start < len(word); {
 		r, end := ucd.Decode(word, start)
-		token, id := word[start:end], none
+		token := word[start:end]
+		var id uint32
 		if w.prefix == "" && w.suffix == "" && int(r) < len(w.charIDs) {
 			id = w.charIDs[r]
 		} else {

@@ -38,13 +38,13 @@ func (m *merger) merge(dst, symbols []uint32) []uint32 {
 	}
 }
 
-// mergeBytes is merge for a word of a few bytes, given their ids and offers.
-func (m *merger) mergeBytes(dst []uint32, word []byte, ids *[256]uint32, offers *[256][256]offer) []uint32 {
+// mergeShorthand is merge for a few symbols that are written in shorthand.
+func (m *merger) mergeShorthand(dst []uint32, word []byte, s *shorthand) []uint32 {
 	last := len(word) - 1
 	for i, b := range word[:last] {
-		m.link(uint8(i), ids[b], offers[b][word[i+1]])
+		m.link(uint8(i), s.ids[b], s.offers[b][word[i+1]])
 	}
-	return m.mergeFew(dst, uint8(last), ids[word[last]])
+	return m.mergeFew(dst, uint8(last), s.ids[word[last]])
 }
 
 // Up to fewSymbols, looking at every bid for each merge beats a heap.

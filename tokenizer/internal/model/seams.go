@@ -1,9 +1,11 @@
 package model
 
 import (
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/bytelevel"
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/pattern"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
 )
 
@@ -48,6 +50,38 @@ func findSeams(v *Vocabulary, byteLevel bool) *seams {
 		}
 	}
 	return s
+}
+
+// Cuts returns places at which a text can be cut without changing its ids, or
+// nil. They hold both before and after its blanks are replaced with Mark.
+func (m *BPE) Cuts() *pattern.Cuts {
+	if m.seams == nil || m.takesBytes || m.ignoreMerges {
+		return nil
+	}
+	cuts := new(pattern.Cuts)
+	for left := range 256 {
+		for right := range 256 {
+			if utf8.RuneStart(byte(right)) {
+				cuts[pattern.Pair(byte(left), byte(right))] = 1
+			}
+		}
+	}
+	for _, id := range m.merges.results[:m.merges.count] {
+		token := m.tokens[id]
+		for i := 1; i < len(token); i++ {
+			left, right := token[i-1], token[i]
+			orLeft, orRight := left, right
+			if strings.HasSuffix(token[:i], Mark) {
+				orLeft = ' '
+			}
+			if strings.HasPrefix(token[i:], Mark) {
+				orRight = ' '
+			}
+			cuts[pattern.Pair(left, right)], cuts[pattern.Pair(left, orRight)] = 0, 0
+			cuts[pattern.Pair(orLeft, right)], cuts[pattern.Pair(orLeft, orRight)] = 0, 0
+		}
+	}
+	return cuts
 }
 
 // charIDs are the ids of a character below U+10000, which has at most three.

@@ -102,7 +102,8 @@ func (w *unigramWorker) search(last []uint32, word []byte) bool {
 	for start := 0; start < len(word); {
 		_, charEnd := ucd.Decode(word, start)
 		before, charKnown := sums[start&ring], false
-		for end, node, ok := start, trie.Root, true; end < len(word); {
+		var ok bool
+		for end, node := start, trie.Root; end < len(word); {
 			if node, ok = tokens.Child(node, word[end]); !ok {
 				break
 			}

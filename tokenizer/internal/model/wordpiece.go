@@ -50,7 +50,8 @@ func (m *wordPiece) Append(dst []uint32, word []byte) ([]uint32, error) {
 	start, root := len(dst), trie.Root
 	for rest := word; len(rest) > 0; root = m.inner {
 		longest, length := none, 0
-		for i, node, ok := 0, root, true; i < len(rest); i++ {
+		var ok bool
+		for i, node := 0, root; i < len(rest); i++ {
 			if node, ok = m.tokens.Child(node, rest[i]); !ok {
 				break
 			}

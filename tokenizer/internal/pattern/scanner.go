@@ -57,7 +57,7 @@ func (s *Scanner) Find(dst []Span, text []byte, i int) ([]Span, int, error) {
 			s.classes.read(&w, text[i:])
 			starts, sure := s.starts(&w, text[i:])
 			from := i
-			if dst, i = appendBetween(dst, i, starts); sure && from+w.size == len(text) {
+			if dst, i = appendBetween(dst, i, i, starts&^1); sure && from+w.size == len(text) {
 				return append(dst, span(i, len(text))), len(text), nil
 			}
 			if i > from && w.size == windowSize {

@@ -125,12 +125,11 @@ func runsTo(mask, seeds uint64) uint64 {
 // hasRoom reports whether dst can take the matches of one more window.
 func hasRoom(dst []Span) bool { return cap(dst)-len(dst) > windowSize }
 
-// appendBetween appends the spans between i and each of the places after it
-// that starts marks, and returns the last of these.
-func appendBetween(dst []Span, i int, starts uint64) ([]Span, int) {
-	starts &^= 1
+// appendBetween appends the spans between from and each of the places that starts
+// marks in the window at i, and returns the last of these.
+func appendBetween(dst []Span, from, i int, starts uint64) ([]Span, int) {
 	out := dst[len(dst) : len(dst)+bits.OnesCount64(starts)]
-	start := uint32(i)
+	start := uint32(from)
 	for n := range out {
 		end := uint32(i + bits.TrailingZeros64(starts))
 		out[n], start, starts = Span{start, end}, end, starts&(starts-1)

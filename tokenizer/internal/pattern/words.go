@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
@@ -82,23 +83,38 @@ func (mark Marked) Find(dst []Span, text []byte, start int) ([]Span, int, error)
 	return append(dst, span(start, len(text))), len(text), nil
 }
 
-// Cuts matches all of a text. It holds 1 for each two bytes that it cuts
-// between, which must not be within a character, and 0 for the others.
-type Cuts [256][256]uint8
+// Cuts matches all of a text. At Pair(left, right) it holds 1 if it cuts between
+// those bytes, which must not be within a character, and otherwise 0.
+type Cuts [1 << 16]uint8
 
-// Find implements Pattern, with no branch that depends on the text.
+// Pair is the index of two bytes in Cuts.
+func Pair(left, right byte) uint16 { return uint16(left) | uint16(right)<<8 }
+
+// Find implements Pattern.
 func (c *Cuts) Find(dst []Span, text []byte, start int) ([]Span, int, error) {
-	out, n := (*[Batch]Span)(dst[:Batch]), 0
-	out[0].Start = uint32(start)
-	for i := start + 1; i < len(text); i++ {
-		if out[n%Batch].End = uint32(i); n == Batch-1 {
-			return out[:n], int(out[n].Start), nil
+	for i := start + 1; i < len(text); i += windowSize {
+		if !hasRoom(dst) {
+			return dst, start, nil
 		}
-		out[(n+1)%Batch].Start = uint32(i)
-		n += int(c[text[i-1]][text[i]])
+		dst, start = appendBetween(dst, start, i, c.mask(text[i-1:min(i+windowSize, len(text))]))
 	}
-	out[n].End = uint32(len(text))
-	return out[:n+1], len(text), nil
+	return append(dst, span(start, len(text))), len(text), nil
+}
+
+// mask has a bit for each byte of text that a cut follows.
+func (c *Cuts) mask(text []byte) (mask uint64) {
+	end := len(text)
+	for ; end > 4; end -= 4 {
+		five := (*[5]byte)(text[end-5 : end])
+		mask = mask*2 + uint64(c[binary.LittleEndian.Uint16(five[3:])])
+		mask = mask*2 + uint64(c[binary.LittleEndian.Uint16(five[2:])])
+		mask = mask*2 + uint64(c[binary.LittleEndian.Uint16(five[1:])])
+		mask = mask*2 + uint64(c[binary.LittleEndian.Uint16(five[:])])
+	}
+	for ; end > 1; end-- {
+		mask = mask*2 + uint64(c[Pair(text[end-2], text[end-1])])
+	}
+	return mask
 }
 
 // Chunks matches all of a text, so many characters at a time.

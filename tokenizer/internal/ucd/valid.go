@@ -38,8 +38,11 @@ func (v *validator) fill() {
 // times as fast on text that mixes scripts.
 func (t *Table) Valid(text []byte) bool {
 	v, state := &t.validator, uint64(between)
+	if len(text) >= 16 && sixteenASCII(text[len(text)-16:]) {
+		text = text[:len(text)&^15] // which still ends in ASCII
+	}
 	for ; len(text) >= 16; text = text[16:] {
-		if (binary.LittleEndian.Uint64(text)|binary.LittleEndian.Uint64(text[8:]))&Highs == 0 {
+		if sixteenASCII(text) {
 			state = v[0] >> (state % 64)
 			continue
 		}
@@ -53,4 +56,8 @@ func (t *Table) Valid(text []byte) bool {
 		state = v[b] >> (state % 64)
 	}
 	return state%64 == between
+}
+
+func sixteenASCII(text []byte) bool {
+	return (binary.LittleEndian.Uint64(text)|binary.LittleEndian.Uint64(text[8:]))&Highs == 0
 }
