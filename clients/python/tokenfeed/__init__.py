@@ -4,5 +4,16 @@ from tokenfeed._build import build
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
 from tokenfeed._loader import Loader
+from tokenfeed._wrap import wrap
 
-__all__ = ["DataError", "Dataset", "Error", "Loader", "OptionError", "ServerError", "StateError", "build"]
+__all__ = [
+    "DataError",
+    "Dataset",
+    "Error",
+    "Loader",
+    "OptionError",
+    "ServerError",
+    "StateError",
+    "build",
+    "wrap",
+]

@@ -3,38 +3,60 @@
 import contextlib
 import json
 import operator
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tokenfeed import _options
+import torch
+
+from tokenfeed import _device, _lightning, _options
+from tokenfeed._accelerate import Preparable
 from tokenfeed._errors import Error, OptionError, StateError
 from tokenfeed._prefetch import prefetched
 from tokenfeed._ranks import find_rank
-from tokenfeed._tensors import Batch, to_tensors
+from tokenfeed._tensors import Batch
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 if TYPE_CHECKING:
     from tokenfeed._dataset import Dataset
+
+# Lightning reads a batch ahead from a loader with no length, and a checkpoint would lose that batch.
+_ENDLESS_FOR_LIGHTNING = 10**12
 
 
 class _EndlessError(Error, TypeError):
     """Callers such as list() and tqdm take a TypeError from len() to mean that there is none."""
 
 
-class Loader:
+class Loader(Preparable):
     """One rank's batches. Make it with `Dataset.loader`.
 
     It is neither a DataLoader nor an IterableDataset, since launchers would shard those again.
     """
 
-    def __init__(self, dataset: "Dataset", *, prefetch: int = 2, **schedule: Any) -> None:
+    def __init__(
+        self,
+        dataset: "Dataset",
+        *,
+        prefetch: int = 2,
+        device: torch.device | str | int | None = None,
+        mesh: Any = None,
+        **schedule: Any,
+    ) -> None:
         if not isinstance(prefetch, int) or prefetch < 1:
             raise OptionError(f"prefetch is {prefetch!r}, and must be a whole number from 1")
+        self._ranked = schedule.get("rank") is not None or schedule.get("world_size") is not None
+        if self._ranked and mesh is not None:
+            raise OptionError("mesh decides rank and world_size\nhint: give it or them, not both")
         self.dataset = dataset
+        self.device = None if device is None else _device.check(device)
         self.real_rows = 0
         """How many rows of the latest batch are not there only to fill the last step. They come first."""
         self._prefetch = prefetch
         self._given = schedule
+        self._mesh = mesh
+        self._batches = self._rows = 0
+        self._waited = self._worked = 0.0
         self._restored = ""  # a loaded state, which may bring its own seed
         self._epoch = self._position = 0
         self._resumes = False  # the next iteration starts at the position, and not afresh
@@ -53,13 +75,20 @@ class Loader:
         return dict(json.loads(self._run().schedule_json))
 
     @property
-    def sampler(self) -> "Loader":
+    def batch_size(self) -> int:
+        return int(self.options["batch_size"])
+
+    @property
+    def sampler(self) -> "_Sampler":
         """Lightning and DDP loops call `loader.sampler.set_epoch`."""
-        return self
+        return _Sampler(self)
 
     def __len__(self) -> int:
         """The batches in a whole iteration. It is the same on every rank."""
         epochs = self.options["epochs"]
+        self._measured = True
+        if epochs is None and _lightning.calling_trainer() is not None:
+            return _ENDLESS_FOR_LIGHTNING
         if epochs is None:
             raise _EndlessError("a loader with epochs=None has no length")
         return int(self._run().epoch_steps * epochs)
@@ -98,23 +127,46 @@ class Loader:
         self._restored, self._described = text, (schedule, run)
         self._move(run)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def stats(self) -> dict[str, float]:
+        """What has been handed out, and how long the loop spent waiting for it, over all iterations."""
+        seconds = self._waited + self._worked
+        return {
+            "batches": self._batches,
+            "rows": self._rows,
+            "seconds": seconds,
+            "wait_seconds": self._waited,
+            "wait_share": self._waited / seconds if seconds else 0.0,
+        }
+
+    def __iter__(self) -> Generator[Batch, None, None]:
         # This is a generator, so the place is read at the first next(): set_epoch may come after iter().
-        cursor = pb.Cursor(epoch=self._epoch, position=self._position if self._resumes else 0)
-        request = pb.StreamRequest(schedule_json=self._run().schedule_json, cursor=cursor)
-        moves = self._moves
-        with contextlib.closing(prefetched(self.dataset._source, request, self._prefetch)) as messages:
-            for payload, batches, _ in messages:
-                for batch in batches:
-                    tensors = to_tensors(payload, batch)
-                    self.real_rows = batch.real_rows
+        asked, run, moves = time.perf_counter(), self._run(), self._moves
+        position = self._position if self._resumes else 0
+        request = pb.StreamRequest(
+            schedule_json=run.schedule_json, cursor=pb.Cursor(epoch=self._epoch, position=position)
+        )
+        messages = prefetched(self.dataset._source, request, self._prefetch, _device.receiver(self.device))
+        with contextlib.closing(messages), self._as_active_dataloader():
+            for message, unpack in messages:
+                for count, batch in enumerate(message.batches, 1):
+                    tensors = unpack(batch)
+                    if message.last and count == len(message.batches):
+                        self.end_of_dataloader, self.remainder = True, run.epoch_rows - position
+                    self.real_rows, position = batch.real_rows, batch.next_position
                     if moves == self._moves:
-                        self._epoch, self._position, self._resumes = (
-                            batch.next_epoch,
-                            batch.next_position,
-                            False,
-                        )
+                        self._epoch, self._position, self._resumes = batch.next_epoch, position, False
+                    self._batches += 1
+                    self._rows += self.real_rows
+                    given = time.perf_counter()
+                    self._waited += given - asked
                     yield tensors
+                    asked = time.perf_counter()
+                    self._worked += asked - given
+
+    def _first_epoch(self) -> int:
+        """Where the iteration that holds the current epoch starts."""
+        epochs = self.options["epochs"]
+        return self._epoch - self._epoch % epochs if epochs else 0
 
     def _move(self, run: pb.Run) -> None:
         self._epoch, self._position, self._resumes = run.cursor.epoch, run.cursor.position, True
@@ -122,8 +174,7 @@ class Loader:
 
     def _schedule(self) -> str:
         # The rank is looked up at each use, since Lightning starts its process group inside fit().
-        explicit = self._given.get("rank") is not None or self._given.get("world_size") is not None
-        return _options.encode(self._given if explicit else {**self._given, **find_rank()})
+        return _options.encode(self._given if self._ranked else {**self._given, **find_rank(self._mesh)})
 
     def _run(self) -> pb.Run:
         schedule = self._schedule()
@@ -136,3 +187,18 @@ class Loader:
 
     def _describe(self, request: pb.RunRequest) -> pb.Run:
         return self.dataset._source.describe(pb.DescribeRequest(run=request)).run
+
+
+class _Sampler:
+    """A launcher's epoch is one iteration, which may hold several of the loader's or never end."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+
+    def set_epoch(self, epoch: int) -> None:
+        loader = self._loader
+        epochs = loader.options["epochs"]
+        if epochs is None:
+            loader._resumes = True
+        elif epoch * epochs != loader._first_epoch():
+            loader.seek(0, epoch=epoch * epochs)

@@ -6,15 +6,18 @@ import queue
 import threading
 from collections.abc import Callable, Generator
 
+from tokenfeed._device import Receive, Unpack
 from tokenfeed._errors import Error
 from tokenfeed._source import Source
 from tokenfeed._tensors import Message
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 
-def prefetched(source: Source, request: pb.StreamRequest, depth: int) -> Generator[Message, None, None]:
+def prefetched(
+    source: Source, request: pb.StreamRequest, depth: int, receive: Receive
+) -> Generator[tuple[Message, Unpack], None, None]:
     """Yields a stream's messages, with up to `depth` waiting. Closing it ends the call."""
-    waiting: queue.Queue[Message | BaseException] = queue.Queue(depth)
+    waiting: queue.Queue[tuple[Message, Unpack] | BaseException] = queue.Queue(depth)
     stopped = threading.Event()
     cancel: Callable[[], object] = stopped.set
 
@@ -24,18 +27,18 @@ def prefetched(source: Source, request: pb.StreamRequest, depth: int) -> Generat
         if stopped.is_set():
             cancel()
 
-    def receive() -> None:
+    def read() -> None:
         try:
             for message in source.stream(request, stopped, on_call):
                 if not stopped.is_set():
-                    waiting.put(message)
+                    waiting.put((message, receive(message.payload)))
         except BaseException as error:
             if not stopped.is_set():
                 waiting.put(error)
 
     owner = os.getpid()
     # A thread that is not a daemon would block Ctrl-C and exit.
-    threading.Thread(target=receive, name="tokenfeed-prefetch", daemon=True).start()
+    threading.Thread(target=read, name="tokenfeed-prefetch", daemon=True).start()
     try:
         while True:
             if os.getpid() != owner:
@@ -44,7 +47,7 @@ def prefetched(source: Source, request: pb.StreamRequest, depth: int) -> Generat
             if isinstance(item, BaseException):
                 raise item
             yield item
-            if item.last:
+            if item[0].last:
                 return
     finally:
         if os.getpid() == owner:

@@ -1,0 +1,170 @@
+"""What Accelerate expects of a loader. Nothing here imports it before the user has."""
+
+import contextlib
+import functools
+import itertools
+import sys
+import warnings
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+import torch
+import torch.utils.data
+
+from tokenfeed._errors import OptionError
+from tokenfeed._tensors import Batch
+
+if TYPE_CHECKING:
+    from tokenfeed._loader import Loader
+
+_ACCELERATOR_MODULE = "accelerate.accelerator"
+
+
+def _state(name: str) -> Any:
+    module = sys.modules.get("accelerate.state")
+    return module and module.AcceleratorState._shared_state.get(name)
+
+
+def mesh() -> Any:
+    """The mesh of a ParallelismConfig, or None."""
+    return _state("device_mesh")
+
+
+def deepspeed_peers() -> int:
+    """The size of DeepSpeed's own tensor parallelism, which has no place in the mesh."""
+    plugins = _state("deepspeed_plugins") or {}
+    for plugin in plugins.values() if isinstance(plugins, dict) else [plugins]:
+        if plugin.selected:
+            return int(plugin.deepspeed_config.get("tensor_parallel", {}).get("autotp_size") or 1)
+    return 1
+
+
+def rank_batch_size(batch_size: int, world_size: int, accelerator: Any) -> int:
+    """The rows for one rank, under an Accelerator's settings."""
+    if world_size > 1 and not accelerator.even_batches:
+        raise OptionError(
+            "even_batches=False cannot be honoured: every rank takes the same number of steps\n"
+            "hint: leave it out; gather_for_metrics removes the rows that fill the last step"
+        )
+    if not accelerator.split_batches:
+        return batch_size
+    if batch_size % world_size:
+        raise OptionError(
+            f"split_batches cannot divide {batch_size} rows among {world_size} ranks\n"
+            f"hint: choose a batch size that is a multiple of {world_size}"
+        )
+    return batch_size // world_size
+
+
+class Preparable:
+    """The part of a Loader that `accelerator.prepare` and `skip_first_batches` use.
+
+    `prepare` passes over all but a DataLoader, and shards one unless it says that it is prepared.
+    So a loader claims both, and to Accelerate alone, since Lightning would shard a DataLoader too.
+    """
+
+    use_stateful_dataloader = True  # save_state and load_state include it
+    prefetch_factor = None
+    end_of_dataloader = False
+    remainder = 0  # the real rows of the last step, over all ranks
+    _prepared = False
+    _measured = False
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        if sys._getframe(1).f_globals.get("__name__") == _ACCELERATOR_MODULE:
+            return torch.utils.data.DataLoader
+        return type(self)
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        caller = sys._getframe(1)
+        if not self._prepared and caller.f_globals.get("__name__") == _ACCELERATOR_MODULE:
+            self._prepare(caller.f_locals["self"], caller.f_locals.get("device_placement"))
+        return self._prepared
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, prepared: bool) -> None:
+        self._prepared = prepared
+
+    def _prepare(self, accelerator: Any, places: bool | None) -> None:
+        loader = cast("Loader", self)
+        world_size = loader.options["world_size"]
+        batch_size = rank_batch_size(loader.batch_size, world_size, accelerator)
+        if accelerator.split_batches:
+            loader._given["batch_size"] = batch_size
+        if self._measured and world_size > 1:
+            warnings.warn(
+                f"len(loader) counts the batches of one rank of {world_size} even before prepare(), unlike a "
+                "DataLoader's\nhint: a prepared scheduler steps once for each rank, so multiply its steps by "
+                "accelerator.num_processes",
+                stacklevel=2,
+            )
+        if loader.device is None and (accelerator.device_placement if places is None else places):
+            loader.device = accelerator.device
+        self._prepared = True
+
+    @contextlib.contextmanager
+    def _as_active_dataloader(self) -> Iterator[None]:
+        """Lets `accumulate` and `gather_for_metrics` see when the last batch has come."""
+        self.end_of_dataloader = False
+        if not self._prepared:
+            yield
+            return
+        from accelerate.state import GradientState
+
+        state: Any = GradientState()
+        state._add_dataloader(self)
+        try:
+            yield
+        finally:
+            if state.initialized:
+                state._remove_dataloader(self)
+
+    @functools.cached_property
+    def batch_sampler(self) -> "_Steps":
+        return _Steps(cast("Loader", self))
+
+    def collate_fn(self, _rows: object) -> Batch:
+        return self.batch_sampler.batch()
+
+    @property
+    def generator(self) -> torch.Generator:
+        """Keeps the DataLoader that `skip_first_batches` makes from drawing on the global one."""
+        return torch.Generator()
+
+
+class _Steps:
+    """Turns `skip_first_batches` into a seek.
+
+    It builds a DataLoader that drops a batch sampler's first items. Here those name no rows, and
+    the stream starts at the first step for which a batch is collated.
+    """
+
+    def __init__(self, loader: "Loader") -> None:
+        self._loader = loader
+        self._step = 0
+        self._batches: Generator[Batch, None, None] | None = None
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __iter__(self) -> Iterator[tuple[()]]:
+        self._close()
+        try:
+            for step in range(len(self)) if self._loader.options["epochs"] else itertools.count():
+                self._step = step
+                yield ()
+        finally:
+            self._close()
+
+    def batch(self) -> Batch:
+        if self._batches is None:
+            self._loader.seek(self._step, epoch=self._loader._first_epoch())
+            self._batches = self._loader.__iter__()
+        return next(self._batches)
+
+    def _close(self) -> None:
+        if self._batches is not None:
+            self._batches.close()
+            self._batches = None

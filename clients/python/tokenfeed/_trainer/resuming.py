@@ -1,0 +1,150 @@
+"""Keeps the loader's place in Trainer's checkpoints, and continues from it.
+
+Trainer works out its place from the step number alone, which is right only while nothing changes.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
+
+from tokenfeed._errors import StateError
+from tokenfeed._loader import Loader
+from tokenfeed._trainer.evaluating import Trainer
+
+_KEY = "tokenfeed"
+
+
+@dataclasses.dataclass
+class _Run:
+    loader: Loader
+    global_batch: int
+    epoch_updates: int
+    lag: int = 0
+    """How far the scheduler's step is behind Trainer's, once a run has followed rows."""
+    start: tuple[int, int] | None = None
+    """The epoch in which a resumed run starts, and the batches of it that count as done."""
+    new_schedule_step: int | None = None
+    fetched: tuple[int, int, int] | None = None
+    """Trainer's step, and the loader's epoch and position, before the latest batches were fetched."""
+
+
+class Resuming(Trainer):  # type: ignore[misc]
+    _follows_rows = False
+    _checkpoint: str | None = None
+    _streamed: _Run | None = None
+
+    def _inner_training_loop(self, batch_size: int | None = None, **options: Any) -> Any:
+        self._checkpoint = options.get("resume_from_checkpoint")
+        return super()._inner_training_loop(batch_size, **options)
+
+    def set_initial_training_values(self, args: Any, dataloader: Any, *others: Any) -> Any:
+        values = super().set_initial_training_values(args, dataloader, *others)
+        self._streamed = None
+        if not isinstance(dataloader, Loader):
+            return values
+        epochs, epoch_updates, *counts, max_steps = values
+        global_batch = _step_rows(dataloader) * args.gradient_accumulation_steps
+        run = self._streamed = _Run(dataloader, global_batch, epoch_updates)
+        if self._checkpoint is None or args.ignore_data_skip:
+            return values
+        state = json.loads(Path(self._checkpoint, "trainer_state.json").read_bytes())
+        saved = (state.get("stateful_callbacks") or {}).get(_KEY)
+        if saved is None:
+            raise StateError(
+                f"{self._checkpoint} was saved without wrap, and its order of rows cannot be continued\n"
+                "hint: resume without wrap, or set ignore_data_skip=True to start the epoch afresh"
+            )
+        step = state["global_step"]
+        updates_done = self._restore(run, saved, step)
+        max_steps += run.lag
+        if args.max_steps > 0:  # earlier epochs may have had other numbers of steps
+            epochs = _divide_up(updates_done + max(max_steps - step, 0), epoch_updates)
+        return (epochs, epoch_updates, *counts, max_steps)
+
+    def _restore(self, run: _Run, saved: dict[str, Any], step: int) -> int:
+        """Moves the loader, and returns the steps that the present settings would have taken to there."""
+        loader, accumulation = run.loader, self.args.gradient_accumulation_steps
+        loader.load_state_dict(saved["loader"])
+        other_batch = saved["global_batch"] != run.global_batch
+        if other_batch and not self._follows_rows:
+            raise _other_batch_error(saved["global_batch"], run)
+        rows_left, step_rows = loader._run().epoch_rows - loader._position, _step_rows(loader)
+        left = rows_left // step_rows if loader.options["drop_last"] else _divide_up(rows_left, step_rows)
+        run.start = loader.epoch, (len(loader) - left) // accumulation * accumulation
+        updates_done = (loader.epoch + 1) * run.epoch_updates - _divide_up(left, accumulation)
+        run.lag = saved["lag"]
+        # What drop_last drops depends on how the global batch is made up, and can be a whole step.
+        if other_batch or (saved["epoch_updates"] != run.epoch_updates and self.args.max_steps <= 0):
+            run.lag, run.new_schedule_step = step - updates_done, updates_done
+        return updates_done
+
+    def _init_training_state(self, *args: Any, **options: Any) -> Any:
+        start = super()._init_training_state(*args, **options)
+        return (self._streamed and self._streamed.start) or start
+
+    def _load_callback_state(self) -> None:
+        self.state.stateful_callbacks.pop(_KEY, None)  # Trainer would warn of a missing callback
+        super()._load_callback_state()
+
+    def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
+        return dataloader if self._streamed else super().get_resumed_dataloader(dataloader, num_batches)
+
+    def create_scheduler(self, num_training_steps: int, *args: Any, **options: Any) -> Any:
+        lag = self._streamed.lag if self._streamed else 0
+        return super().create_scheduler(num_training_steps - lag, *args, **options)
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        step = self._streamed.new_schedule_step if self._streamed else None
+        scheduler = getattr(self.lr_scheduler, "scheduler", self.lr_scheduler)
+        if step is None or isinstance(scheduler, ReduceLROnPlateau):
+            return
+        if not isinstance(scheduler, LambdaLR):
+            raise StateError(
+                f"a {type(scheduler).__name__} cannot be moved to follow rows\n"
+                "hint: resume with the batch size, ranks and accumulation of the saved run"
+            )
+        scheduler.last_epoch = step - 1
+        scheduler.step()
+
+    def get_batch_samples(self, *args: Any, **options: Any) -> Any:
+        if run := self._streamed:
+            run.fetched = self.state.global_step, run.loader.epoch, run.loader._position
+        return super().get_batch_samples(*args, **options)
+
+    def _save_checkpoint(self, *args: Any, **options: Any) -> None:
+        if run := self._streamed:
+            place = run.loader.state_dict()
+            if run.fetched and run.fetched[0] == self.state.global_step:  # saved in mid-step, on a signal
+                _, place["epoch"], place["position"] = run.fetched
+            if self.control.should_epoch_stop and place["position"]:
+                place.update(epoch=place["epoch"] + 1, position=0)
+            self.state.stateful_callbacks[_KEY] = {
+                "loader": place,
+                "global_batch": run.global_batch,
+                "epoch_updates": run.epoch_updates,
+                "lag": run.lag,
+            }
+        super()._save_checkpoint(*args, **options)
+
+
+def _step_rows(loader: Loader) -> int:
+    return loader.batch_size * int(loader.options["world_size"])
+
+
+def _divide_up(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def _other_batch_error(saved: int, run: _Run) -> StateError:
+    accumulation, rest = divmod(saved, _step_rows(run.loader))
+    remedy = f"set gradient_accumulation_steps={accumulation}"
+    if rest:
+        remedy = f"make batch size x ranks x gradient_accumulation_steps {saved} again"
+    return StateError(
+        f"the checkpoint took {saved} rows a step, and this run takes {run.global_batch}\n"
+        f"hint: {remedy}, or let the schedule follow rows with wrap(..., follow_rows=True)"
+    )
