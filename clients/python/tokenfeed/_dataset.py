@@ -77,6 +77,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         """The same data with some options changed."""
         self._source.describe(pb.DescribeRequest())  # fails if the data has been replaced
         other = copy.copy(self)
+        vars(other).pop("tokenizer", None)  # it cuts and pads as the options say
         other._select({**self._given, **options})
         return other
 
