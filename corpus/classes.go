@@ -37,7 +37,7 @@ func numberClasses(seen, fixed []string, l *labelReader, hotWidth int) (*numberi
 	case fixed != nil:
 		n.byName(seen, fixed)
 	case len(seen) == 0 && l.LabelCount == 0 && hotWidth == 0:
-		err = fmt.Errorf("no record has a label in %q\nhint: check --label; --like DATASET takes the classes of another dataset", l.Label)
+		err = fmt.Errorf("no record has a label in %q\nhint: check --label and --delimiter; --like DATASET takes the classes of another dataset", l.Label)
 	case len(numbers) == len(seen) && l.LabelType != shards.LabelName:
 		err = n.byNumber(numbers, l, hotWidth)
 	default:

@@ -109,12 +109,12 @@ func (c *converter) addText(e *entry) (text, pair []byte, err error) {
 		}
 	}
 	v, start, specials := p.vocabulary, len(b.tokens), c.encoder.SpecialTexts()
-	b.tokens = appendFixed(b.tokens, v.before)
+	b.tokens = append(b.tokens, v.before...)
 	if err := c.encode(text); err != nil {
 		return nil, nil, err
 	}
 	if p.pair != nil {
-		b.tokens = appendFixed(b.tokens, v.between)
+		b.tokens = append(b.tokens, v.between...)
 		e.boundary = int32(len(b.tokens) - start)
 		if err := c.encode(pair); err != nil {
 			return nil, nil, err
@@ -124,7 +124,7 @@ func (c *converter) addText(e *entry) (text, pair []byte, err error) {
 	if n := len(b.tokens); v.endsDocuments && p.SpecialTokens == SpecialParsed && n > start+len(v.before) && b.tokens[n-1] == v.after[0] {
 		b.tokens = b.tokens[:n-1]
 	}
-	b.tokens = appendFixed(b.tokens, v.after)
+	b.tokens = append(b.tokens, v.after...)
 	b.tally.specialTexts += c.encoder.SpecialTexts() - specials
 	return text, pair, nil
 }
@@ -137,12 +137,4 @@ func (c *converter) encode(text []byte) (err error) {
 	}
 	c.batch.tokens, err = c.encoder.Append(c.batch.tokens, text)
 	return err
-}
-
-// appendFixed beats a call to memmove for the one or two tokens of a template.
-func appendFixed(tokens, fixed []uint32) []uint32 {
-	for _, id := range fixed {
-		tokens = append(tokens, id)
-	}
-	return tokens
 }

@@ -33,6 +33,10 @@ func ParseInput(argument string) Input {
 	if _, err := os.Lstat(first); !named || split == "" || strings.ContainsFunc(split, odd) || err == nil {
 		return Input{Path: argument}
 	}
+	// Not every shell expands a "~" that follows "=".
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		path = home + path[1:]
+	}
 	return Input{Split: split, Path: path}
 }
 

@@ -84,6 +84,16 @@ func TestLabels(t *testing.T) {
 	}
 }
 
+func TestManyClasses(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const classes = 5000
+	rows := manyRows(2*classes, func(i int) string { return fmt.Sprintf(`{"ids":[],"label":"c%04d"}`, i*7%classes) })
+	mustBuild(t, withLabel(Recipe{}), write(t, "a.jsonl", rows))
+	for i, label := range readBack(t, "out", "train").labels {
+		wantEqual(t, label, fmt.Sprint(i*7%classes))
+	}
+}
+
 func TestDecimalCommasBesideSemicolons(t *testing.T) {
 	t.Chdir(t.TempDir())
 	mustBuild(t, withLabel(Recipe{}), write(t, "a.csv", "ids;label\n1 2;-2,5\n3; 4 \n"))

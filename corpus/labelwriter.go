@@ -11,6 +11,7 @@ import (
 
 // A labelWriter is what the writer has learnt of the labels so far.
 type labelWriter struct {
+	cache       classCache
 	sawName     bool     // a class that is no number
 	sawFraction bool     // a real number that is not whole
 	stored      []string // the class names that the files give, in their order
@@ -23,7 +24,7 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 	case w.shape.label == shards.FieldClasses:
 		w.example.Classes = w.example.Classes[:0]
 		for i := first; i < e.labelsEnd; i++ {
-			class, err := w.build.Class(b.label(i))
+			class, err := w.labels.cache.class(b.label(i), w.build.Class)
 			if err != nil {
 				return false, err
 			}
@@ -39,7 +40,7 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 		return w.setValue(b, e, b.label(first))
 	}
 	known, name := len(w.build.ClassNames()), b.label(first)
-	if w.example.Class, err = w.build.Class(name); err != nil || int(w.example.Class) < known || w.labels.sawName {
+	if w.example.Class, err = w.labels.cache.class(name, w.build.Class); err != nil || int(w.example.Class) < known || w.labels.sawName {
 		return err == nil, err
 	}
 	if _, number := parseNumber(name); !number {

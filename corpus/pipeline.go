@@ -3,7 +3,6 @@ package corpus
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 
@@ -152,11 +151,11 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 	}
 	for {
 		chunk, err := reader.Next()
-		if err != nil && err != io.EOF {
+		if err != nil {
 			return fail(err)
 		}
 		j := newJob()
-		if err == io.EOF {
+		if chunk == nil {
 			j.batch.end = &sourceEnd{format: reader.Format, digest: reader.Digest(), notes: reader.Notes}
 			return send(j)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/report"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -45,7 +46,7 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 		printFirstExample(&text, s.First)
 	}
 	for _, note := range s.Notes {
-		fmt.Fprintln(&text, "note:", note)
+		fmt.Fprintln(&text, "note:", report.Printable(note))
 	}
 	_, err := text.WriteTo(out)
 	return err

@@ -23,7 +23,7 @@ func (r *Reader) openArrowStream(content *bufio.Reader, fields []Field) error {
 	}
 	return r.readBatches(stream.Schema(), fields, nil, func() (arrow.RecordBatch, error) {
 		batch, err := stream.Read()
-		if err == io.EOF {
+		if isEnd(err) {
 			if more, _ := content.Peek(1); len(more) > 0 {
 				return nil, errAfterStream
 			}
@@ -92,7 +92,7 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mappi
 	rowBytes, row := 1, int64(1)
 	r.next = func() (_ Chunk, err error) {
 		defer func() {
-			if err != nil && err != io.EOF {
+			if err != nil && !isEnd(err) {
 				err = damaged("Arrow", err)
 			}
 		}()

@@ -71,9 +71,13 @@ func (c *cutter) fill(size int) error {
 	return nil
 }
 
+func (c *cutter) lineOf(offset int) int64 {
+	return c.line + int64(bytes.Count(c.window[:offset], []byte{c.newline}))
+}
+
 // discard drops the start of the window.
 func (c *cutter) discard(n int) {
-	c.line += int64(bytes.Count(c.window[:n], []byte{c.newline}))
+	c.line = c.lineOf(n)
 	c.window = c.window[n:]
 }
 

@@ -28,7 +28,7 @@ func openJSON(c *cutter, fields []Field) (string, func() (Chunk, error)) {
 	first = bytes.TrimSpace(first)
 	_, err := walkJSON(first, 0, 0, nil)
 	inList := bytes.HasPrefix(first, []byte("[")) && (err != nil || isBlank(rest) && listsRecords(first, wanted))
-	if !inList && string(first) != "{" {
+	if !inList && (string(first) != "{" || bytes.HasPrefix(rest, []byte("{"))) {
 		return "JSON Lines", func() (Chunk, error) {
 			b, err := c.next(c.wholeLines)
 			return &jsonLinesChunk{block: b, fields: wanted}, err
@@ -89,7 +89,7 @@ func (v *valueCutter) cut(window []byte, last bool) (int, error) {
 			return start, nil
 		case v.inList && !v.open:
 			return 0, fmt.Errorf("line %d has %s after the end of the JSON list\nhint: give one list, or one record a line",
-				v.line+int64(bytes.Count(window[:start], []byte{v.newline})), Quote(window[start:]))
+				v.lineOf(start), Quote(window[start:]))
 		case v.open && window[start] == ']':
 			v.open, done = false, start+1
 		case window[start] == ',':
@@ -98,6 +98,10 @@ func (v *valueCutter) cut(window []byte, last bool) (int, error) {
 			end := endByBrackets(window, start)
 			if end == len(window) && !last {
 				return done, nil
+			}
+			// An open bracket has swallowed the records after it, so this is more than one bad record.
+			if end == len(window) && !isJSON(window[start:]) {
+				return 0, fmt.Errorf("the record on line %d is never closed\nhint: mend it; or the file is cut off", v.lineOf(start))
 			}
 			v.spans, done = append(v.spans, [2]int{start, end}), end
 		}

@@ -32,6 +32,8 @@ func TestJSON(t *testing.T) {
 		{name: "two records on a line", content: `{"text":"a"}{"text":"b"}`, want: []string{"line 1: the record is not valid JSON: unexpected"}},
 		{name: "too deep", content: `{"text":` + strings.Repeat("[", 1e6), want: []string{"line 1: the record is not valid JSON: it nests deeper"}},
 		{name: "a cut list", content: `[{"text":"a"},`, fails: "never closed"},
+		{name: "a first line cut to its brace", content: "{\n{\"text\":\"b\"}", want: []string{"line 1: the record is not valid", "b"}},
+		{name: "an open object", content: "{\n\"text\":\"a\"\n{\n\"text\":\"b\"\n}", fails: "line 1 is never closed"},
 		{name: "two lists", content: "[\n{\"text\":\"a\"}]\n[]", fails: "line 3 has"},
 	}
 	for i := range cases {

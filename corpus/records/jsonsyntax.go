@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -72,6 +73,11 @@ func walkJSON(data []byte, i, depth int, visit func(key []byte, member jsonSpan)
 	default:
 		return endOfScalar(data, i)
 	}
+}
+
+func isJSON(text []byte) bool {
+	end, err := walkJSON(text, 0, 0, nil)
+	return err == nil && isBlank(text[end:])
 }
 
 func walkMembers(data []byte, i, depth int, visit func(key []byte, member jsonSpan)) (int, error) {
@@ -203,6 +209,7 @@ func escapedRune(text []byte) rune {
 
 // appendUnescaped decodes a valid string's inside. Half a surrogate pair becomes U+FFFD.
 func appendUnescaped(dst, text []byte) []byte {
+	dst = slices.Grow(dst, len(text))
 	for {
 		plain := skipPlainText(text, 0)
 		dst, text = append(dst, text[:plain]...), text[plain:]

@@ -51,7 +51,7 @@ func (s Source) Digest(ctx context.Context) (string, error) {
 	defer file.Close()
 	m, buffer := newMeter(file, nil), make([]byte, chunkBytes)
 	for ctx.Err() == nil {
-		if _, err := m.Read(buffer); err == io.EOF {
+		if _, err := m.Read(buffer); isEnd(err) {
 			return m.digest(), nil
 		} else if err != nil {
 			return "", err

@@ -126,7 +126,7 @@ func (c *parquetColumn) refill() error {
 		case c.values != nil:
 			var n int
 			n, err = c.values.ReadValues(c.buffer[:])
-			if c.unread = c.buffer[:n]; err == io.EOF {
+			if c.unread = c.buffer[:n]; isEnd(err) {
 				c.values = nil
 			}
 		case c.pages != nil:
@@ -141,7 +141,7 @@ func (c *parquetColumn) refill() error {
 		default:
 			return io.EOF
 		}
-		if err != nil && err != io.EOF {
+		if err != nil && !isEnd(err) {
 			return err
 		}
 	}
@@ -163,7 +163,7 @@ func (c *parquetColumn) read(dst *parquetValues, rows int) error {
 			continue
 		}
 		if len(c.unread) == 0 {
-			if err := c.refill(); err == io.EOF {
+			if err := c.refill(); isEnd(err) {
 				return fmt.Errorf("the column %q has too few rows", c.leaf.Name())
 			} else if err != nil {
 				return err
@@ -203,7 +203,7 @@ func (c *parquetColumn) readList(dst *parquetValues) error {
 	firstInt, firstByte, nulls := len(dst.ints), len(dst.bytes), false
 	for count := 0; ; count++ {
 		if len(c.unread) == 0 {
-			if err := c.refill(); err == io.EOF {
+			if err := c.refill(); isEnd(err) {
 				break
 			} else if err != nil {
 				return err

@@ -65,16 +65,16 @@ func Open(source Source, o Options, fields []Field, progress func(bytes int64)) 
 	return r, nil
 }
 
-// Next returns the next chunk, or io.EOF after the last.
+// Next returns the next chunk, or nil after the last.
 func (r *Reader) Next() (Chunk, error) {
 	chunk, err := r.next()
-	if err == io.EOF {
+	if isEnd(err) {
 		// What is left must enter the digest, and a pipe must reach its end mark.
 		if _, err = io.Copy(io.Discard, r.input); err == nil {
 			err = r.checkUntouched()
 		}
 		if err == nil {
-			return nil, io.EOF
+			return nil, nil
 		}
 	}
 	if err != nil {
@@ -82,6 +82,9 @@ func (r *Reader) Next() (Chunk, error) {
 	}
 	return chunk, nil
 }
+
+// isEnd goes by identity: the libraries wrap io.EOF when a file is cut off.
+func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint
 
 func (r *Reader) checkUntouched() error {
 	if r.file == nil {
@@ -96,7 +99,7 @@ func (r *Reader) checkUntouched() error {
 
 var errChanged = errors.New("it changed while it was being read\nhint: build again once it is complete")
 
-// Digest identifies the stored bytes, once Next has returned io.EOF.
+// Digest identifies the stored bytes, once Next has returned nil.
 func (r *Reader) Digest() string { return r.input.digest() }
 
 // Close frees the source. Chunks that were handed out stay valid.
@@ -114,7 +117,7 @@ func (r *Reader) open(o Options, fields []Field) error {
 		return err
 	}
 	head, err := content.Peek(8)
-	if err != nil && err != io.EOF {
+	if err != nil && !isEnd(err) {
 		return err
 	}
 	format := cmp.Or(o.Format, formatOfMagic(head), r.source.format)
@@ -185,7 +188,7 @@ func needsColumns(fields []Field) bool {
 func (r *Reader) decompress(stored *bufio.Reader) (content *bufio.Reader, compressed bool, err error) {
 	head, err := stored.Peek(4)
 	switch {
-	case err != nil && err != io.EOF:
+	case err != nil && !isEnd(err):
 		return nil, false, err
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		archive, err := gzip.NewReader(stored)
@@ -214,7 +217,7 @@ type archiveReader struct {
 
 func (a archiveReader) Read(p []byte) (int, error) {
 	n, err := a.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !isEnd(err) {
 		err = damaged(a.kind, err)
 	}
 	return n, err

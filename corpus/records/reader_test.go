@@ -34,9 +34,7 @@ func readRows(source Source, o Options, fields []Field) (rows []string, err erro
 	var record Record
 	for {
 		chunk, err := reader.Next()
-		if err == io.EOF {
-			return rows, nil
-		} else if err != nil {
+		if chunk == nil {
 			return rows, err
 		}
 		if err := chunk.Scan(&record, func() bool { rows = append(rows, showRecord(&record)); return true }); err != nil {
@@ -240,9 +238,8 @@ func TestFileThatChangesIsRefused(t *testing.T) {
 	if err := os.Truncate(path, 1); err != nil {
 		t.Fatal(err)
 	}
-	for err == nil {
-		_, err = reader.Next()
-	}
+	_, _ = reader.Next()
+	_, err = reader.Next()
 	wantError(t, err, "changed while it was being read")
 }
 

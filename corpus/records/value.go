@@ -109,11 +109,7 @@ func (v *Value) Items(visit func(Value)) {
 
 // ParseList reads text that spells a JSON list, as a cell of a table may.
 func ParseList(text []byte) (Value, bool) {
-	if len(text) == 0 || text[0] != '[' {
-		return Value{}, false
-	}
-	end, err := walkJSON(text, 0, 0, nil)
-	return Value{Kind: List, Bytes: text}, err == nil && end == len(text)
+	return Value{Kind: List, Bytes: text}, bytes.HasPrefix(text, []byte("[")) && isJSON(text)
 }
 
 // Quote makes users' text safe and short enough for a message.

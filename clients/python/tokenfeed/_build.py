@@ -1,7 +1,5 @@
 """Builds a dataset by running the binary, which holds every default and check."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -9,14 +7,14 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any, Union
+from typing import IO, Any
 
-from ._binary import binary
-from ._errors import Error
-from ._rows import send
+from tokenfeed._binary import binary
+from tokenfeed._errors import Error
+from tokenfeed._rows import send
 
-_Path = Union[str, "os.PathLike[str]"]
-_Source = Union[_Path, Iterable[_Path], Iterable[Mapping[str, Any]]]
+_Path = str | os.PathLike[str]
+_Source = _Path | Iterable[_Path] | Iterable[Mapping[str, Any]]
 
 _ERROR_PREFIX = "tokenfeed: "
 
@@ -57,7 +55,8 @@ def _run(command: list[str], pipes: list[tuple[IO[bytes], IO[bytes], Any]]) -> d
         ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
-        assert process.stdout and process.stderr
+        assert process.stdout is not None
+        assert process.stderr is not None
         try:
             error = pool.submit(_relay, process.stderr)
             for reader, _, _ in pipes:
@@ -95,7 +94,7 @@ def _parts(source: Any) -> Iterator[tuple[str, Any]]:
         paths = part if isinstance(part, (list, tuple)) else [part]
         if paths and all(isinstance(path, (str, os.PathLike)) for path in paths):
             for path in paths:
-                yield prefix, os.fspath(path)
+                yield prefix, os.path.expanduser(path)
         else:
             yield prefix, part
 
@@ -110,4 +109,5 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
             for item in value:
                 yield '{}="{}"'.format(flag, str(item).replace('"', '""'))
         elif value is not None:
-            yield f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}"
+            is_path = isinstance(value, os.PathLike) or str(value).startswith("~/")
+            yield f"{flag}={os.path.expanduser(value) if is_path else value}"

@@ -4,8 +4,6 @@ The bytes go in frames, each after its length. An empty frame is the end mark, w
 the binary publishes nothing.
 """
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import io
@@ -15,7 +13,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
-from ._errors import Error
+import numpy as np
+
+from tokenfeed._errors import Error
 
 _FRAME_BYTES = 1 << 18
 _BATCH_BYTES = 1 << 20
@@ -107,8 +107,6 @@ def _send_arrow(schema: Any, batches: Iterable[Any], stream: IO[bytes]) -> None:
 
 def _batches(dataset: Any) -> Iterator[Any]:
     """Yield a dataset's rows in its own order, which shuffle, select and filter keep apart."""
-    import numpy as np
-
     pyarrow = importlib.import_module("pyarrow")
     stored = dataset.data.table.to_batches()
     if dataset._indices is None:
