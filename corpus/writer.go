@@ -47,7 +47,10 @@ func (w *writer) take(b *batch) error {
 	if w.settled {
 		return w.write(b)
 	}
-	w.held, w.heldBytes = append(w.held, b), w.heldBytes+4*len(b.tokens)+32*len(b.examples)
+	w.held, w.heldBytes = append(w.held, b), w.heldBytes+4*len(b.tokens)+len(b.labelText)+32*len(b.examples)
+	for _, rejected := range b.rejects {
+		w.heldBytes += 256 + len(rejected.raw)
+	}
 	stops := b.err != nil || len(b.rejects) > 0 && w.plan.OnError != SkipOnError
 	if stops || w.heldBytes >= lookAheadBytes || len(w.held) == lookAheadBatches {
 		return w.settle()
