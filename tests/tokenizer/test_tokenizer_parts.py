@@ -122,6 +122,17 @@ def test_split_behavior(ours, behavior):
         ours.check_ids([*random_texts(i, count=100), "a 1  " * 700], (i, invert))
 
 
+@pytest.mark.parametrize("before", [[], [pre.WhitespaceSplit()], [pre.Punctuation()]], ids=range(3))
+def test_first_word_after_normalizers(ours, before):
+    """Metaspace marks the words that come from the first character, which a normalizer may move."""
+    starts = list(map("".join, itertools.product("\x0b¨ e.é中\u0301\u0334\u0344\U0001d16d", repeat=3)))
+    collapse = normalizers.Replace(Regex(" {2,}"), "▁")
+    pipelines = [[charsmap(), normalizers.Strip(left, True), collapse] for left in (False, True)]
+    for i, steps in enumerate(pipelines + [[normalizer] for normalizer in NORMALIZERS.values()]):
+        ours.load(revealing(steps, [*before, pre.Metaspace(prepend_scheme="first")], ["<s>"]))
+        ours.check_ids(starts + random_texts(i, ["<s>"], count=200), i)
+
+
 def test_random_pipelines(ours):
     rewrites = [
         *NORMALIZERS.values(),

@@ -61,7 +61,7 @@ class Driver:
         return want
 
     def shrink(self, text):
-        for size in (len(text) >> shift for shift in range(1, len(text).bit_length())):
+        for size in [len(text) >> shift for shift in range(1, len(text).bit_length())]:
             for start in range(0, len(text), size)[:40][::-1]:
                 shorter = [text[:start] + text[start + size :]]
                 if self.ask(encode=shorter) != self.expected(shorter):

@@ -69,8 +69,8 @@ type unigramWorker struct {
 const unknownChar = none
 
 func (w *unigramWorker) Append(dst []uint32, word []byte) ([]uint32, error) {
-	last := append(w.last[:0], make([]uint32, len(word)+1)...)
-	if cap(last) <= keptBuffer {
+	last := slices.Grow(w.last[:0], len(word)+1)[:len(word)+1]
+	if clear(last); cap(last) <= keptBuffer {
 		w.last = last
 	}
 	if !w.search(last, word) {

@@ -85,20 +85,7 @@ func (c *charsmap) Apply(s *Scratch, text []byte) ([]byte, error) {
 			}
 		}
 		i = c.skipWide(text, i)
-		_, end := ucd.Decode(text, i)
-		value, found, partial := c.lookup(text[i:end])
-		if (found || partial) && c.mayJoin(text, i, end) {
-			for boundary < i {
-				boundary += graphemeLength(text[boundary:])
-			}
-			if boundary == i {
-				if boundary += graphemeLength(text[i:]); boundary-i < shortGrapheme {
-					if whole, ok, _ := c.lookup(text[i:boundary]); ok {
-						value, found, end = whole, true, boundary
-					}
-				}
-			}
-		}
+		value, found, end := c.next(text, i, &boundary)
 		if found {
 			out, copied = append(append(out, text[copied:i]...), value...), end
 		}
@@ -108,6 +95,27 @@ func (c *charsmap) Apply(s *Scratch, text []byte) ([]byte, error) {
 		return text, nil
 	}
 	return s.keep(append(out, text[copied:]...))
+}
+
+// next looks up the grapheme or the character at i, and returns where that ends.
+// boundary is the start of a grapheme, which it moves along as far as it must.
+func (c *charsmap) next(text []byte, i int, boundary *int) (value string, found bool, end int) {
+	_, end = ucd.Decode(text, i)
+	value, found, partial := c.lookup(text[i:end])
+	if !found && !partial || !c.mayJoin(text, i, end) {
+		return value, found, end
+	}
+	for *boundary < i {
+		*boundary += graphemeLength(text[*boundary:])
+	}
+	if *boundary == i {
+		if *boundary += graphemeLength(text[i:]); *boundary-i < shortGrapheme {
+			if whole, ok, _ := c.lookup(text[i:*boundary]); ok {
+				return whole, true, *boundary
+			}
+		}
+	}
+	return value, found, end
 }
 
 // skipWide passes the characters of three bytes that are not keys, as long as

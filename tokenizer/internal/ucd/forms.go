@@ -47,6 +47,14 @@ func appendRunes(dst []rune, s string) []rune {
 	return dst
 }
 
+// Class returns the combining class of r.
+func (t *Table) Class(r rune) uint8 {
+	if t.flags[r]&Reorders == 0 {
+		return 0
+	}
+	return t.classes[r]
+}
+
 // reorder sorts each run of combining marks by class.
 func (t *Table) reorder(chars []rune) {
 	for i := 0; i < len(chars); i++ {
@@ -75,10 +83,7 @@ func (t *Table) Compose(chars []rune) []rune {
 	out := chars[:0]
 	starter, lastClass := -1, uint8(0)
 	for _, r := range chars {
-		var class uint8
-		if t.flags[r]&Reorders != 0 {
-			class = t.classes[r]
-		}
+		class := t.Class(r)
 		unblocked := starter >= 0 && (starter == len(out)-1 || lastClass < class)
 		if unblocked && t.flags[r]&Recomposes != 0 {
 			if composed, ok := t.composePair(out[starter], r); ok {
