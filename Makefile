@@ -2,6 +2,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BINARY := clients/python/tokenfeed/bin/tokenfeed
 READY := .venv/.ready
+BUF := $(UV) tool run --quiet --from buf-bin==1.75.0 buf
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
 GO_GENERATORS := .tools/protoc-gen-go .tools/protoc-gen-go-grpc
 
@@ -26,8 +27,8 @@ test: $(READY) build
 lint: $(READY) $(GOLANGCI_LINT) $(GO_GENERATORS)
 	$(GOLANGCI_LINT) run ./...
 	GOOS=darwin GOARCH=arm64 go vet ./shards ./server
-	.venv/bin/buf lint
-	.venv/bin/buf generate && git diff --exit-code proto
+	$(BUF) lint
+	$(BUF) generate && git diff --exit-code proto
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -37,8 +38,8 @@ bench: $(READY) build
 	bench/run $(SUITES)
 
 # Code from an old protoc runs on every later protobuf, so users keep the version that they have.
-generate: $(READY) $(GO_GENERATORS)
-	.venv/bin/buf generate
+generate: $(UV) $(GO_GENERATORS)
+	$(BUF) generate
 	$(UV) tool run --python 3.11 --from grpcio-tools==1.62.3 --with 'setuptools<80' python -m grpc_tools.protoc \
 		-Iproto --python_out=clients/python --pyi_out=clients/python tokenfeed/v1/tokenfeed.proto
 

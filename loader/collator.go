@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,16 +23,24 @@ type Message struct {
 }
 
 // A RequestError is a collator's refusal of what was asked. Its other errors are faults of the data.
-type RequestError struct{ error }
+type RequestError struct{ Cause error }
+
+func (e RequestError) Error() string { return e.Cause.Error() }
 
 // A Collator writes batches. The zero value is ready, and is for one goroutine at a time. A
 // message's batches are valid until the collator's next use.
 type Collator struct {
 	reader shards.Reader
 	rows   *Rows
-	steps  []step
-	dealer dealer
+	// byIndex says that a client will cut the batch into rows.
+	byIndex bool
+	steps   []step
+	dealer  dealer
 	picks
+
+	// For each item.
+	extents    []shards.Extent
+	boundaries []uint32
 
 	// What has been planned so far.
 	size      int
@@ -41,51 +50,70 @@ type Collator struct {
 	tensors   []Tensor
 	batches   []Batch
 
-	payload            []byte
-	boundaries, labels []uint32
-	lossMask           []byte
+	payload []byte
+	halves  []shards.Extent
+	// Read for all planned batches at once: the first two for each item, the others for each cell.
+	labels   []uint32
+	kept     []float64
+	lossMask []byte
+	tags     []uint32
 }
 
 // Stream writes into buffer up to count batches of an order, from a cursor that [Order.Seek] gave.
 // It stops at the run's end.
 func (c *Collator) Stream(o *Order, at Cursor, count int, buffer []byte) (Message, error) {
-	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(*o.Schedule.BatchSize)))
+	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(o.units)))
 	endEpoch, ends := o.EndEpoch(at)
 	c.steps = c.steps[:0]
 	for len(c.steps) < count && (!ends || at.Epoch < endEpoch) {
 		s := o.step(at)
 		c.steps, at = append(c.steps, s), s.next
 	}
-	return c.collate(o.Rows, buffer, func() {
-		c.dealer = dealer{order: o, picks: &c.picks, numbers: c.dealer.numbers[:0]}
-		for _, s := range c.steps {
-			c.dealer.deal(s)
-		}
-		c.dealer.flush()
+	c.rows, c.byIndex = o.Rows, false
+	return c.collate(buffer, func() error {
+		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
+		return c.dealer.deal(c.steps)
 	})
 }
 
-// Fetch writes into buffer one batch of these rows of the unshuffled order.
+// Fetch writes into buffer one batch of these rows of the unshuffled order. Every tensor has an
+// entry for each row. Packed rows are joined into one, which stays safe with fewer keys.
 func (c *Collator) Fetch(r *Rows, numbers []int64, buffer []byte) (Message, error) {
-	size := int64(len(numbers))
-	if err := within("the number of rows", &size, 1, MaxBatchSize); err != nil {
+	if err := r.checkFetch(numbers); err != nil {
 		return Message{}, RequestError{err}
+	}
+	c.steps = append(c.steps[:0], step{units: int64(len(numbers)), real: int64(len(numbers))})
+	c.rows, c.byIndex = r, true
+	return c.collate(buffer, func() error {
+		c.dealer.positions = append(c.dealer.positions[:0], numbers...)
+		return c.add(r.layout, c.dealer.positions, newEpoch(0, 0, false))
+	})
+}
+
+func (r *Rows) checkFetch(numbers []int64) error {
+	if r.masker != nil && !r.Options.FixedMasks {
+		return errors.New("masks must change each epoch, but a stock Trainer or DataLoader tells a dataset no epoch\n" +
+			"hint: use tokenfeed.wrap(Trainer) or dataset.loader(), or ask for the same masks in every epoch with fixed_masks=True")
 	}
 	for _, number := range numbers {
 		if number < 0 || number >= r.Count() {
-			return Message{}, RequestError{fmt.Errorf("there is no row %d among %d", number, r.Count())}
+			return fmt.Errorf("there is no row %d among %d", number, r.Count())
 		}
 	}
-	c.steps = append(c.steps[:0], step{rows: size, real: size})
-	return c.collate(r, buffer, func() { r.layout.pick(&c.picks, numbers, newEpoch(r.layout, 0, 0, false)) })
+	size := int64(len(numbers))
+	if err := within("the number of rows", &size, 1, MaxBatchSize); err != nil {
+		return err
+	}
+	return checkBatchTokens(size, r.fixedLength())
 }
 
 // collate works in passes over all rows, so that their waits for memory and disk overlap.
-func (c *Collator) collate(r *Rows, buffer []byte, pick func()) (message Message, err error) {
-	c.rows = r
+func (c *Collator) collate(buffer []byte, pick func() error) (message Message, err error) {
 	err = c.reader.Read(func() error {
-		c.reset()
-		pick()
+		c.reset(&c.reader, c.rows.masker != nil)
+		if err := pick(); err != nil {
+			return err
+		}
 		if err := c.readExtents(); err != nil {
 			return err
 		}
@@ -105,9 +133,6 @@ func (c *Collator) collate(r *Rows, buffer []byte, pick func()) (message Message
 }
 
 func (c *Collator) readExtents() error {
-	if len(c.examples) == 0 {
-		return nil
-	}
 	split := c.rows.split
 	c.extents = resize(c.extents, len(c.examples))
 	if err := c.reader.Extents(split, c.examples, c.extents); err != nil || !split.Has(shards.FieldBoundary) {
@@ -119,23 +144,27 @@ func (c *Collator) readExtents() error {
 
 // planBatches plans as many steps as fit. If none does, it returns the bytes that one needs.
 func (c *Collator) planBatches(capacity int) (need int, err error) {
-	c.size, c.plans, c.sequences, c.copies = 0, c.plans[:0], c.sequences[:0], c.copies[:0]
-	c.tensors, c.batches = c.tensors[:0], c.batches[:0]
-	firstRow := 0
-	for _, s := range c.steps {
+	c.size, c.sequences, c.copies, c.tensors, c.batches = 0, c.sequences[:0], c.copies[:0], c.tensors[:0], c.batches[:0]
+	c.plans = resize(c.plans, len(c.steps))
+	unit := 0
+	for i, s := range c.steps {
 		size, copies, tensors := c.size, len(c.copies), len(c.tensors)
-		p, err := c.planBatch(firstRow, int(s.rows))
-		if err != nil || c.size > capacity {
+		p := &c.plans[i]
+		*p = plan{firstUnit: unit, units: int(s.units), first: c.start(unit), end: c.start(unit + int(s.units))}
+		if err := c.planBatch(p); err != nil || c.size > capacity {
 			// Batches before one that is too large are still good, and it comes first next time.
-			if len(c.plans) == 0 {
+			if i == 0 {
 				return c.size, err
 			}
 			c.size, c.copies = size, c.copies[:copies]
 			break
 		}
-		c.plans = append(c.plans, p)
-		c.batches = append(c.batches, Batch{Tensors: c.tensors[tensors:], RealRows: s.real, Next: s.next})
-		firstRow += int(s.rows)
+		real := s.real
+		if c.rows.Options.Layout == LayoutPad {
+			real = int64(c.start(unit+int(real)) - p.first) // a token budget's unit is a whole batch
+		}
+		c.batches = append(c.batches, Batch{Tensors: c.tensors[tensors:], RealRows: real, Next: s.next, plan: p})
+		unit += p.units
 	}
 	return 0, nil
 }

@@ -2,8 +2,10 @@ package loader
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 )
 
 // maxEpoch keeps sums of epochs and positions far from overflow.
@@ -11,14 +13,22 @@ const maxEpoch = 1 << 53
 
 // A Schedule says how rows are dealt out. docs/loading.md describes each option.
 type Schedule struct {
-	BatchSize *int64  `json:"batch_size,omitempty"`
-	Shuffle   bool    `json:"shuffle"`
+	BatchSize *int64 `json:"batch_size,omitempty"`
+	OrderOptions
 	Seed      *uint64 `json:"seed"`
 	Rank      *int64  `json:"rank"`
 	WorldSize *int64  `json:"world_size"`
 	DropLast  bool    `json:"drop_last"`
 	// Epochs is nil for an endless run.
 	Epochs *int64 `json:"epochs"`
+}
+
+// OrderOptions are those of a schedule that a saved state must match, beside the seed.
+type OrderOptions struct {
+	Shuffle       bool `json:"shuffle"`
+	GroupByLength bool `json:"group_by_length,omitempty"`
+	// MaxTokens takes the place of a batch size. Positions then count batches.
+	MaxTokens *int64 `json:"max_tokens,omitempty"`
 }
 
 // A Cursor is a place in a run. It is the same on every rank.
@@ -33,47 +43,72 @@ type Order struct {
 	// Schedule is resolved: every default is filled in.
 	Schedule Schedule
 	Rows     *Rows
-	// EpochRows is the number of rows in every epoch, over all ranks.
+	// EpochRows is the number of positions in every epoch, over all ranks.
 	EpochRows int64
 
+	layout layout
+	// units is the positions that one rank takes in a step.
+	units     int64
 	seedGiven bool
+	group     *atomic.Pointer[group] // the last that was sorted
 }
 
 // Order applies a schedule, a JSON object, to the rows.
-func (r *Rows) Order(schedule string) (*Order, error) {
-	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}}
+func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
+	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}, layout: r.layout, group: new(atomic.Pointer[group])}
 	s := &o.Schedule
 	if err := decodeOptions(schedule, s); err != nil {
 		return nil, err
 	}
-	if s.BatchSize == nil {
-		return nil, errors.New("batch_size is missing")
-	}
-	if (s.Rank == nil) != (s.WorldSize == nil) && valueOr(s.WorldSize, 0) != 1 {
-		return nil, errors.New("rank and world_size go together\nhint: give both, or neither")
-	}
 	o.seedGiven = s.Seed != nil
-	s.Seed, s.Rank, s.WorldSize = new(valueOr(s.Seed, 0)), new(valueOr(s.Rank, 0)), new(valueOr(s.WorldSize, 1))
-	err := cmp.Or(
-		within("batch_size", s.BatchSize, 1, MaxBatchSize),
-		within("world_size", s.WorldSize, 1, MaxWorldSize),
-		within("rank", s.Rank, 0, *s.WorldSize-1),
-		within("epochs", s.Epochs, 1, maxEpoch),
-	)
-	if err == nil {
-		err = checkBatchTokens(*s.BatchSize, r.fixedLength())
-	}
-	if err != nil {
+	if err := s.resolve(r); err != nil {
 		return nil, err
 	}
-	if o.EpochRows = r.layout.count(s.Shuffle); o.EpochRows == 0 {
-		return nil, r.tooSmall()
+	o.units = valueOr(s.BatchSize, 1)
+	if s.MaxTokens != nil {
+		sorted, err := r.sortedByLength(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if o.layout, err = r.newBudgetLayout(sorted, *s.MaxTokens); err != nil {
+			return nil, err
+		}
 	}
+	for _, source := range r.sources {
+		if source.layout.count(s.Shuffle) == 0 {
+			return nil, source.tooSmall()
+		}
+	}
+	o.EpochRows = o.layout.count(s.Shuffle)
 	if s.Epochs != nil && o.EpochSteps() == 0 {
 		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
 			r.Options.Split, o.EpochRows, o.stepRows())
 	}
 	return o, nil
+}
+
+func (s *Schedule) resolve(r *Rows) error {
+	switch {
+	case (s.BatchSize == nil) == (s.MaxTokens == nil):
+		return errors.New("a loader needs either batch_size or max_tokens")
+	case (s.Rank == nil) != (s.WorldSize == nil) && valueOr(s.WorldSize, 0) != 1:
+		return errors.New("rank and world_size go together\nhint: give both, or neither")
+	case (s.GroupByLength || s.MaxTokens != nil) && r.Options.Layout != LayoutPad:
+		return fmt.Errorf("group_by_length and max_tokens do not apply to layout=%q, whose rows all have one length", r.Options.Layout)
+	case s.MaxTokens != nil && s.GroupByLength:
+		return errors.New("max_tokens already groups by length\nhint: leave group_by_length out")
+	case s.MaxTokens != nil && r.content.Sources != nil:
+		return errors.New("max_tokens does not apply to a mixture, whose weights count rows\nhint: use batch_size with group_by_length, or layout=\"pack\"")
+	}
+	s.Seed, s.Rank, s.WorldSize = new(valueOr(s.Seed, 0)), new(valueOr(s.Rank, 0)), new(valueOr(s.WorldSize, 1))
+	return cmp.Or(
+		within("batch_size", s.BatchSize, 1, MaxBatchSize),
+		within("max_tokens", s.MaxTokens, 1, MaxBatchTokens),
+		within("world_size", s.WorldSize, 1, MaxWorldSize),
+		within("rank", s.Rank, 0, *s.WorldSize-1),
+		within("epochs", s.Epochs, 1, maxEpoch),
+		checkBatchTokens(valueOr(s.BatchSize, 1)*r.rowsEach(), r.fixedLength()),
+	)
 }
 
 func checkBatchTokens(rows, length int64) error {
@@ -84,7 +119,7 @@ func checkBatchTokens(rows, length int64) error {
 }
 
 // stepRows is the number of rows that all ranks take in one step.
-func (o *Order) stepRows() int64 { return *o.Schedule.BatchSize * *o.Schedule.WorldSize }
+func (o *Order) stepRows() int64 { return o.units * *o.Schedule.WorldSize }
 
 // EpochSteps is the number of batches that each rank gets in a whole epoch.
 func (o *Order) EpochSteps() int64 {
@@ -109,7 +144,7 @@ func (o *Order) settle(at Cursor) Cursor {
 // Seek returns the cursor that lies steps after from, in its epoch or a later one.
 func (o *Order) Seek(from Cursor, steps int64) (Cursor, error) {
 	err := cmp.Or(
-		within("epoch", &from.Epoch, 0, maxEpoch),
+		within("epoch", &from.Epoch, 0, min(maxEpoch, 1<<62/o.EpochRows)),
 		within("position", &from.Position, 0, o.EpochRows),
 		within("step", &steps, 0, maxEpoch/o.stepRows()),
 	)
@@ -144,61 +179,21 @@ func (o *Order) EndEpoch(at Cursor) (epoch int64, ends bool) {
 // A step is one rank's share of the rows at a cursor.
 type step struct {
 	// first may lie past the epoch's end, as may the rows that follow it.
-	first      Cursor
-	rows, real int64
-	next       Cursor
+	first       Cursor
+	units, real int64
+	next        Cursor
 }
 
 func (o *Order) step(at Cursor) step {
-	size := *o.Schedule.BatchSize
-	s := step{first: Cursor{at.Epoch, at.Position + *o.Schedule.Rank*size}, rows: size, real: size}
+	size := o.units
+	s := step{first: Cursor{at.Epoch, at.Position + *o.Schedule.Rank*size}, units: size, real: size}
 	if o.Schedule.Epochs != nil {
 		s.real = min(max(o.EpochRows-s.first.Position, 0), size)
 		// Several ranks must all take the step, so theirs is filled from the epoch's start.
 		if *o.Schedule.WorldSize == 1 {
-			s.rows = s.real
+			s.units = s.real
 		}
 	}
 	s.next = o.settle(Cursor{at.Epoch, at.Position + o.stepRows()})
 	return s
-}
-
-// A dealer turns steps into picks. It collects positions, so that many are shuffled at once.
-type dealer struct {
-	order   *Order
-	picks   *picks
-	epoch   int64
-	numbers []int64
-}
-
-func (d *dealer) deal(s step) {
-	total := d.order.EpochRows
-	for position, end := s.first.Position, s.first.Position+s.rows; position < end; {
-		epoch, first := s.first.Epoch, position%total
-		if d.order.Schedule.Epochs == nil {
-			epoch += position / total
-		}
-		if epoch != d.epoch {
-			d.flush()
-			d.epoch = epoch
-		}
-		n := min(end-position, total-first)
-		for i := range n {
-			d.numbers = append(d.numbers, first+i)
-		}
-		position += n
-	}
-}
-
-func (d *dealer) flush() {
-	if len(d.numbers) == 0 {
-		return
-	}
-	layout := d.order.Rows.layout
-	e := newEpoch(layout, *d.order.Schedule.Seed, d.epoch, d.order.Schedule.Shuffle)
-	if e.shuffled {
-		e.rows.apply(d.numbers)
-	}
-	layout.pick(d.picks, d.numbers, e)
-	d.numbers = d.numbers[:0]
 }

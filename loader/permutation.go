@@ -17,6 +17,10 @@ const (
 	forEpoch = iota + 1
 	forRound
 	forOffset
+	forLength
+	forMasks
+	forSource
+	forJitter
 )
 
 // derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.
@@ -56,6 +60,16 @@ func scramble(x uint64) uint64 {
 	x *= 0x9e3779b97f4a7c15
 	return (x ^ x>>32) * 0xd6e8feb86659fd93
 }
+
+// mix is the finalizer of SplitMix64: a cheap hash for the choices made for each row or token.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// at is the key's number-th random value.
+func (k key) at(number uint64) key { return key(mix(uint64(k) + (number+1)*0x9e3779b97f4a7c15)) }
 
 // apply replaces each number by its image.
 func (p *permutation) apply(numbers []int64) {

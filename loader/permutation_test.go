@@ -11,7 +11,7 @@ func shuffled(n int64, seed uint64, epoch int64) []int64 {
 	for i := range numbers {
 		numbers[i] = int64(i)
 	}
-	newEpoch(&padLayout{examples: n}, seed, epoch, true).rows.apply(numbers)
+	newEpoch(key(seed), epoch, true).shuffle(numbers, n)
 	return numbers
 }
 

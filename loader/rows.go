@@ -5,39 +5,51 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
-// Rows are a split as a layout cuts it. They are safe for concurrent use.
+// Rows are a split as a layout cuts it, or a mixture of such. They are safe for concurrent use.
 type Rows struct {
 	// Options are resolved: every default is filled in.
 	Options Options
+	// Dataset is, for a mixture, what its sources have in common.
 	Dataset *shards.Dataset
-	// Examples counts those in the slice. It is 0 for token files whose examples were not needed.
+	// Examples counts those that the slice and the filters leave. It is 0 for windows of token
+	// files that have no index.
 	Examples int64
+	// Tokens counts those in the slice.
 	Tokens   int64
+	Filtered Filtered
 	// Identity changes whenever any row would.
 	Identity string
 
-	split   *shards.Split
-	layout  layout
-	content content
-	idType  Type
-	label   shards.Field
+	split    *shards.Split
+	examples subset
+	layout   layout
+	content  content
+	idType   Type
+	label    shards.Field
+	masker   *masker
+	// sources are those of a mixture, or else these rows alone.
+	sources []source
+
+	sorting sync.Mutex
+	sorted  *byLength
 }
 
-// A layout turns examples into rows.
-type layout interface {
-	// count is the number of rows in an epoch.
-	count(shuffled bool) int64
-	// pick adds these rows of an epoch to p.
-	pick(p *picks, numbers []int64, epoch *epoch)
+// A source is some rows, and where their split lies in one that joins several.
+type source struct {
+	*Rows
+	template                 *shards.Template
+	firstExample, firstToken int64
 }
 
-// Open applies options, a JSON object, to a dataset.
+// Open applies options, a JSON object, to a dataset. Filters and packing scan it once, and keep
+// the result in the cache.
 func Open(ctx context.Context, d *shards.Dataset, options string) (*Rows, error) {
 	r := &Rows{Dataset: d}
 	o := &r.Options
@@ -53,68 +65,125 @@ func Open(ctx context.Context, d *shards.Dataset, options string) (*Rows, error)
 	if err := o.resolve(d, split); err != nil {
 		return nil, err
 	}
-	if o.Layout != layoutWindow || slices != "" {
+	if o.Layout != LayoutWindow || slices != "" {
 		if split, err = split.WithExamples(ctx); err != nil {
 			return nil, err
 		}
 	}
-	r.split, r.label, r.idType = split, labelField(split), Uint16
-	if split.Wide || *o.PadID > math.MaxUint16 {
-		r.idType = Int32
-	}
-	first, firstToken, err := r.applySlices(slices)
-	if err != nil {
+	r.sources = []source{{Rows: r, template: templateOf(d, split)}}
+	r.useSplit(split)
+	if err := r.layOut(ctx, slices); err != nil {
 		return nil, err
-	}
-	if o.Layout == layoutWindow {
-		r.layout = &windowLayout{first: firstToken, tokens: r.Tokens, length: *o.MaxLength}
-	} else {
-		r.layout = &padLayout{first: first, examples: r.Examples}
 	}
 	if r.Count() == 0 {
 		return nil, r.tooSmall()
 	}
-	r.content = r.describeContent()
-	r.Identity = hashText(mustJSON(r.content))
+	r.identify(r.describeContent())
 	return r, nil
 }
 
-// applySlices sets the counts of examples and tokens, and returns the first of each.
-func (r *Rows) applySlices(slices string) (first, firstToken int64, err error) {
-	r.Examples, r.Tokens = r.split.Examples(), r.split.Tokens()
-	if slices == "" {
-		return 0, 0, nil
+func (r *Rows) useSplit(split *shards.Split) {
+	r.split, r.label, r.idType = split, labelField(split), Uint16
+	if split.Wide || max(largestID(r.Dataset), *r.Options.PadID) > math.MaxUint16 {
+		r.idType = Int32
 	}
-	first, end, err := applySlices(slices, r.Examples)
-	if err != nil || end-first == r.Examples {
-		return 0, 0, err
+	if r.Dataset.Task == shards.TaskMLM {
+		r.masker = newMasker(r.Dataset, &r.Options)
 	}
-	var reader shards.Reader
-	var edges [2]shards.Extent
-	err = reader.Read(func() error { return reader.Extents(r.split, []int64{first, end - 1}, edges[:]) })
-	r.Examples, r.Tokens = end-first, edges[1].Start+int64(edges[1].Length)-edges[0].Start
-	r.Options.Split += fmt.Sprintf("[%d:%d]", first, end)
-	return first, edges[0].Start, err
+}
+
+func (r *Rows) identify(c content) { r.content, r.Identity = c, hashText(mustJSON(c)) }
+
+func (r *Rows) layOut(ctx context.Context, slices string) error {
+	o := &r.Options
+	r.examples = wholeSplit(r.Dataset, r.split)
+	tokens, err := r.examples.slice(slices)
+	if err != nil {
+		return err
+	}
+	if s := &r.examples; s.count < r.split.Examples() {
+		o.Split += fmt.Sprintf("[%d:%d]", s.first, s.first+s.count)
+	}
+	if r.Filtered, err = r.examples.filter(ctx, r.Dataset, o); err != nil {
+		return err
+	}
+	r.Examples, r.Tokens = r.examples.count, int64(tokens.Length)
+	switch o.Layout {
+	case LayoutPad:
+		r.layout = padLayout{&r.examples}
+	case LayoutWindow:
+		r.layout = &windowLayout{first: tokens.Start, tokens: r.Tokens, length: *o.MaxLength}
+	case LayoutPack:
+		sorted, err := r.sortedByLength(ctx)
+		if err != nil {
+			return err
+		}
+		r.layout = newPackLayout(sorted, *o.MaxLength, o.Packing, r.split.Has(shards.FieldLossMask))
+	}
+	return nil
+}
+
+func (r *Rows) sortedByLength(ctx context.Context) (*byLength, error) {
+	r.sorting.Lock()
+	defer r.sorting.Unlock()
+	if r.sorted == nil {
+		sorted, err := r.examples.sortByLength(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.sorted = sorted
+	}
+	return r.sorted, nil
 }
 
 // Count is the number of rows in the unshuffled order.
 func (r *Rows) Count() int64 { return r.layout.count(false) }
 
 // Longest is the greatest length that a row can have, or 0 where that is not known.
-func (r *Rows) Longest() int64 {
-	longest := int64(r.split.Longest)
-	if limit := r.Options.MaxLength; limit != nil && (r.fixedLength() > 0 || longest == 0 || longest > *limit) {
-		return *limit
+func (r *Rows) Longest() (longest int64) {
+	if fixed := r.fixedLength(); fixed > 0 {
+		return fixed
 	}
-	return longest
+	for _, s := range r.sources {
+		if s.split.Longest == 0 {
+			return valueOr(r.Options.MaxLength, 0)
+		}
+		longest = max(longest, min(int64(s.split.Longest), valueOr(s.Options.DropLongerThan, math.MaxInt64)))
+	}
+	return r.cutLength(longest)
 }
 
 // fixedLength is the length of every row, or 0 if it depends on the batch.
 func (r *Rows) fixedLength() int64 {
-	if r.Options.Layout != layoutPad || r.Options.Padding == padToMaxLength {
+	if r.Options.Layout != LayoutPad || r.Options.Padding == padToMaxLength {
 		return *r.Options.MaxLength
 	}
 	return 0
+}
+
+// cutLength bounds the length of the rows that an example of this length gives.
+func (r *Rows) cutLength(length int64) int64 {
+	if o := &r.Options; o.MaxLength != nil {
+		return min(length, max(*o.MaxLength, valueOr(o.MaxTargetLength, 0)))
+	}
+	return length
+}
+
+// paddedLength is the width of a batch whose longest row has this length.
+func (r *Rows) paddedLength(length int64) int64 {
+	if r.Options.Padding == padToMaxLength {
+		return r.cutLength(math.MaxInt64)
+	}
+	multiple := valueOr(r.Options.PadToMultipleOf, 1)
+	return ceilDiv(max(length, 1), multiple) * multiple
+}
+
+// rowsEach is the rows of input_ids that one example takes.
+func (r *Rows) rowsEach() int64 {
+	if r.Dataset.Task == shards.TaskPreference {
+		return 2
+	}
+	return 1
 }
 
 func (r *Rows) tooSmall() error {

@@ -1,11 +1,13 @@
 package loader
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 )
@@ -14,19 +16,22 @@ const stateVersion = 1
 
 // content is all that decides the rows. Saved states hold it, so its hashes never change.
 type content struct {
-	Data      string     `json:"data"`
-	Examples  int64      `json:"examples"`
-	Tokens    int64      `json:"tokens"`
-	Tokenizer string     `json:"tokenizer"`
-	Labels    string     `json:"labels"`
-	Options   RowOptions `json:"options"`
+	Data      string     `json:"data,omitzero"`
+	Examples  int64      `json:"examples,omitzero"`
+	Tokens    int64      `json:"tokens,omitzero"`
+	Tokenizer string     `json:"tokenizer,omitzero"`
+	Labels    string     `json:"labels,omitzero"`
+	Options   RowOptions `json:"options,omitzero"`
+	// A mixture has these two alone. Each phase has the rows that it draws from each source.
+	Sources []content `json:"sources,omitzero"`
+	Phases  [][]int64 `json:"phases,omitzero"`
 }
 
 type state struct {
 	Version int `json:"version"`
 	content
-	Shuffle bool   `json:"shuffle"`
-	Seed    uint64 `json:"seed"`
+	OrderOptions
+	Seed uint64 `json:"seed"`
 	Cursor
 }
 
@@ -46,7 +51,7 @@ func (r *Rows) describeContent() content {
 // State is the JSON that restores a run at a cursor, on any world size and batch size. A client
 // may advance its epoch and position.
 func (o *Order) State(at Cursor) string {
-	return mustJSON(state{stateVersion, o.Rows.content, o.Schedule.Shuffle, *o.Schedule.Seed, at})
+	return mustJSON(state{stateVersion, o.Rows.content, o.Schedule.OrderOptions, *o.Schedule.Seed, at})
 }
 
 // Restore checks that a state belongs to these rows, and returns the order that continues it and
@@ -67,9 +72,11 @@ func (o *Order) Restore(text string) (*Order, Cursor, error) {
 		return nil, Cursor{}, fmt.Errorf("the state lacks its version, epoch or position\nhint: pass what state_dict() returned")
 	}
 	restored := *o
+	restored.group = new(atomic.Pointer[group])
 	if !o.seedGiven {
 		restored.Schedule.Seed = &saved.Seed
 	}
+	saved.extendTo(o.Rows.content)
 	if differences := restored.differences(saved); len(differences) > 0 {
 		return nil, Cursor{}, fmt.Errorf("the state does not fit this loader: %s\nhint: resume with the data and options of the saved run, or start afresh without the state",
 			strings.Join(differences, "; "))
@@ -78,38 +85,73 @@ func (o *Order) Restore(text string) (*Order, Cursor, error) {
 	return &restored, at, err
 }
 
-func (o *Order) differences(saved state) (found []string) {
-	now := o.Rows.content
+// extendTo lets the state of a mixture's first epoch go on into phases that were added after its
+// last, with any sources that only they draw from.
+func (s *state) extendTo(now content) {
+	if len(s.Phases) == 0 || len(now.Phases) <= len(s.Phases) || len(now.Sources) < len(s.Sources) || s.Epoch > 0 && s.Cursor != (Cursor{Epoch: 1}) {
+		return
+	}
+	var rows int64
+	for i, phase := range s.Phases {
+		s.Phases[i] = append(phase, make([]int64, len(now.Sources)-len(s.Sources))...)
+		for _, count := range phase {
+			rows += count
+		}
+	}
+	s.Phases, s.Sources = append(s.Phases, now.Phases[len(s.Phases):]...), append(s.Sources, now.Sources[len(s.Sources):]...)
+	if s.Epoch == 1 {
+		s.Cursor = Cursor{Position: rows}
+	}
+}
+
+const wasAndIs = "%s was %v and is now %v"
+
+func (o *Order) differences(saved state) []string {
+	// Between epochs, no position depends on how the last one was cut into batches.
+	if saved.Position == 0 {
+		saved.MaxTokens, saved.GroupByLength = o.Schedule.MaxTokens, o.Schedule.GroupByLength
+	}
+	found := append(saved.differences(o.Rows.content), differentOptions(saved.OrderOptions, o.Schedule.OrderOptions, wasAndIs)...)
+	if saved.Seed != *o.Schedule.Seed {
+		found = append(found, fmt.Sprintf(wasAndIs, "seed", saved.Seed, *o.Schedule.Seed))
+	}
+	return found
+}
+
+func (c content) differences(now content) (found []string) {
 	differ := func(what string, then, now any) {
 		if then != now {
-			found = append(found, fmt.Sprintf("%s was %v and is now %v", what, then, now))
+			found = append(found, fmt.Sprintf(wasAndIs, what, then, now))
+		}
+	}
+	if differ("the number of mixed sources", len(c.Sources), len(now.Sources)); len(found) > 0 {
+		return found
+	}
+	differ("the rows that each phase draws from each source", fmt.Sprint(c.Phases), fmt.Sprint(now.Phases))
+	for i, source := range c.Sources {
+		for _, difference := range source.differences(now.Sources[i]) {
+			found = append(found, fmt.Sprintf("in source %d, %s", i, difference))
 		}
 	}
 	amount := func(c content) string {
 		return fmt.Sprintf("%d examples of %d tokens (fingerprint %q)", c.Examples, c.Tokens, c.Data)
 	}
-	differ("the data", amount(saved.content), amount(now))
-	differ("the tokenizer", fmt.Sprintf("%q", saved.Tokenizer), fmt.Sprintf("%q", now.Tokenizer))
-	differ("the hash of the label names", fmt.Sprintf("%q", saved.Labels), fmt.Sprintf("%q", now.Labels))
-	before, after := optionValues(saved.Options), optionValues(now.Options)
-	names := maps.Clone(before)
-	maps.Copy(names, after)
+	differ("the data", amount(c), amount(now))
+	differ("the tokenizer", fmt.Sprintf("%q", c.Tokenizer), fmt.Sprintf("%q", now.Tokenizer))
+	differ("the hash of the label names", fmt.Sprintf("%q", c.Labels), fmt.Sprintf("%q", now.Labels))
+	return append(found, differentOptions(c.Options, now.Options, wasAndIs)...)
+}
+
+// differentOptions formats the name and both values of each option in which two structs differ.
+func differentOptions(a, b any, format string) (found []string) {
+	var first, second map[string]json.RawMessage
+	_, _ = json.Unmarshal([]byte(mustJSON(a)), &first), json.Unmarshal([]byte(mustJSON(b)), &second)
+	names := maps.Clone(first)
+	maps.Copy(names, second)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		differ(name, optionText(before[name]), optionText(after[name]))
+		if x, y := cmp.Or(string(first[name]), "not set"), cmp.Or(string(second[name]), "not set"); x != y {
+			found = append(found, fmt.Sprintf(format, name, x, y))
+		}
 	}
-	differ("shuffle", saved.Shuffle, o.Schedule.Shuffle)
-	differ("seed", saved.Seed, *o.Schedule.Seed)
 	return found
-}
-
-func optionValues(options RowOptions) (values map[string]json.RawMessage) {
-	_ = json.Unmarshal([]byte(mustJSON(options)), &values)
-	return values
-}
-
-func optionText(value json.RawMessage) string {
-	if value == nil {
-		return "not set"
-	}
-	return string(value)
 }

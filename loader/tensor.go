@@ -32,6 +32,9 @@ type Tensor struct {
 	// Runs holds start, stop and step of each slice of the flattened tensor that is set to Fill.
 	Runs []int64
 	Fill int64
+
+	// write fills the tensor's own bytes. It is nil for a view of the ids.
+	write writer
 }
 
 // A Batch is what one rank trains on in one step.
@@ -41,6 +44,8 @@ type Batch struct {
 	RealRows int64
 	// Next is where the run stands after this batch.
 	Next Cursor
+
+	plan *plan
 }
 
 // Values widens the tensor as a client does, in row-major order.

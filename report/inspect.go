@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tokenfeed/tokenfeed/loader"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -27,6 +28,7 @@ type Summary struct {
 	Recipe    json.RawMessage          `json:"recipe,omitempty"`
 
 	splitNames []string
+	maxLength  int64
 }
 
 // A SplitSummary describes one split.
@@ -36,13 +38,17 @@ type SplitSummary struct {
 	Tokens      int64          `json:"tokens"`
 	Fields      []shards.Field `json:"fields,omitempty"`
 	Fingerprint string         `json:"fingerprint"`
+	Survey
 }
 
-// Inspect summarizes a dataset.
-func Inspect(ctx context.Context, d *shards.Dataset) (*Summary, error) {
+// Inspect summarizes a dataset. Given a positive maxLength, it also says what each layout would lose.
+func Inspect(ctx context.Context, d *shards.Dataset, maxLength int64) (_ *Summary, err error) {
+	if maxLength < 0 || maxLength > loader.MaxLength {
+		return nil, fmt.Errorf("max_length is %d, and must be from 1 to %d", maxLength, loader.MaxLength)
+	}
 	s := &Summary{
 		Path: d.Path, Format: d.Format, Version: d.Version, Task: d.Task, Bytes: d.Bytes, Special: d.Special,
-		Splits: map[string]*SplitSummary{}, Tokenizer: d.Tokenizer, Recipe: d.Recipe,
+		Splits: map[string]*SplitSummary{}, Tokenizer: d.Tokenizer, Recipe: d.Recipe, maxLength: maxLength,
 	}
 	if d.LargestIDKnown {
 		s.LargestID = &d.LargestID
@@ -53,11 +59,13 @@ func Inspect(ctx context.Context, d *shards.Dataset) (*Summary, error) {
 	for _, split := range d.Splits {
 		summary := &SplitSummary{Tokens: split.Tokens(), Fields: split.Fields, Fingerprint: split.Fingerprint}
 		if split.MarksExamples() {
-			split, err := split.WithExamples(ctx)
-			if err != nil {
+			if split, err = split.WithExamples(ctx); err != nil {
 				return nil, err
 			}
 			summary.Examples = new(split.Examples())
+		}
+		if summary.Survey, err = survey(ctx, d, split, maxLength); err != nil {
+			return nil, err
 		}
 		s.Splits[split.Name], s.splitNames = summary, append(s.splitNames, split.Name)
 	}
@@ -100,6 +108,7 @@ func (s *Summary) Print(w io.Writer) error {
 		}
 		out.WriteString("\n")
 		line(name, "%s, %s tokens, fingerprint %s", examples, count(split.Tokens), split.Fingerprint)
+		split.print(&out, split, s.Labels, s.maxLength)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

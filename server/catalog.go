@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -20,7 +21,7 @@ import (
 type Catalog struct {
 	mu      sync.Mutex
 	entries map[string]*entry
-	opened  *lru.Cache[rowsKey, *loader.Rows]
+	opened  *lru.Cache[string, *loader.Rows]
 }
 
 type entry struct {
@@ -28,14 +29,9 @@ type entry struct {
 	dataset *shards.Dataset
 }
 
-type rowsKey struct {
-	dataset *shards.Dataset
-	options string
-}
-
 // NewCatalog returns an empty catalog.
 func NewCatalog() *Catalog {
-	opened, _ := lru.New[rowsKey, *loader.Rows](64)
+	opened, _ := lru.New[string, *loader.Rows](64)
 	return &Catalog{entries: map[string]*entry{}, opened: opened}
 }
 
@@ -80,15 +76,29 @@ func (c *Catalog) dataset(name string, refresh bool) (*shards.Dataset, error) {
 
 // rows resolves a selection.
 func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*loader.Rows, error) {
-	dataset, err := c.dataset(selection.GetDataset(), refresh)
-	if err != nil {
-		return nil, err
+	parts := selection.GetSources()
+	if len(parts) == 0 {
+		parts = []*pb.Selection{selection}
 	}
-	key := rowsKey{dataset, selection.GetOptionsJson()}
+	// The key names the datasets as they are now. Cached rows keep them alive, so no address is reused.
+	datasets := make([]*shards.Dataset, len(parts))
+	var names strings.Builder
+	for i, part := range parts {
+		var err error
+		if datasets[i], err = c.dataset(part.GetDataset(), refresh); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(&names, "%p %d %s ", datasets[i], len(part.GetOptionsJson()), part.GetOptionsJson())
+	}
+	if len(selection.GetSources()) > 0 {
+		names.WriteString(selection.GetOptionsJson() + " mixed")
+	}
+	key := names.String()
 	rows, ok := c.opened.Get(key)
 	if !ok {
-		if rows, err = loader.Open(ctx, dataset, key.options); err != nil {
-			return nil, failure(codes.InvalidArgument, err)
+		var err error
+		if rows, err = c.open(ctx, selection, datasets[0]); err != nil {
+			return nil, err
 		}
 		c.opened.Add(key, rows)
 	}
@@ -98,5 +108,26 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	case !refresh:
 		return c.rows(ctx, selection, true)
 	}
-	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or overwritten\nhint: restore it, or open it again and start a new run", dataset.Path)
+	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or overwritten\nhint: restore it, or open it again and start a new run", rows.Dataset.Path)
+}
+
+func (c *Catalog) open(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (rows *loader.Rows, err error) {
+	sources := make([]*loader.Rows, len(selection.GetSources()))
+	for i, source := range selection.GetSources() {
+		if len(source.GetSources()) > 0 {
+			return nil, status.Error(codes.InvalidArgument, "a mixture cannot be a source of another\nhint: list all datasets in one mixture")
+		}
+		if sources[i], err = c.rows(ctx, source, false); err != nil {
+			return nil, err
+		}
+	}
+	if len(sources) > 0 {
+		rows, err = loader.Mix(sources, selection.GetOptionsJson())
+	} else {
+		rows, err = loader.Open(ctx, dataset, selection.GetOptionsJson())
+	}
+	if err != nil {
+		return nil, failure(codes.InvalidArgument, err)
+	}
+	return rows, nil
 }

@@ -66,13 +66,13 @@ func answerOpenings(requests io.Reader, replies *json.Encoder, catalog *Catalog,
 			return
 		}
 		reply = privateReply{Name: fmt.Sprintf("%016x", xxh3.Hash(line))}
-		if err := catalog.open(reply.Name, line); err != nil {
+		if err := catalog.addPath(reply.Name, line); err != nil {
 			reply = privateReply{Error: err.Error()}
 		}
 	}
 }
 
-func (c *Catalog) open(name string, request json.RawMessage) error {
+func (c *Catalog) addPath(name string, request json.RawMessage) error {
 	if _, err := c.entry(name); err == nil {
 		return nil
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
@@ -23,6 +22,7 @@ type service struct {
 	// Each holds a token for each call that is in progress, or is collating.
 	calls, collating chan struct{}
 	collators        sync.Pool
+	showing          sync.Mutex
 }
 
 // failure keeps the message short enough for a client to accept it as a header.
@@ -55,74 +55,6 @@ func (s *service) admit(call context.Context) (ctx context.Context, leave func(*
 	}, nil
 }
 
-func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (_ *pb.DescribeResponse, err error) {
-	ctx, leave, err := s.admit(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave(&err)
-	rows, err := s.catalog.rows(ctx, request.GetSelection(), true)
-	if err != nil {
-		return nil, err
-	}
-	d := rows.Dataset
-	options, _ := json.Marshal(rows.Options)
-	response := &pb.DescribeResponse{
-		Identity: rows.Identity, OptionsJson: string(options), Rows: rows.Count(), Examples: rows.Examples, Tokens: rows.Tokens,
-		Task: d.Task, LargestId: int64(d.LargestID), LongestRow: rows.Longest(),
-	}
-	if d.Labels != nil {
-		response.LabelType, response.LabelCount = d.Labels.Type, int64(d.Labels.Count)
-		if request.GetLabelNames() {
-			response.LabelNames = d.Labels.AllNames()
-		}
-	}
-	if request.GetFiles() {
-		if response.TokenizerFiles, err = d.TokenizerFiles(); err != nil {
-			return nil, failure(codes.DataLoss, err)
-		}
-		response.RecipeJson = string(d.Recipe)
-	}
-	if run := request.GetRun(); run != nil {
-		response.Run, err = describeRun(rows, run)
-	}
-	return response, err
-}
-
-func cursorOf(at *pb.Cursor) loader.Cursor {
-	return loader.Cursor{Epoch: at.GetEpoch(), Position: at.GetPosition()}
-}
-
-// findRun gives the order and the cursor that a request describes.
-func findRun(rows *loader.Rows, request *pb.RunRequest) (*loader.Order, loader.Cursor, error) {
-	at := cursorOf(request.GetCursor())
-	order, err := rows.Order(request.GetScheduleJson())
-	if err != nil {
-		return nil, at, failure(codes.InvalidArgument, err)
-	}
-	if state := request.GetStateJson(); state != "" {
-		if order, at, err = order.Restore(state); err != nil {
-			return nil, at, failure(codes.FailedPrecondition, err)
-		}
-	}
-	if at, err = order.Seek(at, request.GetSteps()); err != nil {
-		return nil, at, failure(codes.InvalidArgument, err)
-	}
-	return order, at, nil
-}
-
-func describeRun(rows *loader.Rows, request *pb.RunRequest) (*pb.Run, error) {
-	order, at, err := findRun(rows, request)
-	if err != nil {
-		return nil, err
-	}
-	schedule, _ := json.Marshal(order.Schedule)
-	return &pb.Run{
-		ScheduleJson: string(schedule), StateJson: order.State(at), Cursor: &pb.Cursor{Epoch: at.Epoch, Position: at.Position},
-		EpochRows: order.EpochRows, EpochSteps: order.EpochSteps(),
-	}, nil
-}
-
 func (s *service) Fetch(ctx context.Context, request *pb.FetchRequest) (_ *pb.FetchResponse, err error) {
 	ctx, leave, err := s.admit(ctx)
 	if err != nil {
@@ -152,7 +84,7 @@ func (s *service) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingS
 	if err != nil {
 		return err
 	}
-	order, at, err := findRun(rows, &pb.RunRequest{ScheduleJson: request.GetScheduleJson(), Cursor: request.GetCursor()})
+	order, at, err := findRun(ctx, rows, &pb.RunRequest{ScheduleJson: request.GetScheduleJson(), Cursor: request.GetCursor()})
 	if err != nil {
 		return err
 	}
@@ -220,11 +152,16 @@ func (s *service) collate(ctx context.Context, size int, write func(*loader.Coll
 			return result, nil
 		}
 		s.buffers.Put(&lease.data)
-		if _, refused := errors.AsType[loader.RequestError](err); refused {
-			return collated{}, failure(codes.InvalidArgument, err)
-		} else if err != nil {
-			return collated{}, failure(codes.DataLoss, err)
+		if err != nil {
+			return collated{}, collateFailure(err)
 		}
 		size = message.Need
 	}
+}
+
+func collateFailure(err error) error {
+	if _, refused := errors.AsType[loader.RequestError](err); refused {
+		return failure(codes.InvalidArgument, err)
+	}
+	return failure(codes.DataLoss, err)
 }

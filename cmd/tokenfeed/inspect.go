@@ -32,12 +32,13 @@ func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "inspect DATASET", Short: "Describe a dataset or token files", Args: cobra.ExactArgs(1)}
 	open := addOpenFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	maxLength := cmd.Flags().Int64("max-length", 0, "also say what each layout would cut and waste at this length")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dataset, err := open(args[0])
 		if err != nil {
 			return err
 		}
-		summary, err := report.Inspect(cmd.Context(), dataset)
+		summary, err := report.Inspect(cmd.Context(), dataset, *maxLength)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ from tokenfeed._build import build
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
 from tokenfeed._loader import Loader
+from tokenfeed._mixture import Mixture
 from tokenfeed._wrap import wrap
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Dataset",
     "Error",
     "Loader",
+    "Mixture",
     "OptionError",
     "ServerError",
     "StateError",

@@ -6,6 +6,7 @@ import functools
 import json
 import operator
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, SupportsIndex, overload
 
@@ -14,7 +15,7 @@ import torch.utils.data
 from tokenfeed import _options, _pretrained
 from tokenfeed._errors import OptionError, RowError
 from tokenfeed._loader import Loader
-from tokenfeed._private import Place
+from tokenfeed._show import Shown
 from tokenfeed._source import Source
 from tokenfeed._tensors import Batch, to_rows
 from tokenfeed.v1 import tokenfeed_pb2 as pb
@@ -51,10 +52,11 @@ class Dataset(torch.utils.data.Dataset[Batch]):
             raise OptionError(f"a dataset is named by one path or pattern, not by {path!r:.100}")
         if transport not in ("auto", "socket"):
             raise OptionError(f'transport is {transport!r}\nhint: choose "auto" or "socket"')
-        place = opening = None
+        selection = pb.Selection()
+        openings: tuple[str, ...] = ()
         if server is None:
             absolute = os.path.abspath(os.path.expanduser(path))
-            opening = _options.encode({"path": absolute, "dtype": _type_name(dtype), "eos_id": eos_id})
+            openings = (_options.encode({"path": absolute, "dtype": _type_name(dtype), "eos_id": eos_id}),)
         elif dtype is not None or eos_id is not None:
             raise OptionError(
                 "dtype and eos_id describe files\nhint: give `tokenfeed serve` --dtype and --eos-id"
@@ -62,16 +64,31 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         elif not isinstance(server, str):
             raise OptionError(f'server must be "HOST:PORT" or "unix:PATH", not {server!r}')
         else:
-            place = Place(f"unix:{server}" if server.startswith("/") else server, os.fspath(path))
+            server, selection.dataset = (
+                f"unix:{server}" if server.startswith("/") else server,
+                os.fspath(path),
+            )
         self._path = os.fspath(path)
-        self._source = Source(place, opening, "", token, retry_seconds)
+        self._source = Source(server, selection, openings, token, retry_seconds)
         self._select({**options, "split": split})
+        self._warn_of_losses()
 
     def _select(self, options: dict[str, Any]) -> None:
         self._given = options
-        self._source = dataclasses.replace(self._source, options=_options.encode(options), identity="")
+        selection = copy.deepcopy(self._source.selection)
+        selection.options_json, selection.identity = _options.encode(options), ""
+        self._source = dataclasses.replace(self._source, selection=selection)
         self._description = self._source.describe(pb.DescribeRequest())
-        self._source.identity = self._description.identity
+        selection.identity = self._description.identity
+
+    def _warn_of_losses(self) -> None:
+        unlabelled, cut = self._description.dropped_unlabelled, self._description.cut_examples
+        if unlabelled or cut:
+            warnings.warn(
+                f"{self._path}: max_length={self.options.get('max_length')} cuts {cut:,} examples, "
+                f"and {unlabelled:,} more are left out because no label lies within it",
+                stacklevel=3,
+            )
 
     def with_options(self, **options: Any) -> "Dataset":
         """The same data with some options changed."""
@@ -84,6 +101,11 @@ class Dataset(torch.utils.data.Dataset[Batch]):
     def loader(self, batch_size: int | None = None, **options: Any) -> Loader:
         """Streams batches. docs/loading.md has the options, such as `shuffle` and `seed`."""
         return Loader(self, batch_size=batch_size, **options)
+
+    def show(self, step: int = 0, *, epoch: int = 0, rows: int | None = None, **options: Any) -> Shown:
+        """Prints a step of `self.loader(**options)` decoded, or its first `rows` rows."""
+        run = pb.RunRequest(schedule_json=_options.encode(options), cursor=pb.Cursor(epoch=epoch), steps=step)
+        return Shown.display(self._source.show(pb.ShowRequest(run=run, rows=rows)))
 
     def __len__(self) -> int:
         return self._description.rows
@@ -104,7 +126,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         return self.with_options(split=f"{self.options['split']}[{start}:{stop}]")
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Batch]:
-        """Fetches rows in one call, as NumPy arrays padded to a common length."""
+        """Fetches rows in one call, as NumPy arrays padded to a common length. Packed rows come as one."""
         count = len(self)
         try:
             rows = [operator.index(index) for index in indexes]
@@ -134,6 +156,16 @@ class Dataset(torch.utils.data.Dataset[Batch]):
     def num_examples(self) -> int | None:
         """None for token files whose documents the layout does not need."""
         return self._description.examples or None
+
+    @property
+    def num_dropped(self) -> int:
+        """The examples left out by a length filter, or because no label lies within `max_length`."""
+        return self._description.dropped_by_length + self._description.dropped_unlabelled
+
+    @property
+    def num_cut(self) -> int:
+        """The examples with a loss mask that `max_length` cuts."""
+        return self._description.cut_examples
 
     @property
     def num_tokens(self) -> int:

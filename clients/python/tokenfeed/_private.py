@@ -5,17 +5,10 @@ import json
 import os
 import subprocess
 import threading
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from tokenfeed._binary import binary
 from tokenfeed._errors import DataError, ServerError
-
-
-class Place(NamedTuple):
-    """Where a dataset is served."""
-
-    address: str
-    name: str
 
 
 class _Server:
@@ -70,24 +63,27 @@ _server: _Server | None = None
 _inherited: list[_Server] = []
 
 
-def serve(opening: str) -> Place:
-    """Has this process's server offer a path, given with its options as JSON."""
+def serve(openings: Iterable[str]) -> tuple[str, list[str]]:
+    """Has this process's server offer paths, each given as JSON. Returns its address and their names."""
     global _server
     with _lock:
         if _server is not None and _server.process.poll() is not None:
             _server.stop()
             _server = None
         _server = _server or _Server()
-        reply = _server.ask(opening)
-        if "error" in reply:
-            raise DataError(reply["error"])
-        return Place(_server.address, reply["name"])
+        names = []
+        for opening in openings:
+            reply = _server.ask(opening)
+            if "error" in reply:
+                raise DataError(reply["error"])
+            names.append(reply["name"])
+        return _server.address, names
 
 
-def is_running(place: Place) -> bool:
+def is_running(address: str) -> bool:
     """Whether a private server, this process's or its parent's, still has its socket."""
     try:
-        return os.lstat(os.path.dirname(place.address.removeprefix("unix:"))).st_uid == os.geteuid()
+        return os.lstat(os.path.dirname(address.removeprefix("unix:"))).st_uid == os.geteuid()
     except OSError:
         return False
 

@@ -16,7 +16,7 @@ from tokenfeed._relay import RelayChannel
 from tokenfeed._tensors import Message, parse
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
-_Request = TypeVar("_Request", pb.DescribeRequest, pb.FetchRequest, pb.StreamRequest)
+_Request = TypeVar("_Request", pb.DescribeRequest, pb.FetchRequest, pb.ShowRequest, pb.StreamRequest)
 
 # Any other status may pass, so the call is tried again.
 _FINAL: dict[StatusCode, type[Error]] = {
@@ -43,21 +43,23 @@ os.register_at_fork(after_in_child=_note_fork)
 
 @dataclass
 class Source:
-    """Some rows of a served dataset. It holds no connection, so it pickles and survives a fork."""
+    """Some rows on a server. It holds no connection, so it pickles and survives a fork."""
 
-    place: _private.Place | None
-    opening: str | None
-    """For a local path, what a private server needs to offer it."""
-    options: str
+    address: str | None
+    selection: pb.Selection
+    openings: tuple[str, ...]
+    """For local paths, what a private server needs to offer each dataset of the selection."""
     token: str | None
     retry_seconds: float
-    identity: str = ""
 
     def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
         return pb.DescribeResponse.FromString(self._call("Describe", request))
 
     def fetch(self, rows: list[int]) -> Message:
         return parse(self._call("Fetch", pb.FetchRequest(rows=rows)))
+
+    def show(self, request: pb.ShowRequest) -> pb.ShowResponse:
+        return pb.ShowResponse.FromString(self._call("Show", request))
 
     def stream(
         self,
@@ -94,21 +96,19 @@ class Source:
 
     def _channel(self, request: _Request) -> Channel:
         """Finds the server, and addresses the request to the dataset there."""
-        place, token = self.place, ""
-        if self.opening is None:
+        address, token = self.address, ""
+        if not self.openings:
             token = (self.token or os.environ.get("TOKENFEED_TOKEN", "")).strip()
-        elif place is None or not _private.is_running(place):
-            place = self.place = _private.serve(self.opening)
-        assert place is not None
-        selection = request.selection
-        selection.dataset, selection.options_json, selection.identity = (
-            place.name,
-            self.options,
-            self.identity,
-        )
-        key = (os.getpid(), place.address, token)
+        elif address is None or not _private.is_running(address):
+            address, names = _private.serve(self.openings)
+            for part, name in zip(self.selection.sources or [self.selection], names, strict=True):
+                part.dataset = name
+            self.address = address
+        assert address is not None
+        request.selection.CopyFrom(self.selection)
+        key = (os.getpid(), address, token)
         if key not in _channels:
-            _channels[key] = (RelayChannel if _forked else GrpcChannel)(place.address, token)
+            _channels[key] = (RelayChannel if _forked else GrpcChannel)(address, token)
         return _channels[key]
 
 
@@ -125,16 +125,16 @@ class _Retry:
 
     def failed(self, error: CallError) -> float:
         """Raises, or returns the seconds to wait."""
-        source, place, now = self._source, self._source.place, time.monotonic()
+        source, address, now = self._source, self._source.address, time.monotonic()
         if error.code in _FINAL:
             raise _FINAL[error.code](str(error)) from None
         if self._deadline is None:
             self._deadline = now + source.retry_seconds
-        if source.opening is not None and place is not None and error.code != StatusCode.RESOURCE_EXHAUSTED:
-            _private.stop(place.address)
-            source.place = None
+        if source.openings and address is not None and error.code != StatusCode.RESOURCE_EXHAUSTED:
+            _private.stop(address)
+            source.address = None
         if now >= self._deadline:
-            where = f"at {place.address} " if place else ""
+            where = f"at {address} " if address else ""
             raise ServerError(
                 f"the server {where}has not served this call for {source.retry_seconds:g} seconds: {error}\n"
                 "hint: check that `tokenfeed serve` runs there; retry_seconds sets how long to try"

@@ -93,7 +93,9 @@ type Selection struct {
 	Dataset     string `protobuf:"bytes,1,opt,name=dataset,proto3" json:"dataset,omitempty"`
 	OptionsJson string `protobuf:"bytes,2,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
 	// If set, the call fails unless the rows are still those that Describe gave this identity.
-	Identity      string `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
+	Identity string `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
+	// A mixture has these in place of a dataset. Its options are {"phases": [{"weights", "rows"}]}.
+	Sources       []*Selection `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *Selection) GetIdentity() string {
 		return x.Identity
 	}
 	return ""
+}
+
+func (x *Selection) GetSources() []*Selection {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
 }
 
 // Cursor is a place in a run, the same on every rank.
@@ -365,8 +374,15 @@ type DescribeResponse struct {
 	TokenizerFiles map[string][]byte `protobuf:"bytes,12,rep,name=tokenizer_files,json=tokenizerFiles,proto3" json:"tokenizer_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	RecipeJson     string            `protobuf:"bytes,13,opt,name=recipe_json,json=recipeJson,proto3" json:"recipe_json,omitempty"`
 	Run            *Run              `protobuf:"bytes,14,opt,name=run,proto3" json:"run,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Examples dropped by the length filters, or for having no label within max_length.
+	DroppedByLength   int64 `protobuf:"varint,15,opt,name=dropped_by_length,json=droppedByLength,proto3" json:"dropped_by_length,omitempty"`
+	DroppedUnlabelled int64 `protobuf:"varint,16,opt,name=dropped_unlabelled,json=droppedUnlabelled,proto3" json:"dropped_unlabelled,omitempty"`
+	// Examples with a loss mask that max_length cuts.
+	CutExamples int64 `protobuf:"varint,17,opt,name=cut_examples,json=cutExamples,proto3" json:"cut_examples,omitempty"`
+	// For a mixture, one for each source.
+	SourceUses    []*SourceUse `protobuf:"bytes,18,rep,name=source_uses,json=sourceUses,proto3" json:"source_uses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -497,6 +513,211 @@ func (x *DescribeResponse) GetRun() *Run {
 	return nil
 }
 
+func (x *DescribeResponse) GetDroppedByLength() int64 {
+	if x != nil {
+		return x.DroppedByLength
+	}
+	return 0
+}
+
+func (x *DescribeResponse) GetDroppedUnlabelled() int64 {
+	if x != nil {
+		return x.DroppedUnlabelled
+	}
+	return 0
+}
+
+func (x *DescribeResponse) GetCutExamples() int64 {
+	if x != nil {
+		return x.CutExamples
+	}
+	return 0
+}
+
+func (x *DescribeResponse) GetSourceUses() []*SourceUse {
+	if x != nil {
+		return x.SourceUses
+	}
+	return nil
+}
+
+type SourceUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows that an epoch of the mixture draws from the source.
+	Drawn int64 `protobuf:"varint,1,opt,name=drawn,proto3" json:"drawn,omitempty"`
+	// The rows in one shuffled epoch of the source.
+	Rows          int64 `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourceUse) Reset() {
+	*x = SourceUse{}
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourceUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourceUse) ProtoMessage() {}
+
+func (x *SourceUse) ProtoReflect() protoreflect.Message {
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourceUse.ProtoReflect.Descriptor instead.
+func (*SourceUse) Descriptor() ([]byte, []int) {
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SourceUse) GetDrawn() int64 {
+	if x != nil {
+		return x.Drawn
+	}
+	return 0
+}
+
+func (x *SourceUse) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+type ShowRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Selection *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	// The batch at the run's start is shown.
+	Run *RunRequest `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	// How many of its rows to show, or 0 for all.
+	Rows          int64 `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShowRequest) Reset() {
+	*x = ShowRequest{}
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShowRequest) ProtoMessage() {}
+
+func (x *ShowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShowRequest.ProtoReflect.Descriptor instead.
+func (*ShowRequest) Descriptor() ([]byte, []int) {
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ShowRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *ShowRequest) GetRun() *RunRequest {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *ShowRequest) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+// The same batch, three ways.
+type ShowResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plain         string                 `protobuf:"bytes,1,opt,name=plain,proto3" json:"plain,omitempty"`
+	Ansi          string                 `protobuf:"bytes,2,opt,name=ansi,proto3" json:"ansi,omitempty"`
+	Html          string                 `protobuf:"bytes,3,opt,name=html,proto3" json:"html,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShowResponse) Reset() {
+	*x = ShowResponse{}
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShowResponse) ProtoMessage() {}
+
+func (x *ShowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShowResponse.ProtoReflect.Descriptor instead.
+func (*ShowResponse) Descriptor() ([]byte, []int) {
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ShowResponse) GetPlain() string {
+	if x != nil {
+		return x.Plain
+	}
+	return ""
+}
+
+func (x *ShowResponse) GetAnsi() string {
+	if x != nil {
+		return x.Ansi
+	}
+	return ""
+}
+
+func (x *ShowResponse) GetHtml() string {
+	if x != nil {
+		return x.Html
+	}
+	return ""
+}
+
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The schedule, with every default filled in.
@@ -504,7 +725,7 @@ type Run struct {
 	// Restores the run at the cursor. A client may advance its "epoch" and "position".
 	StateJson string  `protobuf:"bytes,2,opt,name=state_json,json=stateJson,proto3" json:"state_json,omitempty"`
 	Cursor    *Cursor `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Rows in an epoch, over all ranks.
+	// Positions in an epoch, over all ranks: rows, or with max_tokens batches.
 	EpochRows int64 `protobuf:"varint,4,opt,name=epoch_rows,json=epochRows,proto3" json:"epoch_rows,omitempty"`
 	// Batches that each rank gets in a whole epoch.
 	EpochSteps    int64 `protobuf:"varint,5,opt,name=epoch_steps,json=epochSteps,proto3" json:"epoch_steps,omitempty"`
@@ -514,7 +735,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[5]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +747,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[5]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +760,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{5}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Run) GetScheduleJson() string {
@@ -588,7 +809,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[6]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +821,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[6]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +834,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{6}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StreamRequest) GetSelection() *Selection {
@@ -650,7 +871,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[7]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +883,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[7]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +896,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{7}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamResponse) GetPayload() []byte {
@@ -709,7 +930,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[8]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +942,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[8]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +955,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{8}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FetchRequest) GetSelection() *Selection {
@@ -762,7 +983,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[9]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +995,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[9]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1008,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{9}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FetchResponse) GetPayload() []byte {
@@ -818,7 +1039,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[10]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1051,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[10]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1064,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{10}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Batch) GetTensors() []*Tensor {
@@ -897,7 +1118,7 @@ type Tensor struct {
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +1130,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1143,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{11}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Tensor) GetKey() string {
@@ -999,11 +1220,12 @@ var File_tokenfeed_v1_tokenfeed_proto protoreflect.FileDescriptor
 
 const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
-	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"d\n" +
+	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"\x97\x01\n" +
 	"\tSelection\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x1a\n" +
-	"\bidentity\x18\x03 \x01(\tR\bidentity\":\n" +
+	"\bidentity\x18\x03 \x01(\tR\bidentity\x121\n" +
+	"\asources\x18\x04 \x03(\v2\x17.tokenfeed.v1.SelectionR\asources\":\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\"\xab\x01\n" +
@@ -1019,7 +1241,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
 	"state_json\x18\x02 \x01(\tR\tstateJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12\x14\n" +
-	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\xb4\x04\n" +
+	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\xec\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
@@ -1041,10 +1263,26 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x0ftokenizer_files\x18\f \x03(\v22.tokenfeed.v1.DescribeResponse.TokenizerFilesEntryR\x0etokenizerFiles\x12\x1f\n" +
 	"\vrecipe_json\x18\r \x01(\tR\n" +
 	"recipeJson\x12#\n" +
-	"\x03run\x18\x0e \x01(\v2\x11.tokenfeed.v1.RunR\x03run\x1aA\n" +
+	"\x03run\x18\x0e \x01(\v2\x11.tokenfeed.v1.RunR\x03run\x12*\n" +
+	"\x11dropped_by_length\x18\x0f \x01(\x03R\x0fdroppedByLength\x12-\n" +
+	"\x12dropped_unlabelled\x18\x10 \x01(\x03R\x11droppedUnlabelled\x12!\n" +
+	"\fcut_examples\x18\x11 \x01(\x03R\vcutExamples\x128\n" +
+	"\vsource_uses\x18\x12 \x03(\v2\x17.tokenfeed.v1.SourceUseR\n" +
+	"sourceUses\x1aA\n" +
 	"\x13TokenizerFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb7\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"5\n" +
+	"\tSourceUse\x12\x14\n" +
+	"\x05drawn\x18\x01 \x01(\x03R\x05drawn\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\x03R\x04rows\"\x84\x01\n" +
+	"\vShowRequest\x125\n" +
+	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12*\n" +
+	"\x03run\x18\x02 \x01(\v2\x18.tokenfeed.v1.RunRequestR\x03run\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\x03R\x04rows\"L\n" +
+	"\fShowResponse\x12\x14\n" +
+	"\x05plain\x18\x01 \x01(\tR\x05plain\x12\x12\n" +
+	"\x04ansi\x18\x02 \x01(\tR\x04ansi\x12\x12\n" +
+	"\x04html\x18\x03 \x01(\tR\x04html\"\xb7\x01\n" +
 	"\x03Run\x12#\n" +
 	"\rschedule_json\x18\x01 \x01(\tR\fscheduleJson\x12\x1d\n" +
 	"\n" +
@@ -1101,11 +1339,12 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
 	"TYPE_INT64\x10\x05\x12\x10\n" +
 	"\fTYPE_FLOAT32\x10\x06\x12\r\n" +
-	"\tTYPE_BOOL\x10\a2\xe3\x01\n" +
+	"\tTYPE_BOOL\x10\a2\xa2\x02\n" +
 	"\rLoaderService\x12I\n" +
 	"\bDescribe\x12\x1d.tokenfeed.v1.DescribeRequest\x1a\x1e.tokenfeed.v1.DescribeResponse\x12E\n" +
 	"\x06Stream\x12\x1b.tokenfeed.v1.StreamRequest\x1a\x1c.tokenfeed.v1.StreamResponse0\x01\x12@\n" +
-	"\x05Fetch\x12\x1a.tokenfeed.v1.FetchRequest\x1a\x1b.tokenfeed.v1.FetchResponseB?Z=github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1;tokenfeedv1b\x06proto3"
+	"\x05Fetch\x12\x1a.tokenfeed.v1.FetchRequest\x1a\x1b.tokenfeed.v1.FetchResponse\x12=\n" +
+	"\x04Show\x12\x19.tokenfeed.v1.ShowRequest\x1a\x1a.tokenfeed.v1.ShowResponseB?Z=github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1;tokenfeedv1b\x06proto3"
 
 var (
 	file_tokenfeed_v1_tokenfeed_proto_rawDescOnce sync.Once
@@ -1120,7 +1359,7 @@ func file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP() []byte {
 }
 
 var file_tokenfeed_v1_tokenfeed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(Type)(0),                // 0: tokenfeed.v1.Type
 	(*Selection)(nil),        // 1: tokenfeed.v1.Selection
@@ -1128,41 +1367,50 @@ var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(*DescribeRequest)(nil),  // 3: tokenfeed.v1.DescribeRequest
 	(*RunRequest)(nil),       // 4: tokenfeed.v1.RunRequest
 	(*DescribeResponse)(nil), // 5: tokenfeed.v1.DescribeResponse
-	(*Run)(nil),              // 6: tokenfeed.v1.Run
-	(*StreamRequest)(nil),    // 7: tokenfeed.v1.StreamRequest
-	(*StreamResponse)(nil),   // 8: tokenfeed.v1.StreamResponse
-	(*FetchRequest)(nil),     // 9: tokenfeed.v1.FetchRequest
-	(*FetchResponse)(nil),    // 10: tokenfeed.v1.FetchResponse
-	(*Batch)(nil),            // 11: tokenfeed.v1.Batch
-	(*Tensor)(nil),           // 12: tokenfeed.v1.Tensor
-	nil,                      // 13: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	(*SourceUse)(nil),        // 6: tokenfeed.v1.SourceUse
+	(*ShowRequest)(nil),      // 7: tokenfeed.v1.ShowRequest
+	(*ShowResponse)(nil),     // 8: tokenfeed.v1.ShowResponse
+	(*Run)(nil),              // 9: tokenfeed.v1.Run
+	(*StreamRequest)(nil),    // 10: tokenfeed.v1.StreamRequest
+	(*StreamResponse)(nil),   // 11: tokenfeed.v1.StreamResponse
+	(*FetchRequest)(nil),     // 12: tokenfeed.v1.FetchRequest
+	(*FetchResponse)(nil),    // 13: tokenfeed.v1.FetchResponse
+	(*Batch)(nil),            // 14: tokenfeed.v1.Batch
+	(*Tensor)(nil),           // 15: tokenfeed.v1.Tensor
+	nil,                      // 16: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
 }
 var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
-	1,  // 0: tokenfeed.v1.DescribeRequest.selection:type_name -> tokenfeed.v1.Selection
-	4,  // 1: tokenfeed.v1.DescribeRequest.run:type_name -> tokenfeed.v1.RunRequest
-	2,  // 2: tokenfeed.v1.RunRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	13, // 3: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
-	6,  // 4: tokenfeed.v1.DescribeResponse.run:type_name -> tokenfeed.v1.Run
-	2,  // 5: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
-	1,  // 6: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
-	2,  // 7: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	11, // 8: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
-	1,  // 9: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
-	11, // 10: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
-	12, // 11: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
-	0,  // 12: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
-	0,  // 13: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
-	3,  // 14: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
-	7,  // 15: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
-	9,  // 16: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
-	5,  // 17: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
-	8,  // 18: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
-	10, // 19: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
-	17, // [17:20] is the sub-list for method output_type
-	14, // [14:17] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	1,  // 0: tokenfeed.v1.Selection.sources:type_name -> tokenfeed.v1.Selection
+	1,  // 1: tokenfeed.v1.DescribeRequest.selection:type_name -> tokenfeed.v1.Selection
+	4,  // 2: tokenfeed.v1.DescribeRequest.run:type_name -> tokenfeed.v1.RunRequest
+	2,  // 3: tokenfeed.v1.RunRequest.cursor:type_name -> tokenfeed.v1.Cursor
+	16, // 4: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	9,  // 5: tokenfeed.v1.DescribeResponse.run:type_name -> tokenfeed.v1.Run
+	6,  // 6: tokenfeed.v1.DescribeResponse.source_uses:type_name -> tokenfeed.v1.SourceUse
+	1,  // 7: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
+	4,  // 8: tokenfeed.v1.ShowRequest.run:type_name -> tokenfeed.v1.RunRequest
+	2,  // 9: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
+	1,  // 10: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
+	2,  // 11: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
+	14, // 12: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
+	1,  // 13: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
+	14, // 14: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
+	15, // 15: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
+	0,  // 16: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
+	0,  // 17: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
+	3,  // 18: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
+	10, // 19: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
+	12, // 20: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
+	7,  // 21: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
+	5,  // 22: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
+	11, // 23: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
+	13, // 24: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
+	8,  // 25: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
+	22, // [22:26] is the sub-list for method output_type
+	18, // [18:22] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_tokenfeed_v1_tokenfeed_proto_init() }
@@ -1176,7 +1424,7 @@ func file_tokenfeed_v1_tokenfeed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tokenfeed_v1_tokenfeed_proto_rawDesc), len(file_tokenfeed_v1_tokenfeed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

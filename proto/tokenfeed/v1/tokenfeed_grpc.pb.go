@@ -22,6 +22,7 @@ const (
 	LoaderService_Describe_FullMethodName = "/tokenfeed.v1.LoaderService/Describe"
 	LoaderService_Stream_FullMethodName   = "/tokenfeed.v1.LoaderService/Stream"
 	LoaderService_Fetch_FullMethodName    = "/tokenfeed.v1.LoaderService/Fetch"
+	LoaderService_Show_FullMethodName     = "/tokenfeed.v1.LoaderService/Show"
 )
 
 // LoaderServiceClient is the client API for LoaderService service.
@@ -37,6 +38,8 @@ type LoaderServiceClient interface {
 	Stream(ctx context.Context, in *StreamRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamResponse], error)
 	// Fetch returns one batch of rows of the unshuffled order.
 	Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (*FetchResponse, error)
+	// Show returns one batch as text for a person.
+	Show(ctx context.Context, in *ShowRequest, opts ...grpc.CallOption) (*ShowResponse, error)
 }
 
 type loaderServiceClient struct {
@@ -86,6 +89,16 @@ func (c *loaderServiceClient) Fetch(ctx context.Context, in *FetchRequest, opts 
 	return out, nil
 }
 
+func (c *loaderServiceClient) Show(ctx context.Context, in *ShowRequest, opts ...grpc.CallOption) (*ShowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ShowResponse)
+	err := c.cc.Invoke(ctx, LoaderService_Show_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // LoaderServiceServer is the server API for LoaderService service.
 // All implementations must embed UnimplementedLoaderServiceServer
 // for forward compatibility.
@@ -99,6 +112,8 @@ type LoaderServiceServer interface {
 	Stream(*StreamRequest, grpc.ServerStreamingServer[StreamResponse]) error
 	// Fetch returns one batch of rows of the unshuffled order.
 	Fetch(context.Context, *FetchRequest) (*FetchResponse, error)
+	// Show returns one batch as text for a person.
+	Show(context.Context, *ShowRequest) (*ShowResponse, error)
 	mustEmbedUnimplementedLoaderServiceServer()
 }
 
@@ -117,6 +132,9 @@ func (UnimplementedLoaderServiceServer) Stream(*StreamRequest, grpc.ServerStream
 }
 func (UnimplementedLoaderServiceServer) Fetch(context.Context, *FetchRequest) (*FetchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Fetch not implemented")
+}
+func (UnimplementedLoaderServiceServer) Show(context.Context, *ShowRequest) (*ShowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Show not implemented")
 }
 func (UnimplementedLoaderServiceServer) mustEmbedUnimplementedLoaderServiceServer() {}
 func (UnimplementedLoaderServiceServer) testEmbeddedByValue()                       {}
@@ -186,6 +204,24 @@ func _LoaderService_Fetch_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LoaderService_Show_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ShowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LoaderServiceServer).Show(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LoaderService_Show_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LoaderServiceServer).Show(ctx, req.(*ShowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // LoaderService_ServiceDesc is the grpc.ServiceDesc for LoaderService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -200,6 +236,10 @@ var LoaderService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Fetch",
 			Handler:    _LoaderService_Fetch_Handler,
+		},
+		{
+			MethodName: "Show",
+			Handler:    _LoaderService_Show_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -26,14 +26,16 @@ TYPE_FLOAT32: Type
 TYPE_BOOL: Type
 
 class Selection(_message.Message):
-    __slots__ = ("dataset", "options_json", "identity")
+    __slots__ = ("dataset", "options_json", "identity", "sources")
     DATASET_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     dataset: str
     options_json: str
     identity: str
-    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ...) -> None: ...
+    sources: _containers.RepeatedCompositeFieldContainer[Selection]
+    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ...) -> None: ...
 
 class Cursor(_message.Message):
     __slots__ = ("epoch", "position")
@@ -68,7 +70,7 @@ class RunRequest(_message.Message):
     def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run")
+    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses")
     class TokenizerFilesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -90,6 +92,10 @@ class DescribeResponse(_message.Message):
     TOKENIZER_FILES_FIELD_NUMBER: _ClassVar[int]
     RECIPE_JSON_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_UNLABELLED_FIELD_NUMBER: _ClassVar[int]
+    CUT_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_USES_FIELD_NUMBER: _ClassVar[int]
     identity: str
     options_json: str
     rows: int
@@ -104,7 +110,39 @@ class DescribeResponse(_message.Message):
     tokenizer_files: _containers.ScalarMap[str, bytes]
     recipe_json: str
     run: Run
-    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ...) -> None: ...
+    dropped_by_length: int
+    dropped_unlabelled: int
+    cut_examples: int
+    source_uses: _containers.RepeatedCompositeFieldContainer[SourceUse]
+    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ...) -> None: ...
+
+class SourceUse(_message.Message):
+    __slots__ = ("drawn", "rows")
+    DRAWN_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    drawn: int
+    rows: int
+    def __init__(self, drawn: _Optional[int] = ..., rows: _Optional[int] = ...) -> None: ...
+
+class ShowRequest(_message.Message):
+    __slots__ = ("selection", "run", "rows")
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    selection: Selection
+    run: RunRequest
+    rows: int
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., rows: _Optional[int] = ...) -> None: ...
+
+class ShowResponse(_message.Message):
+    __slots__ = ("plain", "ansi", "html")
+    PLAIN_FIELD_NUMBER: _ClassVar[int]
+    ANSI_FIELD_NUMBER: _ClassVar[int]
+    HTML_FIELD_NUMBER: _ClassVar[int]
+    plain: str
+    ansi: str
+    html: str
+    def __init__(self, plain: _Optional[str] = ..., ansi: _Optional[str] = ..., html: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
     __slots__ = ("schedule_json", "state_json", "cursor", "epoch_rows", "epoch_steps")

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	"github.com/tokenfeed/tokenfeed/report"
+)
+
+func showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show DATASET",
+		Short: "Print what one step of a run holds, decoded",
+		Long: "Print what one step of a run holds, decoded. The flags are the options of tokenfeed.Dataset and its\n" +
+			"loader, with the same defaults: give --shuffle and --seed as the run did.",
+		Example: "  tokenfeed show web --layout window --max-length 2048 --batch-size 32 --shuffle --step 41200",
+		Args:    cobra.ExactArgs(1),
+	}
+	open := addOpenFlags(cmd)
+	givenOptions := addOptionFlags(cmd, loader.Options{}, "Dataset")
+	givenSchedule := addOptionFlags(cmd, loader.Schedule{}, "loader")
+	flags := cmd.Flags()
+	step := flags.Int64("step", 0, "batches that this rank has had since the start of --epoch")
+	epoch := flags.Int64("epoch", 0, "epoch from which --step counts")
+	endless := flags.Bool("endless", false, "the loader had epochs=None")
+	shown := flags.Int("rows", 0, "show only this many rows")
+	colour := flags.Bool("color", term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "", "colour the labelled tokens")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dataset, err := open(args[0])
+		if err != nil {
+			return err
+		}
+		schedule := givenSchedule()
+		if *endless {
+			schedule["epochs"] = nil
+		}
+		rows, err := loader.Open(cmd.Context(), dataset, toJSON(givenOptions()))
+		if err != nil {
+			return err
+		}
+		order, err := rows.Order(cmd.Context(), report.WithBatchSize(toJSON(schedule)))
+		if err != nil {
+			return err
+		}
+		at, err := order.Seek(loader.Cursor{Epoch: *epoch}, *step)
+		if err != nil {
+			return err
+		}
+		decoded, err := report.ShowStep(order, at, *shown)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), decoded.Text(*colour))
+		return err
+	}
+	return cmd
+}
+
+// addOptionFlags adds a flag for each of a struct's options, and returns what collects those that
+// were given. Their defaults and checks stay in the loader.
+func addOptionFlags(cmd *cobra.Command, options any, owner string) func() map[string]any {
+	values := map[string]any{}
+	flagName := func(option string) string { return strings.ReplaceAll(option, "_", "-") }
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(options)) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		flag, usage, kind := flagName(name), "the "+owner+" option "+name, field.Type
+		if kind.Kind() == reflect.Pointer {
+			kind = kind.Elem()
+		}
+		switch kind.Kind() {
+		case reflect.Bool:
+			values[name] = cmd.Flags().Bool(flag, false, usage)
+		case reflect.String:
+			values[name] = cmd.Flags().String(flag, "", usage)
+		case reflect.Int64:
+			values[name] = cmd.Flags().Int64(flag, 0, usage)
+		case reflect.Uint64:
+			values[name] = cmd.Flags().Uint64(flag, 0, usage)
+		case reflect.Float64:
+			values[name] = cmd.Flags().Float64(flag, 0, usage)
+		}
+	}
+	return func() map[string]any {
+		given := map[string]any{}
+		for name, value := range values {
+			if cmd.Flags().Changed(flagName(name)) {
+				given[name] = value
+			}
+		}
+		return given
+	}
+}
+
+// toJSON gives invalid JSON, which the loader refuses, for a number such as NaN.
+func toJSON(options map[string]any) string {
+	data, err := json.Marshal(options)
+	if err != nil {
+		return err.Error()
+	}
+	return string(data)
+}

@@ -1,0 +1,104 @@
+package loader
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// groupSize is the run of positions that group_by_length sorts.
+const groupSize = 1 << groupBits
+
+const groupBits = 14
+
+// A group is a run of positions in the order of their examples' lengths.
+type group struct {
+	epoch, first int64
+	positions    []int64
+}
+
+// sortedGroup returns the group that starts at a position. Groups run alternately from long to
+// short and back, so that lengths never jump, and the first batch shows whether memory suffices.
+func (o *Order) sortedGroup(reader *shards.Reader, e epoch, first int64) (*group, error) {
+	if g := o.group.Load(); g != nil && g.epoch == e.number && g.first == first {
+		return g, nil
+	}
+	g := &group{e.number, first, make([]int64, min(groupSize, o.EpochRows-first))}
+	for i := range g.positions {
+		g.positions[i] = first + int64(i)
+	}
+	p := picks{reader: reader}
+	if err := p.add(o.layout, g.positions, e); err != nil {
+		return nil, err
+	}
+	extents := make([]shards.Extent, len(g.positions))
+	if err := reader.Extents(o.Rows.split, p.examples, extents); err != nil {
+		return nil, err
+	}
+	sign := int64(first/groupSize%2*2 - 1)
+	for i, extent := range extents {
+		g.positions[i] = sign*o.Rows.cutLength(int64(extent.Length))<<groupBits | int64(i)
+	}
+	slices.Sort(g.positions)
+	for i, sorted := range g.positions {
+		g.positions[i] = first + sorted&(groupSize-1)
+	}
+	o.group.Store(g)
+	return g, nil
+}
+
+// budgetLayout cuts the examples, longest first, into batches of at most some tokens. The cuts
+// are the same in every epoch; which example of a length goes where is not.
+type budgetLayout struct {
+	sorted  *byLength
+	runs    []budgetRun
+	starts  []int64 // each run's first batch
+	batches int64
+}
+
+// A budgetRun is consecutive batches of one size. The first ends at end in the sorted list.
+type budgetRun struct{ end, size int64 }
+
+func (r *Rows) newBudgetLayout(sorted *byLength, maxTokens int64) (*budgetLayout, error) {
+	l := &budgetLayout{sorted: sorted}
+	for end := r.examples.count; end > 0; {
+		entry := runAt(sorted.starts, end-1)
+		cost := r.rowsEach() * r.paddedLength(r.cutLength(sorted.histogram[entry].Length))
+		if cost > maxTokens {
+			return nil, fmt.Errorf("max_tokens is %d, but one example takes %d\nhint: raise max_tokens, or set max_length or drop_longer_than", maxTokens, cost)
+		}
+		size := min(maxTokens/cost, MaxBatchSize)
+		batches := ceilDiv(end-sorted.starts[entry], size)
+		l.runs, l.starts = append(l.runs, budgetRun{end, size}), append(l.starts, l.batches)
+		l.batches += batches
+		end -= batches * size
+	}
+	return l, nil
+}
+
+func (l *budgetLayout) count(bool) int64 { return l.batches }
+
+func (l *budgetLayout) pick(p *picks, positions []int64, e epoch) error {
+	e.shuffle(positions, l.batches)
+	first := len(p.examples)
+	for _, batch := range positions {
+		at := runAt(l.starts, batch)
+		end := l.runs[at].end - (batch-l.starts[at])*l.runs[at].size
+		for start := max(0, end-l.runs[at].size); start < end; {
+			entry := runAt(l.sorted.starts, start)
+			class, classStart := l.sorted.histogram[entry], l.sorted.starts[entry]
+			before := len(p.examples)
+			for ; start < min(end, classStart+class.Count); start++ {
+				p.examples = append(p.examples, start-classStart)
+			}
+			places := p.examples[before:]
+			e.ofLength(class.Length).shuffle(places, class.Count)
+			for i := range places {
+				places[i] += classStart
+			}
+		}
+		p.ends = append(p.ends, len(p.examples))
+	}
+	return p.reader.Lookup(l.sorted.list, p.examples[first:])
+}

@@ -1,0 +1,59 @@
+package loader
+
+// A dealer turns steps into picks. It collects positions, so that many are shuffled at once.
+type dealer struct {
+	order     *Order
+	picks     *picks
+	epoch     epoch
+	positions []int64
+}
+
+func (d *dealer) deal(steps []step) error {
+	o := d.order
+	for _, s := range steps {
+		for position, end := s.first.Position, s.first.Position+s.units; position < end; {
+			number, first := s.first.Epoch, position%o.EpochRows
+			if o.Schedule.Epochs == nil {
+				number += position / o.EpochRows
+			}
+			if len(d.positions) == 0 || number != d.epoch.number {
+				if err := d.flush(); err != nil {
+					return err
+				}
+				d.epoch = newEpoch(key(*o.Schedule.Seed), number, o.Schedule.Shuffle)
+			}
+			n, err := d.collect(first, min(end-position, o.EpochRows-first))
+			if err != nil {
+				return err
+			}
+			position += n
+		}
+	}
+	return d.flush()
+}
+
+// collect adds up to count positions from first on, and returns how many.
+func (d *dealer) collect(first, count int64) (int64, error) {
+	if !d.order.Schedule.GroupByLength {
+		for i := range count {
+			d.positions = append(d.positions, first+i)
+		}
+		return count, nil
+	}
+	g, err := d.order.sortedGroup(d.picks.reader, d.epoch, first-first%groupSize)
+	if err != nil {
+		return 0, err
+	}
+	sorted := g.positions[first%groupSize:]
+	count = min(count, int64(len(sorted)))
+	d.positions = append(d.positions, sorted[:count]...)
+	return count, nil
+}
+
+func (d *dealer) flush() error {
+	positions := d.positions
+	if d.positions = positions[:0]; len(positions) == 0 {
+		return nil
+	}
+	return d.picks.add(d.order.layout, positions, d.epoch)
+}

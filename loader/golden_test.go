@@ -1,0 +1,181 @@
+package loader
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// The golden datasets, states and batches stand for what users have stored. Every release must
+// read them alike, so -add only writes what is missing.
+const goldenFolder = "../testdata/golden/v1"
+
+var addGolden = flag.Bool("add", false, "write the golden datasets and runs that are missing")
+
+func TestMain(m *testing.M) {
+	cache := must(os.MkdirTemp("", "tokenfeed-cache-"))
+	defer os.RemoveAll(cache)
+	os.Setenv("TOKENFEED_CACHE", cache)
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type goldenRun struct {
+	datasets                   []string
+	options, schedule, mixture string
+}
+
+var goldenRuns = map[string]goldenRun{
+	"pad":             {[]string{"documents"}, `{"padding_side": "left"}`, `"batch_size": 3`, ""},
+	"window":          {[]string{"documents"}, `{"layout": "window", "max_length": 7, "split": "train[1:]"}`, `"batch_size": 2`, ""},
+	"pack":            {[]string{"documents"}, `{"layout": "pack", "max_length": 8}`, `"batch_size": 2`, ""},
+	"pack-spread":     {[]string{"documents"}, `{"layout": "pack", "max_length": 16, "packing": "spread", "flatten": true}`, `"batch_size": 2`, ""},
+	"group-by-length": {[]string{"documents"}, `{"drop_shorter_than": 2}`, `"batch_size": 3, "group_by_length": true`, ""},
+	"max-tokens":      {[]string{"documents"}, `{}`, `"max_tokens": 20`, ""},
+	"classes":         {[]string{"classes"}, `{"max_length": 6}`, `"batch_size": 3, "rank": 1, "world_size": 2`, ""},
+	"multi-label":     {[]string{"multi-label"}, `{}`, `"batch_size": 2`, ""},
+	"scores":          {[]string{"scores"}, `{}`, `"batch_size": 2`, ""},
+	"chat":            {[]string{"chat"}, `{"layout": "pack", "max_length": 6}`, `"batch_size": 2`, ""},
+	"masks":           {[]string{"masks"}, `{"mlm_probability": 0.5, "whole_word_mask": true}`, `"batch_size": 4`, ""},
+	"tags":            {[]string{"tags"}, `{"max_length": 5}`, `"batch_size": 2`, ""},
+	"seq2seq":         {[]string{"seq2seq"}, `{"max_length": 4, "max_target_length": 3}`, `"batch_size": 2`, ""},
+	"preference":      {[]string{"preference"}, `{"max_length": 6}`, `"batch_size": 2`, ""},
+	"mixture": {
+		[]string{"documents", "chat"}, `{"layout": "pack", "max_length": 8}`, `"batch_size": 3, "epochs": null`,
+		`{"phases": [{"weights": [3, 1], "rows": 4}, {"weights": [1, 1], "rows": 3}]}`,
+	},
+}
+
+type goldenRecord struct {
+	State   json.RawMessage
+	Batches []map[string][]float64
+}
+
+func TestGoldenStatesGiveGoldenBatches(t *testing.T) {
+	for name, run := range goldenRuns {
+		t.Run(name, func(t *testing.T) {
+			var sources []*Rows
+			for _, dataset := range run.datasets {
+				dir := filepath.Join(goldenFolder, dataset)
+				if _, err := os.Stat(dir); *addGolden && errors.Is(err, fs.ErrNotExist) {
+					writeGoldenDataset(t, dir)
+				}
+				sources = append(sources, must(Open(t.Context(), must(shards.Open(dir, shards.Options{})), run.options)))
+			}
+			rows := sources[0]
+			if run.mixture != "" {
+				rows = must(Mix(sources, run.mixture))
+			}
+			order := must(rows.Order(t.Context(), `{"shuffle": true, "seed": 11, `+run.schedule+`}`))
+			path := filepath.Join(goldenFolder, name+".json")
+			if _, err := os.Stat(path); *addGolden && errors.Is(err, fs.ErrNotExist) {
+				at := must(order.Seek(Cursor{Epoch: 2}, 1))
+				record := goldenRecord{json.RawMessage(order.State(at)), batchesAt(order, at)}
+				must(0, os.WriteFile(path, []byte(mustJSON(record)+"\n"), 0o644))
+			}
+			var want goldenRecord
+			must(0, json.Unmarshal(must(os.ReadFile(path)), &want))
+			restored, at, err := order.Restore(string(want.State))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := batchesAt(restored, at); !reflect.DeepEqual(got, want.Batches) {
+				t.Fatalf("got  %v\nwant %v", got, want.Batches)
+			}
+		})
+	}
+}
+
+// batchesAt starts from a dirty buffer, and also wants none of its bytes to be sent.
+func batchesAt(order *Order, at Cursor) (batches []map[string][]float64) {
+	var payloads [2][]byte
+	for i := range payloads {
+		var collator Collator
+		buffer := make([]byte, 1<<16)
+		fill(buffer, byte(0xA0+i))
+		message := must(collator.Stream(order, at, 4, buffer))
+		payloads[i], batches = message.Payload, nil
+		for _, batch := range message.Batches {
+			values := map[string][]float64{}
+			for _, tensor := range batch.Tensors {
+				values[tensor.Key] = tensor.Values(message.Payload)
+			}
+			batches = append(batches, values)
+		}
+	}
+	if !reflect.DeepEqual(payloads[0], payloads[1]) {
+		panic("a payload holds bytes of the buffer's last use")
+	}
+	return batches
+}
+
+func writeGoldenDataset(t *testing.T, dir string) {
+	meaning, fields := shards.Meaning{Task: shards.TaskLM}, []shards.Field(nil)
+	names := &shards.Labels{Type: shards.LabelName, Count: 3, Names: []string{"a", "b", "c"}}
+	var files map[string][]byte
+	switch filepath.Base(dir) {
+	case "classes":
+		meaning = shards.Meaning{
+			Task: shards.TaskClassify, Labels: names, Kept: []shards.KeptColumn{{Name: "year", Whole: true}, {Name: "weight"}},
+			Template: shards.Template{Before: 1, Between: 1, After: 1, TypeIDs: []int{0, 0, 0, 1, 1}},
+		}
+		fields = []shards.Field{shards.FieldBoundary, shards.FieldClass, shards.FieldKept}
+	case "multi-label":
+		names.Type = shards.LabelMulti
+		meaning, fields = shards.Meaning{Task: shards.TaskClassify, Labels: names}, []shards.Field{shards.FieldClasses}
+	case "scores":
+		meaning, fields = shards.Meaning{Task: shards.TaskClassify, Labels: &shards.Labels{Type: shards.LabelFloat, Count: 1}}, []shards.Field{shards.FieldValue}
+	case "chat":
+		fields = []shards.Field{shards.FieldLossMask}
+	case "masks":
+		meaning = shards.Meaning{
+			Task: shards.TaskMLM, Special: shards.SpecialIDs{Mask: new(uint32(99)), All: []uint32{0, 1, 99}},
+			Tokenizer: &shards.Tokenizer{Name: "none", VocabSize: 100}, Continuations: []byte{0xAA, 0xAA, 0xAA, 0xAA, 0xAA},
+		}
+		files = map[string][]byte{"tokenizer.json": []byte("{}")}
+	case "tags":
+		meaning, fields = shards.Meaning{Task: shards.TaskTags, Labels: names, Template: shards.Template{Before: 1, After: 1}}, []shards.Field{shards.FieldTags}
+	case "seq2seq":
+		meaning, fields = shards.Meaning{Task: shards.TaskSeq2Seq, Template: shards.Template{After: 1}}, []shards.Field{shards.FieldBoundary}
+	case "preference":
+		meaning, fields = shards.Meaning{Task: shards.TaskPreference}, []shards.Field{shards.FieldBoundary, shards.FieldLossMask}
+	}
+	build := must(shards.Begin(t.Context(), dir, false))
+	defer build.Close()
+	split := must(build.Split("train", fields...))
+	var classMap []uint32
+	if meaning.Labels != nil && meaning.Labels.Names != nil {
+		for _, name := range []string{"c", "a", "b"} {
+			must(build.Class([]byte(name)))
+		}
+		classMap = []uint32{2, 0, 1}
+	}
+	id := uint32(1)
+	for i, length := range []int{3, 7, 4, 12, 3, 5, 4, 4, 19, 6, 3, 5} {
+		example := shards.Example{Boundary: (length + 1) / 2, Class: uint32(i % 3), Classes: []uint32{0, 2}[:i%3], Value: float32(i) / 4}
+		example.Kept = []float64{float64(2000 + i), float64(i) / 2}
+		if filepath.Base(dir) == "documents" && i == 10 {
+			id = 70_000 // starts a second, wider shard
+		}
+		for place := range length {
+			example.Tokens, example.LossMask = append(example.Tokens, id), append(example.LossMask, byte(min(place%4, 1)))
+			example.Tags = append(example.Tags, uint32(place%4)-1)
+			id++
+		}
+		must(0, split.Add(&example))
+	}
+	must(build.Commit(meaning, classMap, files))
+}

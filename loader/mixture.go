@@ -1,0 +1,183 @@
+package loader
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math/big"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// Limits on a mixture.
+const (
+	MaxSources     = 4096
+	MaxPhases      = 256
+	maxMixtureRows = 1 << 44
+)
+
+type mixtureOptions struct {
+	Phases []struct {
+		Weights []float64 `json:"weights"`
+		Rows    *int64    `json:"rows"`
+	} `json:"phases"`
+}
+
+// Mix draws rows from several sources. options is a JSON object whose "phases" each have "rows"
+// and "weights", one for each source.
+func Mix(sources []*Rows, options string) (*Rows, error) {
+	var given mixtureOptions
+	if err := decodeOptions(options, &given); err != nil {
+		return nil, err
+	}
+	err := cmp.Or(within("the number of sources", new(int64(len(sources))), 1, MaxSources), within("the number of phases", new(int64(len(given.Phases))), 1, MaxPhases))
+	if err != nil {
+		return nil, err
+	}
+	var phases [][]int64
+	for _, phase := range given.Phases {
+		counts, err := apportion(phase.Weights, phase.Rows, len(sources))
+		if err != nil {
+			return nil, err
+		}
+		phases = append(phases, counts)
+	}
+	r, err := joinSources(sources)
+	if err != nil {
+		return nil, err
+	}
+	r.layout = newMixtureLayout(r.sources, phases)
+	c := content{Phases: phases}
+	for _, s := range sources {
+		c.Sources = append(c.Sources, s.content)
+	}
+	r.identify(c)
+	return r, nil
+}
+
+// apportion shares rows out by largest remainder, reading weights as the decimals that were typed.
+func apportion(weights []float64, rows *int64, sources int) ([]int64, error) {
+	if rows == nil {
+		return nil, errors.New("a mixture needs rows, the number that it draws")
+	}
+	if err := within("rows", rows, 1, maxMixtureRows); err != nil {
+		return nil, err
+	}
+	if len(weights) != sources || slices.Min(weights) < 0 || slices.Max(weights) == 0 {
+		return nil, fmt.Errorf("the weights are %v\nhint: give each of the %d sources a weight of 0 or more, and at least one more than 0", weights, sources)
+	}
+	shares, total := make([]*big.Rat, sources), new(big.Rat)
+	for i, weight := range weights {
+		shares[i], _ = new(big.Rat).SetString(strconv.FormatFloat(weight, 'e', -1, 64))
+		total.Add(total, shares[i])
+	}
+	counts, order, left := make([]int64, sources), make([]int, sources), *rows
+	for i, share := range shares {
+		share.Mul(share, big.NewRat(*rows, 1)).Quo(share, total)
+		counts[i], order[i] = new(big.Int).Quo(share.Num(), share.Denom()).Int64(), i
+		share.Sub(share, big.NewRat(counts[i], 1))
+		left -= counts[i]
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return shares[b].Cmp(shares[a]) })
+	for _, i := range order[:left] {
+		counts[i]++
+	}
+	return counts, nil
+}
+
+// joinSources makes rows, as yet with no layout, that gather from all the sources at once.
+func joinSources(sources []*Rows) (*Rows, error) {
+	// A source with a tokenizer knows the pad id; other tools' files only have a default.
+	leader := max(0, slices.IndexFunc(sources, func(s *Rows) bool { return s.Dataset.Tokenizer != nil }))
+	lead := sources[leader]
+	r := &Rows{Options: lead.Options, Dataset: &shards.Dataset{Path: "the mixture", Meaning: lead.Dataset.Meaning, LargestIDKnown: true}}
+	var splits []*shards.Split
+	var firstExample, firstToken int64
+	for i, s := range sources {
+		if err := checkAlike(lead, s); err != nil {
+			return nil, fmt.Errorf("sources %d (%s) and %d (%s) cannot be mixed: %w", leader, lead.Dataset.Path, i, s.Dataset.Path, err)
+		}
+		r.sources, splits = append(r.sources, source{s, s.sources[0].template, firstExample, firstToken}), append(splits, s.split)
+		firstExample, firstToken = firstExample+s.split.Examples(), firstToken+s.split.Tokens()
+		r.Examples, r.Tokens = r.Examples+s.Examples, r.Tokens+s.Tokens
+		r.Filtered = Filtered{r.Filtered.ByLength + s.Filtered.ByLength, r.Filtered.Unlabelled + s.Filtered.Unlabelled, r.Filtered.Cut + s.Filtered.Cut}
+		r.Dataset.LargestID = max(r.Dataset.LargestID, s.Dataset.LargestID)
+		r.Dataset.LargestIDKnown = r.Dataset.LargestIDKnown && s.Dataset.LargestIDKnown
+	}
+	if t := lead.Dataset.Tokenizer; t != nil {
+		r.Dataset.Path = lead.Dataset.Path // where the tokenizer's files lie
+		r.Options.VocabSize = cmp.Or(r.Options.VocabSize, new(int64(t.VocabSize)))
+	}
+	r.useSplit(shards.Join(splits))
+	return r, nil
+}
+
+func checkAlike(a, b *Rows) error {
+	da, db := a.Dataset, b.Dataset
+	if err := checkSameTokenizer(da, db); err != nil {
+		return fmt.Errorf("%w\nhint: build both with one tokenizer", err)
+	}
+	fields := func(r *Rows) []shards.Field {
+		return slices.DeleteFunc(slices.Clone(r.split.Fields), func(f shards.Field) bool { return f == shards.FieldLossMask })
+	}
+	if da.Task != db.Task || !slices.Equal(fields(a), fields(b)) || !slices.Equal(da.Kept, db.Kept) {
+		return fmt.Errorf("one is for the task %s with %v, and the other for %s with %v\nhint: build both the same way", da.Task, fields(a), db.Task, fields(b))
+	}
+	if !reflect.DeepEqual(da.Labels, db.Labels) {
+		return errors.New("their labels differ\nhint: build one with --like the other")
+	}
+	// What only chooses or orders a source's examples may differ.
+	shape := func(r *Rows) Options {
+		o := r.Options
+		o.Split, o.Packing, o.PadID, o.DropShorterThan, o.DropLongerThan = "", "", nil, nil, nil
+		return o
+	}
+	if differences := differentOptions(shape(a), shape(b), "%s is %s in one and %s in the other"); len(differences) > 0 {
+		return fmt.Errorf("%s\nhint: open both with the same options", differences[0])
+	}
+	return nil
+}
+
+// checkSameTokenizer lets the settings differ, such as which token ends a document.
+func checkSameTokenizer(a, b *shards.Dataset) error {
+	switch {
+	case a.Tokenizer == nil:
+		return nil
+	case b.Tokenizer == nil:
+		if int(b.LargestID) >= a.Tokenizer.VocabSize {
+			return fmt.Errorf("one has the id %d, which the other's tokenizer lacks", b.LargestID)
+		}
+		return nil
+	case a.Tokenizer.Hash == b.Tokenizer.Hash:
+		return nil
+	}
+	first, firstErr := a.TokenizerFiles()
+	second, secondErr := b.TokenizerFiles()
+	if err := cmp.Or(firstErr, secondErr); err != nil {
+		return err
+	}
+	if !bytes.Equal(first["tokenizer.json"], second["tokenizer.json"]) {
+		return fmt.Errorf("their tokenizers differ: %q and %q", a.Tokenizer.Name, b.Tokenizer.Name)
+	}
+	return nil
+}
+
+// A SourceUse says how much of a source one epoch of a mixture draws.
+type SourceUse struct {
+	// Rows is the number in one shuffled epoch of the source.
+	Drawn, Rows int64
+}
+
+// SourceUses reports on each source of a mixture. It is nil for other rows.
+func (r *Rows) SourceUses() (uses []SourceUse) {
+	if mixture, ok := r.layout.(*mixtureLayout); ok {
+		for i, s := range r.sources {
+			uses = append(uses, SourceUse{mixture.totals[i], s.layout.count(true)})
+		}
+	}
+	return uses
+}

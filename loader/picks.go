@@ -1,0 +1,87 @@
+package loader
+
+import "github.com/tokenfeed/tokenfeed/shards"
+
+// A layout turns positions into units. A unit is a row, or for a token budget a whole batch.
+type layout interface {
+	// count is the number of units in an epoch.
+	count(shuffled bool) int64
+	// pick adds the units at these positions of an epoch to p. It may overwrite the positions.
+	pick(p *picks, positions []int64, e epoch) error
+}
+
+// An epoch holds what is keyed by a seed and an epoch's number.
+type epoch struct {
+	seed, key key
+	number    int64
+	shuffled  bool
+}
+
+func newEpoch(seed key, number int64, shuffled bool) epoch {
+	return epoch{seed: seed, key: seed.derive(forEpoch, uint64(number)), number: number, shuffled: shuffled}
+}
+
+// shuffle replaces positions among count by the units that lie there.
+func (e epoch) shuffle(positions []int64, count int64) {
+	if e.shuffled && count > 1 {
+		p := newPermutation(count, e.key)
+		p.apply(positions)
+	}
+}
+
+// ofLength shuffles the examples of one length.
+func (e epoch) ofLength(length int64) epoch {
+	e.key = e.key.derive(forLength, uint64(length))
+	return e
+}
+
+// picks are the units of some batches, as places in a split. Each unit has one or more items.
+// A slice has an entry for each item, or is empty where the layout has no use for it.
+type picks struct {
+	reader *shards.Reader
+	// masked asks for epochKeys.
+	masked bool
+
+	examples []int64
+	// pieces are the parts of their examples that packed items take.
+	pieces []shards.Extent
+	// windows have the tokens up to the split's end, and then those that continue at its start.
+	windows   [][2]shards.Extent
+	epochKeys []key
+	sources   []int32
+	// ends has the end of each unit among the items. It is empty if each unit is one item.
+	ends []int
+
+	// inner is a mixture's scratch.
+	inner *picks
+}
+
+func (p *picks) reset(reader *shards.Reader, masked bool) {
+	*p = picks{reader, masked, p.examples[:0], p.pieces[:0], p.windows[:0], p.epochKeys[:0], p.sources[:0], p.ends[:0], p.inner}
+}
+
+func (p *picks) items() int { return len(p.examples) + len(p.windows) }
+
+// add lets a layout pick, and notes the epoch of what it picked.
+func (p *picks) add(l layout, positions []int64, e epoch) error {
+	err := l.pick(p, positions, e)
+	for p.masked && len(p.epochKeys) < p.items() {
+		p.epochKeys = append(p.epochKeys, e.key)
+	}
+	return err
+}
+
+// start is a unit's first item, and so the end of the unit before.
+func (p *picks) start(unit int) int {
+	if len(p.ends) == 0 || unit == 0 {
+		return unit
+	}
+	return p.ends[unit-1]
+}
+
+func (p *picks) source(item int) int {
+	if len(p.sources) == 0 {
+		return 0
+	}
+	return int(p.sources[item])
+}

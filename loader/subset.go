@@ -1,0 +1,100 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A subset is the examples of a split that a slice and the filters leave, in order.
+type subset struct {
+	split *shards.Split
+	// key names the subset in the cache.
+	key          string
+	first, count int64
+	// kept lists the examples, unless they are simply the count from first on.
+	kept *shards.List
+}
+
+func wholeSplit(d *shards.Dataset, split *shards.Split) subset {
+	return subset{split: split, key: d.CacheKey(split), count: split.Examples()}
+}
+
+// resolve turns places in the subset into example numbers.
+func (s *subset) resolve(reader *shards.Reader, numbers []int64) error {
+	if s.kept != nil {
+		return reader.Lookup(s.kept, numbers)
+	}
+	for i := range numbers {
+		numbers[i] += s.first
+	}
+	return nil
+}
+
+// listWidth is the bytes that a list needs for one of the split's example numbers.
+func (s *subset) listWidth() uint8 {
+	if s.split.Examples() > math.MaxUint32 {
+		return 8
+	}
+	return 4
+}
+
+// each visits the examples in order, many at a time. The slices are reused after each call.
+func (s *subset) each(ctx context.Context, visit func(examples []int64, extents []shards.Extent) error) error {
+	const step = 16384
+	var reader shards.Reader
+	examples, extents := make([]int64, min(step, s.count)), make([]shards.Extent, min(step, s.count))
+	for first := int64(0); first < s.count; first += step {
+		n := min(step, s.count-first)
+		err := reader.Read(func() error {
+			for i := range n {
+				examples[i] = first + i
+			}
+			if err := s.resolve(&reader, examples[:n]); err != nil {
+				return err
+			}
+			return reader.Extents(s.split, examples[:n], extents)
+		})
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err == nil {
+			err = visit(examples[:n], extents[:n])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readList copies count numbers of a list, from first on.
+func readList(list *shards.List, first, count int64) ([]int64, error) {
+	var reader shards.Reader
+	numbers := make([]int64, count)
+	return numbers, reader.Read(func() error {
+		for i := range numbers {
+			numbers[i] = first + int64(i)
+		}
+		return reader.Lookup(list, numbers)
+	})
+}
+
+// slice narrows a whole split, and returns the run of tokens that is left.
+func (s *subset) slice(slices string) (tokens shards.Extent, err error) {
+	tokens = shards.Extent{Length: int(s.split.Tokens())}
+	if slices == "" {
+		return tokens, nil
+	}
+	first, end, err := applySlices(slices, s.count)
+	if err != nil || end-first == s.count {
+		return tokens, err
+	}
+	s.first, s.count, s.key = first, end-first, fmt.Sprintf("%s [%d:%d]", s.key, first, end)
+	var reader shards.Reader
+	var edges [2]shards.Extent
+	err = reader.Read(func() error { return reader.Extents(s.split, []int64{first, end - 1}, edges[:]) })
+	return shards.Extent{Start: edges[0].Start, Length: int(edges[1].Start-edges[0].Start) + edges[1].Length}, err
+}

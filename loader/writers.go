@@ -1,0 +1,180 @@
+package loader
+
+import "github.com/tokenfeed/tokenfeed/shards"
+
+// Each function here is a [writer].
+
+func writeOnes(_ *Collator, _ *plan, _ *Tensor, dst []byte) error {
+	fill(dst, 1)
+	return nil
+}
+
+func writeZeros(_ *Collator, _ *plan, _ *Tensor, dst []byte) error {
+	clear(dst)
+	return nil
+}
+
+var ones = func() (row [cellsPerRun]byte) {
+	fill(row[:], 1)
+	return row
+}()
+
+// writeAttentionMask is for rows shorter than cellsPerRun.
+func writeAttentionMask(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+	clear(dst)
+	for _, s := range p.inputs.sequences {
+		copy(dst[p.inputs.cell(s):], ones[:s.length])
+	}
+	return nil
+}
+
+func writeTypeIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	clear(dst)
+	for _, s := range p.inputs.sequences {
+		template := c.rows.sources[c.source(int(s.item))].template
+		cells := dst[p.inputs.cell(s):]
+		for i, id := range template.TypeIDs {
+			length := 1
+			switch i {
+			case template.Before:
+				length = int(s.firstSegment)
+			case template.Before + 1 + template.Between:
+				length = int(s.length-s.firstSegment) - template.Before - template.Between - template.After
+			}
+			fill(cells[:length], byte(id))
+			cells = cells[length:]
+		}
+	}
+	return nil
+}
+
+func writeCompletionMask(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	clear(dst)
+	for _, s := range p.inputs.sequences {
+		first, end, id := p.inputs.span(s, 0, 0)
+		copy(dst[first:end], c.lossMask[id:])
+	}
+	return nil
+}
+
+func writeExampleIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	for i := range p.end - p.first {
+		shards.Cast[int64](dst)[i] = c.examples[p.first+i] - c.rows.sources[c.source(p.first+i)].firstExample
+	}
+	return nil
+}
+
+func writeSourceIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	for i := range p.end - p.first {
+		shards.Cast[uint16](dst)[i] = uint16(c.source(p.first + i))
+	}
+	return nil
+}
+
+func keptWriter(column int) writer {
+	return func(c *Collator, p *plan, t *Tensor, dst []byte) error {
+		for i := range t.Rows {
+			if value := c.kept[(p.first+i)*len(c.rows.Dataset.Kept)+column]; t.Type == Int64 {
+				shards.Cast[int64](dst)[i] = int64(value)
+			} else {
+				shards.Cast[float32](dst)[i] = float32(value)
+			}
+		}
+		return nil
+	}
+}
+
+func writeValues(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	copy(shards.Cast[uint32](dst), c.labels[p.first:])
+	return nil
+}
+
+func writeClasses(c *Collator, p *plan, t *Tensor, dst []byte) error {
+	clear(dst)
+	return c.reader.Classes(c.rows.split, c.examples[p.first:p.end], func(row int, class uint32) { dst[row*t.Columns+int(class)] = 1 })
+}
+
+func writeTags(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	labels := shards.Cast[int32](dst)
+	fill(labels, Ignore)
+	for _, s := range p.inputs.sequences {
+		first, end, id := p.inputs.span(s, 0, 0)
+		for i, tag := range c.tags[id:][:end-first] {
+			if tag != shards.NoTag {
+				labels[first+i] = int32(tag)
+			}
+		}
+	}
+	return nil
+}
+
+// writeMasks also changes the ids. A sequence's masks depend on its place in the data and its
+// epoch, and not on its batch.
+func writeMasks(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	labels := shards.Cast[int32](dst)
+	fill(labels, Ignore)
+	for _, s := range p.inputs.sequences {
+		epochKey := c.epochKeys[s.item]
+		if c.rows.Options.FixedMasks {
+			epochKey = 0
+		}
+		source, start := c.origin(int(s.item))
+		k := epochKey.derive(forMasks, uint64(start-source.firstToken))
+		if first, end, id := p.inputs.span(s, 0, 0); c.rows.idType == Uint16 {
+			maskSequence(c.rows.masker, k, shards.Cast[uint16](c.payload)[id:][:end-first], labels[first:])
+		} else {
+			maskSequence(c.rows.masker, k, shards.Cast[int32](c.payload)[id:][:end-first], labels[first:])
+		}
+	}
+	return nil
+}
+
+func writeTokenLabels[Label int16 | int32, ID uint16 | int32](c *Collator, p *plan, t *Tensor, dst []byte) error {
+	labels, ids := shards.Cast[Label](dst), shards.Cast[ID](c.payload)
+	fill(labels, Ignore)
+	g, atStart, shift := c.labelled(p, t)
+	masked := c.rows.split.Has(shards.FieldLossMask)
+	for _, s := range g.sequences {
+		first, end, id := g.span(s, atStart, shift)
+		if first >= end {
+			continue
+		}
+		to, from := labels[first:end], ids[id+shift:][:end-first]
+		if !masked {
+			convert(to, from)
+			continue
+		}
+		for i, predicted := range c.lossMask[id+shift:][:len(to)] {
+			if predicted != 0 {
+				to[i] = Label(from[i])
+			}
+		}
+	}
+	return nil
+}
+
+func writePositions[Position uint16 | int32](_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+	// Each segment copies what it can from the longest so far.
+	positions := shards.Cast[Position](dst)
+	var longest []Position
+	p.inputs.eachSegment(func(first, end int) {
+		segment := positions[first:end]
+		for i := copy(segment, longest); i < len(segment); i++ {
+			segment[i], longest = Position(i), segment
+		}
+	})
+	return nil
+}
+
+func writeSegmentEnds(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+	ends := append(shards.Cast[int32](dst)[:0], 0)
+	p.inputs.eachSegment(func(_, end int) { ends = append(ends, int32(end)) })
+	return nil
+}
+
+func writeLongestSegment(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+	longest := 0
+	p.inputs.eachSegment(func(first, end int) { longest = max(longest, end-first) })
+	shards.Cast[int64](dst)[0] = int64(longest)
+	return nil
+}

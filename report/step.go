@@ -1,0 +1,250 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	"github.com/tokenfeed/tokenfeed/shards"
+	"github.com/tokenfeed/tokenfeed/tokenizer"
+)
+
+// maxShownTokens bounds the batch that is decoded.
+const maxShownTokens = 1 << 22
+
+// A Step is one batch, decoded. It is read from the very tensors that a trainer gets.
+type Step struct {
+	Title string
+	Rows  []Row
+}
+
+// A Row is a heading and the spans that make up one row.
+type Row struct {
+	Heading string
+	Spans   []Span
+}
+
+// A Span is text of one kind.
+type Span struct {
+	Kind Kind
+	Text string
+}
+
+// A Kind says how a span is shown.
+type Kind int
+
+// The kinds of span.
+const (
+	Plain    Kind = iota // tokens with no label
+	Labelled             // tokens that the model must predict
+	Note                 // a boundary or a remark, and not data
+)
+
+// WithBatchSize gives a schedule, a JSON object, a few rows to show if it names no size.
+func WithBatchSize(schedule string) string {
+	var given map[string]json.RawMessage
+	if json.Unmarshal([]byte(schedule), &given) != nil || given == nil || given["batch_size"] != nil || given["max_tokens"] != nil {
+		return schedule
+	}
+	given["batch_size"] = json.RawMessage("4")
+	sized, _ := json.Marshal(given)
+	return string(sized)
+}
+
+// ShowStep decodes the batch at a cursor, or if rows is positive that many of its rows.
+func ShowStep(order *loader.Order, at loader.Cursor, rows int) (*Step, error) {
+	var collator loader.Collator
+	message, err := collator.Stream(order, at, 1, nil)
+	if err == nil && message.Need > 8*maxShownTokens {
+		err = loader.RequestError{Cause: fmt.Errorf("the batch is too large to show\nhint: show a part of it, as one rank of a larger world_size with a smaller batch_size")}
+	}
+	if err == nil {
+		message, err = collator.Stream(order, at, 1, make([]byte, message.Need))
+	}
+	if err != nil {
+		return nil, err
+	}
+	batch := message.Batches[0]
+	d := decoder{dataset: order.Rows.Dataset, tensors: map[string]tensor{}}
+	for _, t := range batch.Tensors {
+		d.tensors[t.Key] = tensor{t.Values(message.Payload), t.Rows, t.Columns}
+	}
+	if err := d.load(); err != nil {
+		return nil, err
+	}
+	origins, err := collator.Origins(batch)
+	if err != nil {
+		return nil, err
+	}
+	ids, s := d.tensors[loader.KeyInputIDs], order.Schedule
+	step := &Step{Title: fmt.Sprintf("epoch %d, position %s, rank %d of %d: %d x %s tokens", at.Epoch, count(at.Position), *s.Rank, *s.WorldSize, ids.rows, count(int64(ids.columns)))}
+	for row := 0; row < ids.rows && (rows <= 0 || row < rows); row++ {
+		end := slices.IndexFunc(origins, func(o loader.Origin) bool { return o.Row > row })
+		if end < 0 {
+			end = len(origins)
+		}
+		step.Rows, origins = append(step.Rows, d.row(row, origins[:end])), origins[end:]
+	}
+	return step, nil
+}
+
+type tensor struct {
+	values        []float64
+	rows, columns int
+}
+
+func (t tensor) row(row int) []float64 {
+	if t.rows == 0 {
+		return nil
+	}
+	return t.values[row%t.rows*t.columns:][:t.columns]
+}
+
+// A decoder turns one batch's tensors into rows of text.
+type decoder struct {
+	dataset   *shards.Dataset
+	tensors   map[string]tensor
+	tokenizer *tokenizer.Tokenizer // nil if ids are shown as numbers
+	names     []string
+}
+
+func (d *decoder) load() error {
+	if d.tensors[loader.KeyInputIDs].rows == 0 {
+		return loader.RequestError{Cause: fmt.Errorf("there is nothing to show without %q among the keys", loader.KeyInputIDs)}
+	}
+	if d.dataset.Labels != nil {
+		d.names = d.dataset.Labels.AllNames()
+	}
+	files, err := d.dataset.TokenizerFiles()
+	if err == nil && files != nil {
+		d.tokenizer, err = tokenizer.Load(files)
+	}
+	return err
+}
+
+func (d *decoder) row(row int, origins []loader.Origin) Row {
+	out := Row{Heading: fmt.Sprint("row ", row, d.verdict(row))}
+	ids := d.tensors[loader.KeyInputIDs].row(row)
+	column := 0
+	padUpTo := func(end int) {
+		if column < end {
+			out.Spans = append(out.Spans, Span{Note, fmt.Sprint("padding x ", end-column)})
+		}
+	}
+	for _, origin := range origins {
+		padUpTo(origin.Column)
+		column = origin.Column + origin.Length
+		out.Spans = append(out.Spans, Span{Note, d.describe(origin)})
+		out.Spans = append(out.Spans, d.spans(ids[origin.Column:column], func(i int) (bool, string) { return d.label(row, origin.Column+i) })...)
+	}
+	padUpTo(len(ids))
+	if d.dataset.Task == shards.TaskSeq2Seq {
+		target := slices.DeleteFunc(slices.Clone(d.tensors[loader.KeyLabels].row(row)), func(id float64) bool { return id == loader.Ignore })
+		out.Spans = append(append(out.Spans, Span{Note, "target"}), d.spans(target, func(int) (bool, string) { return true, "" })...)
+	}
+	return out
+}
+
+func (d *decoder) describe(o loader.Origin) string {
+	source := filepath.Base(o.Path) + " " + o.Split
+	switch {
+	case o.Example < 0:
+		return fmt.Sprintf("%s from token %d", source, o.Token)
+	case o.Length == o.Whole || d.dataset.Task == shards.TaskSeq2Seq || d.dataset.Task == shards.TaskPreference:
+		return fmt.Sprintf("%s example %d", source, o.Example)
+	case o.Token > 0:
+		return fmt.Sprintf("%s example %d, from token %d of %d", source, o.Example, o.Token, o.Whole)
+	}
+	return fmt.Sprintf("%s example %d, %d of %d tokens", source, o.Example, o.Length, o.Whole)
+}
+
+// verdict describes what belongs to a row as a whole.
+func (d *decoder) verdict(row int) string {
+	labels := d.tensors[loader.KeyLabels].row(row)
+	switch {
+	case d.dataset.Task == shards.TaskPreference && 2*row < d.tensors[loader.KeyInputIDs].rows:
+		return ", chosen"
+	case d.dataset.Task == shards.TaskPreference:
+		return ", rejected"
+	case labels == nil || d.dataset.Labels == nil || d.dataset.Task == shards.TaskTags:
+		return ""
+	case d.dataset.Labels.Type == shards.LabelFloat:
+		return ", label " + strconv.FormatFloat(labels[0], 'g', -1, 32)
+	case d.dataset.Labels.Type != shards.LabelMulti:
+		return ", label " + d.names[int(labels[0])]
+	}
+	var names []string
+	for class, set := range labels {
+		if set != 0 {
+			names = append(names, d.names[class])
+		}
+	}
+	return ", labels " + strings.Join(names, ", ")
+}
+
+// label says whether a token is labelled, and with what if that is not simply the token itself.
+func (d *decoder) label(row, column int) (labelled bool, with string) {
+	labels, next := d.tensors[loader.KeyLabels].row(row), d.tensors[loader.KeyShiftLabels].row(row)
+	switch task := d.dataset.Task; {
+	case task == shards.TaskPreference:
+		mask := d.tensors[loader.KeyCompletionMask].row(row)
+		return mask != nil && mask[column] != 0, ""
+	case task == shards.TaskClassify || task == shards.TaskSeq2Seq || d.names != nil && task != shards.TaskTags:
+		return false, ""
+	case labels == nil:
+		return next != nil && column > 0 && next[column-1] != loader.Ignore, ""
+	case labels[column] == loader.Ignore:
+		return false, ""
+	case task == shards.TaskTags:
+		return true, d.names[int(labels[column])]
+	case task == shards.TaskMLM:
+		return true, "was " + strings.TrimSpace(d.decode(labels[column:column+1]))
+	}
+	return true, ""
+}
+
+// spans decodes runs of like tokens. Each is decoded after a few tokens of the run before, since a
+// token's spacing depends on what precedes it.
+func (d *decoder) spans(ids []float64, label func(int) (bool, string)) (spans []Span) {
+	const context = 4
+	for first := 0; first < len(ids); {
+		labelled, with := label(first)
+		end := first + 1
+		for ; end < len(ids) && with == ""; end++ {
+			if next, nextWith := label(end); next != labelled || nextWith != "" {
+				break
+			}
+		}
+		from := max(first-context, 0)
+		before, text := d.decode(ids[from:first]), d.decode(ids[from:end])
+		for !strings.HasPrefix(text, before) {
+			// The run completes a character that the one before began.
+			_, size := utf8.DecodeLastRuneInString(before)
+			before = before[:len(before)-size]
+		}
+		span := Span{Plain, text[len(before):]}
+		if labelled {
+			span.Kind = Labelled
+		}
+		if spans, first = append(spans, span), end; with != "" {
+			spans = append(spans, Span{Note, with})
+		}
+	}
+	return spans
+}
+
+func (d *decoder) decode(values []float64) string {
+	ids := make([]uint32, len(values))
+	for i, value := range values {
+		ids[i] = uint32(value)
+	}
+	if d.tokenizer == nil {
+		return strings.Trim(fmt.Sprint(ids), "[]")
+	}
+	return strings.ToValidUTF8(d.tokenizer.Decode(ids), "\uFFFD")
+}

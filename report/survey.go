@@ -1,0 +1,186 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A Survey is what one pass over a split's examples shows.
+type Survey struct {
+	// Lengths has the "min", "p50", "p90", "p99" and "max" of the examples' lengths.
+	Lengths map[string]int64 `json:"lengths,omitempty"`
+	// Histogram has a bin for each power of two.
+	Histogram []Bin `json:"histogram,omitempty"`
+	// Classes counts the examples of each class.
+	Classes []int64 `json:"classes,omitempty"`
+	// Layouts says what each layout would make of the split, for the max_length asked about.
+	Layouts []LayoutCost `json:"layouts,omitempty"`
+}
+
+// A Bin counts the examples whose lengths run from From to To.
+type Bin struct {
+	From     int64 `json:"from"`
+	To       int64 `json:"to"`
+	Examples int64 `json:"examples"`
+}
+
+// A LayoutCost is what a layout loses, with every row padded to max_length.
+type LayoutCost struct {
+	Layout string `json:"layout"`
+	Rows   int64  `json:"rows"`
+	// CutExamples lose CutTokens between them. Padding counts the places that hold no token.
+	CutExamples int64 `json:"cut_examples"`
+	CutTokens   int64 `json:"cut_tokens"`
+	Padding     int64 `json:"padding"`
+}
+
+var percentiles = []struct {
+	name    string
+	percent int64
+}{{"min", 0}, {"p50", 50}, {"p90", 90}, {"p99", 99}, {"max", 100}}
+
+func survey(ctx context.Context, d *shards.Dataset, split *shards.Split, maxLength int64) (s Survey, err error) {
+	histogram, err := loader.Lengths(ctx, d, split)
+	if err != nil {
+		return s, err
+	}
+	s.Lengths = map[string]int64{}
+	var seen int64
+	for _, entry := range histogram {
+		seen += entry.Count
+		for _, p := range percentiles {
+			if _, found := s.Lengths[p.name]; !found && 100*seen >= p.percent*split.Examples() {
+				s.Lengths[p.name] = entry.Length
+			}
+		}
+		for len(s.Histogram) == 0 || s.Histogram[len(s.Histogram)-1].To < entry.Length {
+			size := int64(1) << bits.Len64(uint64(entry.Length))
+			if len(s.Histogram) > 0 {
+				size = 2 * (s.Histogram[len(s.Histogram)-1].To + 1)
+			}
+			s.Histogram = append(s.Histogram, Bin{From: size / 2, To: size - 1})
+		}
+		s.Histogram[len(s.Histogram)-1].Examples += entry.Count
+	}
+	if maxLength > 0 {
+		s.Layouts = layoutCosts(d, split, histogram, maxLength)
+	}
+	if split.Has(shards.FieldClass) || split.Has(shards.FieldClasses) {
+		s.Classes, err = countClasses(ctx, split, d.Labels.Count)
+	}
+	return s, err
+}
+
+func layoutCosts(d *shards.Dataset, split *shards.Split, histogram []loader.LengthCount, length int64) (costs []LayoutCost) {
+	cut := LayoutCost{}
+	for _, entry := range histogram {
+		if entry.Length > length {
+			cut.CutExamples += entry.Count
+			cut.CutTokens += entry.Count * (entry.Length - length)
+		}
+	}
+	add := func(cost LayoutCost, layout string, rows int64) {
+		cost.Layout, cost.Rows, cost.Padding = layout, rows, max(0, rows*length-split.Tokens()+cost.CutTokens)
+		costs = append(costs, cost)
+	}
+	// The two halves of such an example are cut apart, which its whole length does not foretell.
+	if d.Task == shards.TaskSeq2Seq || d.Task == shards.TaskPreference {
+		return nil
+	}
+	if len(histogram) > 0 {
+		add(cut, loader.LayoutPad, split.Examples())
+	}
+	masked := split.Has(shards.FieldLossMask)
+	if !loader.IsText(d, split) {
+		return costs
+	}
+	if !masked {
+		cut = LayoutCost{}
+		add(cut, loader.LayoutWindow, (split.Tokens()+length-2)/length)
+	}
+	if len(histogram) > 0 {
+		add(cut, loader.LayoutPack, loader.PackedRows(histogram, length, loader.PackingBestFit, masked))
+		add(cut, loader.LayoutPack+", "+loader.PackingSpread, loader.PackedRows(histogram, length, loader.PackingSpread, masked))
+	}
+	return costs
+}
+
+func countClasses(ctx context.Context, split *shards.Split, classes int) ([]int64, error) {
+	counts := make([]int64, classes)
+	var reader shards.Reader
+	var found []uint32
+	return counts, split.EachExtent(ctx, 0, split.Examples(), func(examples []int64, _ []shards.Extent) error {
+		err := reader.Read(func() error {
+			if found = found[:0]; split.Has(shards.FieldClasses) {
+				return reader.Classes(split, examples, func(_ int, class uint32) { found = append(found, class) })
+			}
+			found = append(found, make([]uint32, len(examples))...)
+			return reader.Values(split, shards.FieldClass, examples, found)
+		})
+		for _, class := range found {
+			counts[class]++
+		}
+		return err
+	})
+}
+
+func (s *Survey) print(out *strings.Builder, split *SplitSummary, names []string, maxLength int64) {
+	if len(s.Histogram) > 0 {
+		out.WriteString("  lengths")
+		for _, p := range percentiles {
+			fmt.Fprintf(out, "  %s %s", p.name, count(s.Lengths[p.name]))
+		}
+		var bars []bar
+		for _, bin := range s.Histogram {
+			bars = append(bars, bar{count(bin.From) + "-" + count(bin.To), bin.Examples})
+		}
+		drawBars(out, bars)
+	}
+	if len(s.Classes) > 0 {
+		s.printClasses(out, names)
+	}
+	if len(s.Layouts) > 0 {
+		fmt.Fprintf(out, "  %-22s %14s %14s %11s %8s\n", "at max_length "+count(maxLength), "rows", "examples cut", "tokens cut", "padding")
+	}
+	for _, cost := range s.Layouts {
+		fmt.Fprintf(out, "    %-20s %14s %14s %10.2f%% %7.2f%%\n", cost.Layout, count(cost.Rows), count(cost.CutExamples),
+			100*float64(cost.CutTokens)/float64(max(split.Tokens, 1)), 100*float64(cost.Padding)/float64(max(cost.Rows*maxLength, 1)))
+	}
+}
+
+func (s *Survey) printClasses(out *strings.Builder, names []string) {
+	const atEachEnd = 6
+	bars := make([]bar, len(s.Classes))
+	for class, examples := range s.Classes {
+		bars[class] = bar{names[class], examples}
+	}
+	slices.SortStableFunc(bars, func(a, b bar) int { return int(b.count - a.count) })
+	out.WriteString("  classes")
+	if len(bars) > 2*atEachEnd {
+		fmt.Fprintf(out, "  the %d largest and the %d smallest of %s", atEachEnd, atEachEnd, count(int64(len(bars))))
+		bars = slices.Delete(bars, atEachEnd, len(bars)-atEachEnd)
+	}
+	drawBars(out, bars)
+}
+
+type bar struct {
+	name  string
+	count int64
+}
+
+// drawBars ends the heading's line, and draws a bar on each line below it.
+func drawBars(out *strings.Builder, bars []bar) {
+	const width = 30
+	largest := max(1, slices.MaxFunc(bars, func(a, b bar) int { return int(a.count - b.count) }).count)
+	out.WriteString("\n")
+	for _, b := range bars {
+		filled := int((b.count*width + largest - 1) / largest)
+		fmt.Fprintf(out, "    %14s %s%s %.60s\n", count(b.count), strings.Repeat("█", filled), strings.Repeat(" ", width-filled), oneLine(b.name))
+	}
+}

@@ -1,0 +1,159 @@
+"""Every layout and order obeys the same laws. Tokens equal their place, so each names its example."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import counting, plain
+
+import tokenfeed
+
+seeded = settings(derandomize=True, deadline=None, max_examples=12, database=None)
+EXAMPLES = counting(*np.random.default_rng(1).integers(1, 40, 150))
+OTHERS = counting(*np.random.default_rng(2).integers(1, 12, 30), first=70_000)
+
+WAYS = {
+    "pad": ({}, {}),
+    "filtered": ({"drop_shorter_than": 5, "drop_longer_than": 30, "split": "train[7:]"}, {}),
+    "window": ({"layout": "window", "max_length": 16}, {}),
+    "pack": ({"layout": "pack", "max_length": 16}, {}),
+    "spread": ({"layout": "pack", "max_length": 50, "packing": "spread"}, {}),
+    "filtered pack": (
+        {"layout": "pack", "max_length": 32, "drop_shorter_than": 5, "split": "train[:99]"},
+        {},
+    ),
+    "group_by_length": ({}, {"group_by_length": True}),
+    "max_tokens": ({"drop_shorter_than": 5}, {"max_tokens": 100}),
+    "mixed pad": ({}, {"group_by_length": True}),
+    "mixed window": ({"layout": "window", "max_length": 16}, {}),
+    "mixed pack": ({"layout": "pack", "max_length": 16}, {}),
+}
+
+
+@pytest.fixture(scope="module")
+def paths(from_tokens):
+    return from_tokens(EXAMPLES), from_tokens(OTHERS)
+
+
+class Way:
+    def __init__(self, name, paths):
+        self.name, (self.options, self.schedule) = name, WAYS[name]
+        self.dataset = tokenfeed.Dataset(paths[0], **self.options)
+        if name.startswith("mixed"):
+            other = tokenfeed.Dataset(paths[1], **self.options)
+            self.dataset = tokenfeed.Mixture({self.dataset: 2, other: 1}, rows=60).then({other: 1}, rows=7)
+
+    def loader(self, size, **options):
+        sizes = {} if "max_tokens" in self.schedule else {"batch_size": size}
+        return self.dataset.loader(shuffle=True, **sizes, **self.schedule, **options)
+
+    def units(self, loader):
+        """For each step, the real tokens of each position that it took."""
+        for batch in loader:
+            rows = [
+                [token for token in row if token] for row in batch["input_ids"][: loader.real_rows].tolist()
+            ]
+            yield [list(itertools.chain(*rows))][: len(rows)] if "max_tokens" in self.schedule else rows
+
+    def order(self, loaders):
+        steps = zip(*map(self.units, loaders), strict=True)
+        return [unit for step in steps for units in step for unit in units]
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def way(request, paths):
+    return Way(request.param, paths)
+
+
+@seeded
+@given(seed=st.integers(0, 99))
+def test_each_token_comes_once_an_epoch_in_a_new_order(way, seed):
+    loader = way.loader(5, seed=seed)
+    steps = len(loader)
+    epochs = [list(way.units(loader)) for _ in range(2)]
+    assert len(epochs[0]) == len(epochs[1]) == steps
+    assert epochs[0] != epochs[1]
+    for epoch in epochs:
+        tokens = [token for step in epoch for unit in step for token in unit]
+        if way.name.startswith("mixed"):
+            # The first source is large enough not to repeat within the mixture's first epoch.
+            first = [token for token in tokens if token < 70_000]
+            assert epoch is epochs[1] or len(first) == len(set(first))
+        elif way.name == "window":
+            assert len(set(tokens)) == len(tokens) == (EXAMPLES[-1][-1] - 1) // 16 * 16
+        else:
+            sliced = {"train[7:]": EXAMPLES[7:], "train[:99]": EXAMPLES[:99]}.get(
+                way.options.get("split"), EXAMPLES
+            )
+            least, most = way.options.get("drop_shorter_than", 0), way.options.get("drop_longer_than", 99)
+            assert sorted(tokens) == [token for e in sliced if least <= len(e) <= most for token in e]
+
+
+@seeded
+@given(size=st.integers(1, 9), world_size=st.integers(2, 5))
+def test_the_global_order_is_the_same_on_any_world_size(way, size, world_size):
+    ranks = [way.loader(size, rank=rank, world_size=world_size) for rank in range(world_size)]
+    assert way.order(ranks) == way.order([way.loader(4)])
+
+
+@seeded
+@given(data=st.data(), size=st.integers(1, 6), world_size=st.integers(1, 3))
+def test_a_run_resumes_from_any_step_on_any_world_size(way, data, size, world_size):
+    whole = way.loader(4)
+    whole.set_epoch(1)
+    done = data.draw(st.integers(0, len(whole) - 1))
+    before = [unit for step in itertools.islice(way.units(whole), done) for unit in step]
+    state = json.loads(json.dumps(whole.state_dict()))
+    ranks = [way.loader(size, rank=rank, world_size=world_size) for rank in range(world_size)]
+    for loader in ranks:
+        loader.load_state_dict(state)
+    assert before + way.order(ranks) == way.order([whole])
+    whole.seek(len(whole) + done, epoch=0)
+    assert whole.state_dict() == state
+
+
+@pytest.mark.parametrize("packing", ["best_fit", "spread"])
+@pytest.mark.parametrize("flatten", [False, True])
+@pytest.mark.parametrize("length", [1, 16, 3000])
+def test_packed_keys_follow_from_the_examples(from_tokens, packing, flatten, length):
+    examples = counting(2500, 4000, 700, 1800, 3000) if length == 3000 else EXAMPLES[:40]
+    dataset = tokenfeed.Dataset(
+        from_tokens(examples), layout="pack", max_length=length, packing=packing, flatten=flatten
+    )
+    pieces = {e[i]: e[i : i + length] for e in examples for i in range(0, len(e), length)}
+    for batch in dataset.loader(3, shuffle=True):
+        segments = []
+        for row in batch["input_ids"].tolist():
+            while row:
+                segments.append(pieces.pop(row[0]) if row[0] else [0] * len(row))
+                row = row[len(segments[-1]) :]
+        ends = [0, *itertools.accumulate(map(len, segments))]
+        assert (
+            len(batch["input_ids"]) == 1 and all(map(any, segments))
+            if flatten
+            else batch["labels"].shape[1] == length
+        )
+        assert plain(
+            {key: value.flatten() if hasattr(value, "shape") else value for key, value in batch.items()}
+        ) == {
+            "input_ids": [token for s in segments for token in s],
+            "labels": [token or -100 for s in segments for token in [0, *s[1:]]],
+            "shift_labels": [token or -100 for s in segments for token in [*s[1:], 0]],
+            "position_ids": [place for s in segments for place in range(len(s))],
+            "cu_seq_lens_q": ends,
+            "cu_seq_lens_k": ends,
+            "max_length_q": max(map(len, segments)),
+            "max_length_k": max(map(len, segments)),
+            "use_cache": False,
+        }
+        assert (str(batch["cu_seq_lens_q"].dtype), type(batch["max_length_q"])) == ("torch.int32", int)
+        assert batch["use_cache"] is False
+    assert not pieces
+
+    (joined,) = dataset.__getitems__([0, 1])
+    assert list(joined) == ["input_ids", "labels", "shift_labels", "position_ids", "use_cache"]
+    for key in ("input_ids", "labels", "position_ids"):
+        assert joined[key].tolist() == dataset[0][key].tolist() + dataset[1][key].tolist()

@@ -1,0 +1,65 @@
+"""show and inspect put the data before a person, and users' text stays text."""
+
+import json
+import sys
+import types
+
+import pytest
+from reference import counting
+
+import tokenfeed
+
+
+def test_show_prints_the_step_that_the_loader_gives(from_tokens, cli, capsys):
+    path = from_tokens(counting(*[5, 9, 3] * 9))
+    dataset = tokenfeed.Dataset(path, layout="pack", max_length=8)
+    loader = dataset.loader(2, shuffle=True, seed=3, rank=1, world_size=2)
+    loader.seek(13)
+    batch = next(iter(loader))
+    text = dataset.show(13, batch_size=2, shuffle=True, seed=3, rank=1, world_size=2)
+    assert capsys.readouterr().out == text
+    flags = "--layout pack --max-length 8 --batch-size 2 --shuffle --seed 3 --rank 1 --world-size 2 --step 13"
+    assert cli("show", path, *flags.split()).stdout == text
+    labelled = [int(word) for part in text.split("⟦")[1:] for word in part.split("⟧")[0].split()]
+    assert labelled == batch["labels"][batch["labels"] != -100].tolist()
+    assert "\x1b[32m" in cli("show", path, *flags.split(), "--color").stdout
+    assert "need a layout" in cli("show", path, "--max-length", 8, ok=False).stderr
+
+
+def test_text_is_decoded_and_stays_text(shared, tmp_path, capsys, monkeypatch):
+    rows = [{"text": "Olá 世界 <b>\x1b[2J⟦\u202e\nend", "label": "<i>"}, {"text": "two", "label": "x"}]
+    tokenfeed.build(rows, out=tmp_path / "d", tokenizer=shared / "tokenizers/modernbert.json", label="label")
+    dataset = tokenfeed.Dataset(tmp_path / "d")
+    text = dataset.show()
+    assert "row 0, label <i>\n⟪d train example 0⟫[CLS]Olá 世界 <b>\\x1b[2J\\u27e6\\u202e\\nend[SEP]\n" in text
+    assert "⟪d train example 1⟫[CLS]two[SEP]⟪padding x " in text
+    shown = []
+    monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    monkeypatch.setitem(
+        sys.modules, "IPython.display", types.SimpleNamespace(display=lambda data, raw: shown.append(data))
+    )
+    dataset.show()
+    assert "label &lt;i&gt;" in shown[0]["text/html"]
+    assert "世界 &lt;b&gt;" in shown[0]["text/html"]
+
+
+@pytest.mark.parametrize(("length", "pad_cut"), [(8, 9), (100, 0)])
+def test_inspect_foretells_each_layout(from_tokens, cli, length, pad_cut):
+    path = from_tokens(counting(*[5, 9, 3] * 9))
+    train = json.loads(cli("inspect", path, "--max-length", length, "--json").stdout)["splits"]["train"]
+    assert train["lengths"] == {"min": 3, "p50": 5, "p90": 9, "p99": 9, "max": 9}
+    assert [(bin["from"], bin["to"], bin["examples"]) for bin in train["histogram"]] == [
+        (2, 3, 9),
+        (4, 7, 9),
+        (8, 15, 9),
+    ]
+    assert [cost["cut_tokens"] for cost in train["layouts"]] == [pad_cut, 0, 0, 0]
+    for cost in train["layouts"]:
+        options = dict(zip(["layout", "packing"], cost["layout"].split(", "), strict=False))
+        assert cost["rows"] == len(tokenfeed.Dataset(path, max_length=length, **options))
+
+
+def test_inspect_draws_the_class_balance(from_tokens, cli):
+    path = from_tokens([[1]] * 4, ["b", "a", "b", "b"])
+    assert json.loads(cli("inspect", path, "--json").stdout)["splits"]["train"]["classes"] == [1, 3]
+    assert "3 " + "█" * 30 + " b\n" in cli("inspect", path).stdout
