@@ -66,7 +66,7 @@ class Preparable:
     use_stateful_dataloader = True  # save_state and load_state include it
     prefetch_factor = None
     end_of_dataloader = False
-    remainder = 0  # the real rows of the last step, over all ranks
+    remainder = 0  # the real rows of the last step over all ranks, or 0 if it is full
     _prepared = False
     _measured = False
 
@@ -107,7 +107,7 @@ class Preparable:
     @contextlib.contextmanager
     def _as_active_dataloader(self) -> Iterator[None]:
         """Lets `accumulate` and `gather_for_metrics` see when the last batch has come."""
-        self.end_of_dataloader = False
+        self.end_of_dataloader, self.remainder = False, 0
         if not self._prepared:
             yield
             return
@@ -120,6 +120,11 @@ class Preparable:
         finally:
             if state.initialized:
                 state._remove_dataloader(self)
+
+    def _note_last_step(self, rows_left: int) -> None:
+        options = cast("Loader", self).options
+        self.end_of_dataloader = True
+        self.remainder = rows_left if rows_left < options["batch_size"] * options["world_size"] else 0
 
     @functools.cached_property
     def batch_sampler(self) -> "_Steps":

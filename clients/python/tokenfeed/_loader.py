@@ -151,7 +151,7 @@ class Loader(Preparable):
                 for count, batch in enumerate(message.batches, 1):
                     tensors = unpack(batch)
                     if message.last and count == len(message.batches):
-                        self.end_of_dataloader, self.remainder = True, run.epoch_rows - position
+                        self._note_last_step(run.epoch_rows - position)
                     self.real_rows, position = batch.real_rows, batch.next_position
                     if moves == self._moves:
                         self._epoch, self._position, self._resumes = batch.next_epoch, position, False

@@ -44,12 +44,9 @@ class Evaluating(Trainer):  # type: ignore[misc]
         return loss, logits, labels
 
     def _can_leave_out_filling(self, loader: Loader) -> bool:
-        if not loader.end_of_dataloader:
-            return False
-        world_size = loader.options["world_size"]
         return (
-            world_size > 1
-            and loader.remainder < loader.batch_size * world_size
+            loader.remainder > 0
+            and loader.options["world_size"] > 1
             and loader.dataset.options["layout"] in ("pad", "window")
             and self.compute_loss.__module__ in _ROW_WISE_LOSSES
         )
@@ -61,6 +58,6 @@ class Evaluating(Trainer):  # type: ignore[misc]
         def choose(gathered: torch.Tensor) -> torch.Tensor:
             by_process = gathered.chunk(self.args.world_size)
             rows = torch.cat(by_process[:: arguments.peers(self)])
-            return rows[: loader.remainder] if loader.end_of_dataloader else rows
+            return rows[: loader.remainder or None]
 
-        return recursively_apply(choose, self.accelerator.gather(data))  # type: ignore[no-untyped-call]
+        return recursively_apply(choose, self.accelerator.gather(data))

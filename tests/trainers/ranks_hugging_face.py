@@ -1,0 +1,84 @@
+"""Runs on each rank for test_ranks_hugging_face.py."""
+
+import gc
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DataLoaderConfiguration
+from trainers import tiny
+from trainers.tiny import arguments, bert, llama
+from transformers import Trainer
+
+import tokenfeed
+
+gc.freeze()  # each train() collects garbage
+data, out = map(Path, sys.argv[1:])
+classes, documents = tokenfeed.Dataset(data / "classes"), tokenfeed.Dataset(data / "documents")
+Wrapped = tokenfeed.wrap(Trainer)
+
+
+class Paired(Wrapped):
+    """Tensor parallelism needs GPUs, but what it means for the data does not."""
+
+    def get_tp_size(self):
+        return self.args.world_size
+
+
+def training():
+    def make(folder, **changes):
+        return Wrapped(bert(), arguments(out / folder, num_train_epochs=2, **changes), train_dataset=classes)
+
+    whole, resumed = make("whole", save_strategy="steps", save_steps=5), make("resumed")
+    seen = tiny.train(whole)
+    torch.distributed.barrier()
+    tiny.train(resumed, out / "whole/checkpoint-5")
+    stock = Trainer(bert(), arguments(out, dataloader_num_workers=1), None, classes, None, classes.tokenizer)
+    split = make("split", per_device_train_batch_size=12, accelerator_config={"split_batches": True})
+    return {
+        "wrap": seen,
+        "same_weights": torch.equal(tiny.weights(whole.model), tiny.weights(resumed.model)),
+        "stock": tiny.train(stock),
+        "split": tiny.train(split),
+        "paired": tiny.train(Paired(bert(), arguments(out), train_dataset=classes)),
+    }
+
+
+def evaluating():
+    results = {}
+    for name, kind in {"wrap": Wrapped, "stock": Trainer, "paired": Paired}.items():
+        for count in (1, 5, 24, 37):
+            output = kind(bert(), arguments(out)).predict(classes[:count])
+            results[f"{name} {count}"] = output.predictions.tolist(), output.metrics["test_loss"]
+    output = Wrapped(llama(), arguments(out)).predict(documents[:10])
+    return results | {
+        "documents": ((output.label_ids[:, 1] - tiny.FIRST).tolist(), output.metrics["test_loss"])
+    }
+
+
+def accelerating():
+    accelerator, gathered = Accelerator(cpu=True), []
+    for batch in accelerator.prepare(classes.loader(4)):
+        gathered += accelerator.gather_for_metrics(batch["input_ids"][:, 1] - tiny.FIRST).tolist()
+    measured = classes.loader(4)
+    with warnings.catch_warnings(record=True) as caught:
+        len(measured)
+        accelerator.prepare(measured)
+    splitting = Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(split_batches=True))
+    split = [number for batch in splitting.prepare(classes.loader(12)) for number in tiny.numbers(batch)]
+    try:
+        Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(even_batches=False)).prepare(
+            classes.loader(4)
+        )
+    except tokenfeed.OptionError as error:
+        return {
+            "gathered": gathered,
+            "warning": str(caught[0].message),
+            "split": split,
+            "refusal": str(error),
+        }
+
+
+tiny.report(out, {"train": training(), "evaluate": evaluating(), "accelerate": accelerating()})
+torch.distributed.destroy_process_group()

@@ -1,0 +1,90 @@
+"""Runs on each rank for test_ranks_torch.py."""
+
+import sys
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.strategies import ModelParallelStrategy
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from trainers import recorder, tiny
+
+import tokenfeed
+
+data, out = map(Path, sys.argv[1:])
+classes = tokenfeed.Dataset(data / "classes")
+
+
+def shuffled(**options):
+    return classes.loader(**{"batch_size": 4, "shuffle": True, "seed": 42, "drop_last": True} | options)
+
+
+def fit(strategy, saver=None, checkpoint=None):
+    model, trainer = recorder.Recorder(), recorder.trainer(saver, devices=4, strategy=strategy, max_epochs=2)
+    trainer.fit(model, shuffled(), ckpt_path=checkpoint)
+    return model.trained
+
+
+def share(mesh=None):
+    try:
+        options = shuffled(mesh=mesh).options
+    except tokenfeed.OptionError as error:
+        return str(error)
+    return options["rank"], options["world_size"]
+
+
+def meshes():
+    def mesh(*names):
+        return init_device_mesh("cpu", (2, 2), mesh_dim_names=names or None)
+
+    return {
+        "dp tp": share(mesh("dp", "tp")),
+        "cp dp": share(mesh("cp", "dp_shard")),
+        "hybrid": share(mesh("dp_replicate", "dp_shard")),
+        "peers": share(mesh("cp", "tp")),
+        "part": share(mesh("dp", "tp")["dp"]),
+        "reordered": share(DeviceMesh("cpu", [[0, 2], [1, 3]], mesh_dim_names=("dp", "tp"))),
+        "unnamed": share(mesh()),
+        "unknown": share(mesh("dp", "ep")),
+        "no data": share(mesh("dp", "tp")["tp"]),
+    }
+
+
+def accelerates_mesh():
+    from accelerate import Accelerator, ParallelismConfig
+
+    # Accelerator builds this mesh itself, but only on GPUs.
+    accelerator = Accelerator(cpu=True)
+    accelerator.state.device_mesh = ParallelismConfig(dp_shard_size=2, cp_size=2).build_device_mesh("cpu")
+    return share()
+
+
+def learn(parallelize, **options):
+    torch.manual_seed(0)
+    model = parallelize(
+        torch.nn.Sequential(torch.nn.Embedding(tiny.VOCABULARY, 8), torch.nn.Linear(8, tiny.CLASSES))
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    for batch in shuffled(epochs=2, **options):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(batch["input_ids"][:, 1]), batch["labels"]).backward()
+        optimizer.step()
+    return model(torch.arange(tiny.VOCABULARY)).flatten().tolist()
+
+
+results = {"before the group": share()}
+results["ddp"] = fit("ddp", ModelCheckpoint(out, "{step}", every_n_train_steps=3))
+results["ddp resumed"] = fit("ddp", checkpoint=out / "step=3.ckpt")
+results["model parallel"] = fit(ModelParallelStrategy(data_parallel_size=2, tensor_parallel_size=2))
+results["meshes"] = meshes()
+grid = init_device_mesh("cpu", (2, 2), mesh_dim_names=("replicate", "shard"))
+results["learned"] = {
+    "alone": learn(lambda model: model, batch_size=16, rank=0, world_size=1),
+    "ddp": learn(torch.nn.parallel.DistributedDataParallel),
+    "fsdp": learn(lambda model: fully_shard(model, mesh=grid), mesh=grid),
+}
+results["accelerate"] = accelerates_mesh()
+tiny.report(out, results)
+dist.destroy_process_group()

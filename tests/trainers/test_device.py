@@ -1,0 +1,71 @@
+import random
+import types
+
+import pytest
+import torch
+
+import tokenfeed
+from tokenfeed import _device, _loader
+
+CASES = [
+    ({}, {}),
+    ({}, {"layout": "pad", "max_length": 2048, "padding": "max_length", "padding_side": "left"}),
+    ({}, {"layout": "window", "max_length": 7}),
+    ({"label": "class"}, {"keys": ["input_ids", "attention_mask", "labels", "example_ids"]}),
+    ({"label": "score"}, {}),
+    ({"label": "classes", "label_type": "multi"}, {}),
+]
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    if request.param == "cpu":  # sends CPU tensors the way that a GPU's go
+        usual = _device.receiver
+        monkeypatch.setattr(
+            _device, "receiver", lambda device: _device.Uploader(device) if device else usual(None)
+        )
+    return request.param
+
+
+@pytest.mark.parametrize("largest", [200, 32_767, 65_535, 119_546])
+@pytest.mark.parametrize(("building", "options"), CASES)
+def test_a_device_gets_the_same_batches(tmp_path, device, largest, building, options):
+    draw = random.Random(0)
+    rows = [
+        {"ids": [largest, *draw.choices(range(largest), k=1 + number % 9)], "class": number % 3}
+        | {"score": number / 3, "classes": ["a", "b"][: 1 + number % 2]}
+        for number in range(50)
+    ]
+    tokenfeed.build(rows, out=tmp_path / "rows", tokens="ids", **building)
+    dataset = tokenfeed.Dataset(tmp_path / "rows", **options)
+    batches = []
+    for batch in dataset.loader(7, device=device):
+        assert all(tensor.device.type == device and tensor.is_contiguous() for tensor in batch.values())
+        assert len({tensor.untyped_storage().data_ptr() for tensor in batch.values()}) == len(batch)
+        batches.append(batch)
+    torch.testing.assert_close(batches, list(dataset.loader(7)), rtol=0, atol=0, check_device=False)
+
+
+def test_other_devices_take_the_same_way(classes):
+    assert next(iter(classes.loader(4, device="meta")))["input_ids"].is_meta
+
+
+def test_an_unknown_device_is_refused(classes):
+    with pytest.raises(tokenfeed.OptionError, match="device is 'gpu'"):
+        classes.loader(4, device="gpu")
+
+
+def test_stats_tell_waiting_from_working(classes, monkeypatch):
+    loader, now = classes.loader(10), [0.0]
+    assert loader.stats()["wait_share"] == 0
+
+    def tick():
+        now[0] += 1
+        return now[0]
+
+    monkeypatch.setattr(_loader, "time", types.SimpleNamespace(perf_counter=tick))
+    for _ in loader:
+        now[0] += 2
+    assert loader.stats() == {"batches": 4, "rows": 37, "seconds": 16, "wait_seconds": 4, "wait_share": 0.25}

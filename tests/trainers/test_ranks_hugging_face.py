@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from trainers import tiny
+from trainers.tiny import ROWS, arguments, bert, llama
+from transformers import Trainer
+
+import tokenfeed
+
+RANKS = 3
+FILLING = 48 - ROWS
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("ranks")
+
+
+@pytest.fixture(scope="module")
+def ranks(data, out):
+    return tiny.launch(RANKS, "ranks_hugging_face.py", data, out)
+
+
+def together(ranks, part, name):
+    return tiny.interleave([rank[part][name] for rank in ranks], 4)
+
+
+@pytest.mark.parametrize("name", ["wrap", "split"])
+def test_ranks_share_out_one_order(ranks, classes, name):
+    order = tiny.order(classes, 2)
+    first, second = order[:ROWS], order[ROWS:]
+    assert together(ranks, "train", name) == first + first[:FILLING] + second + second[:FILLING]
+
+
+def test_stock_trainer_shards_once(ranks):
+    assert sorted(together(ranks, "train", "stock")[:ROWS]) == list(range(ROWS))
+
+
+def test_tensor_parallel_peers_read_the_same_rows(ranks, classes):
+    assert [rank["train"]["paired"] for rank in ranks] == [tiny.order(classes, 1)] * RANKS
+
+
+def test_a_resumed_run_ends_on_the_same_weights(ranks):
+    assert all(rank["train"]["same_weights"] for rank in ranks)
+
+
+@pytest.mark.usefixtures("ranks")
+def test_one_process_continues_the_run(classes, out, tmp_path):
+    def resume(**changes):
+        args = arguments(tmp_path, num_train_epochs=2, **changes)
+        return tiny.train(
+            tokenfeed.wrap(Trainer)(bert(), args, train_dataset=classes), out / "whole/checkpoint-5"
+        )
+
+    with pytest.raises(tokenfeed.StateError, match="set gradient_accumulation_steps=3"):
+        resume()
+    assert resume(gradient_accumulation_steps=3) == tiny.order(classes, 2)[ROWS + 12 :]
+
+
+@pytest.mark.parametrize("count", [1, 5, 24, 37])
+def test_predictions_are_those_of_one_process(ranks, classes, tmp_path, count):
+    alone = Trainer(bert(), arguments(tmp_path)).predict(classes[:count])
+    for rank in ranks:
+        for name in ("wrap", "stock", "paired"):
+            np.testing.assert_allclose(rank["evaluate"][f"{name} {count}"][0], alone.predictions, atol=1e-5)
+        assert rank["evaluate"][f"wrap {count}"][1] == pytest.approx(alone.metrics["test_loss"], rel=1e-5)
+
+
+def test_filling_is_no_part_of_a_language_models_loss(ranks, documents, tmp_path):
+    alone = Trainer(llama(), arguments(tmp_path)).predict(documents[:10])
+    assert ranks[0]["evaluate"]["documents"] == [
+        list(range(10)),
+        pytest.approx(alone.metrics["test_loss"], rel=1e-5),
+    ]
+
+
+def test_accelerate(ranks):
+    assert together(ranks, "accelerate", "split") == [*range(ROWS), *range(FILLING)]
+    for rank in ranks:
+        assert rank["accelerate"]["gathered"] == list(range(ROWS))
+        assert "multiply its steps by accelerator.num_processes" in rank["accelerate"]["warning"]
+        assert "even_batches=False cannot be honoured" in rank["accelerate"]["refusal"]

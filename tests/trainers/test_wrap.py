@@ -1,0 +1,191 @@
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from trainers import tiny
+from trainers.tiny import ROWS, arguments, bert, llama
+from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, Trainer
+
+import tokenfeed
+from tokenfeed import OptionError
+
+Wrapped = tokenfeed.wrap(Trainer)
+
+
+def test_importing_tokenfeed_imports_no_trainer():
+    loaded = tiny.run_python("-c", "import sys, tokenfeed; print(*sys.modules)").split()
+    assert not {"transformers", "accelerate", "lightning", "trl", "datasets"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("changes", "seed", "count"),
+    [
+        ({"num_train_epochs": 2}, 42, 2 * ROWS),
+        ({"seed": 7}, 7, ROWS),
+        ({"seed": 7, "data_seed": 0}, 0, ROWS),
+        ({"dataloader_drop_last": True}, 42, 36),
+        ({"max_steps": 6, "gradient_accumulation_steps": 3}, 42, ROWS + 24),
+        ({"dataloader_num_workers": 2, "dataloader_prefetch_factor": 5}, 42, ROWS),
+        ({"accelerator_config": {"dispatch_batches": True}, "auto_find_batch_size": True}, 42, ROWS),
+    ],
+)
+def test_arguments_decide_the_rows(classes, tmp_path, changes, seed, count):
+    trainer = Wrapped(bert(), arguments(tmp_path, **changes), train_dataset=classes)
+    assert tiny.train(trainer) == tiny.order(classes, 2, seed)[:count]
+
+
+@pytest.mark.parametrize("changes", [{}, {"gradient_accumulation_steps": 3}, {"label_smoothing_factor": 0.1}])
+@pytest.mark.parametrize(("name", "make"), [("classes", lambda: bert(dropout=0)), ("documents", llama)])
+def test_learns_what_stock_trainer_does(data, tmp_path, name, make, changes):
+    dataset, results = tokenfeed.Dataset(data / name), []
+    for kind in (Trainer, Wrapped):
+        args = arguments(tmp_path, train_sampling_strategy="sequential", **changes)
+        trainer = kind(make(), args, train_dataset=dataset, eval_dataset=dataset)
+        trainer.train()
+        results.append((tiny.weights(trainer.model), trainer.evaluate()["eval_loss"]))
+    assert torch.equal(results[0][0], results[1][0])
+    assert results[0][1] == results[1][1]
+
+
+def test_evaluation_sees_each_example_once(classes, tmp_path):
+    def seen(result):
+        return {"seen": (result.inputs[:, 1] - tiny.FIRST).tolist()}
+
+    args = arguments(tmp_path, include_for_metrics=["inputs"], dataloader_drop_last=True)
+    trainer = Wrapped(bert(), args, eval_dataset={"all": classes, "few": classes[3:8]}, compute_metrics=seen)
+    metrics = trainer.evaluate()
+    assert metrics["eval_all_seen"] == list(range(ROWS))
+    assert metrics["eval_few_seen"] == [3, 4, 5, 6, 7]
+
+
+def test_batched_metrics_are_told_of_the_last_batch(classes, tmp_path):
+    lasts = []
+
+    def note(result, compute_result):
+        lasts.append(compute_result)
+        return {}
+
+    Wrapped(bert(), arguments(tmp_path, batch_eval_metrics=True), compute_metrics=note).evaluate(classes)
+    assert lasts == [False] * 9 + [True]
+
+
+def test_other_datasets_go_the_stock_way(classes, tmp_path):
+    rows = classes.__getitems__(range(ROWS))
+    trainer = Wrapped(bert(), arguments(tmp_path), train_dataset=rows)
+    assert sorted(tiny.train(trainer)) == list(range(ROWS))
+    np.testing.assert_allclose(trainer.predict(rows)[0], trainer.predict(classes)[0], atol=1e-5)
+
+
+def test_a_window_trains_on_its_last_token_too(documents, tmp_path):
+    windows, model = documents.with_options(layout="window", max_length=8), llama()
+    batch = next(iter(windows.loader(4)))
+    logits = model(batch["input_ids"]).logits
+    loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch["shift_labels"].flatten())
+    args = arguments(tmp_path, max_steps=1, train_sampling_strategy="sequential")
+    assert Wrapped(model, args, train_dataset=windows).train().training_loss == pytest.approx(loss.item())
+
+
+@pytest.mark.parametrize("removes", [True, False])
+def test_unused_keys(classes, tmp_path, removes):
+    dataset = classes.with_options(keys=["input_ids", "labels", "example_ids"])
+    trainer = Wrapped(bert(), arguments(tmp_path, remove_unused_columns=removes), train_dataset=dataset)
+    assert ("example_ids" in next(iter(trainer.get_train_dataloader()))) != removes
+
+
+def test_padding_collators_are_honoured(classes, tmp_path):
+    def widths(dataset, **options):
+        collator = transformers.DataCollatorWithPadding(classes.tokenizer, **options)
+        trainer = Wrapped(bert(), arguments(tmp_path), collator, dataset)
+        return {batch["input_ids"].shape[1] for batch in trainer.get_train_dataloader()}
+
+    assert widths(classes, pad_to_multiple_of=6) <= {6, 12}
+    assert widths(classes.with_options(max_length=20), padding="max_length") == {20}
+    with pytest.raises(OptionError, match="pads to max_length=5"):
+        widths(classes, padding="max_length", max_length=5)
+
+
+def test_seq2seq_trainer_generates_for_each_example(documents, tmp_path):
+    sizes = {"d_model": 8, "d_kv": 8, "d_ff": 8, "num_layers": 1, "num_heads": 1}
+    config = transformers.T5Config(vocab_size=tiny.VOCABULARY, decoder_start_token_id=0, **sizes)
+    model = transformers.T5ForConditionalGeneration(config)
+    args = arguments(tmp_path, Seq2SeqTrainingArguments, predict_with_generate=True, generation_max_length=3)
+    collator = transformers.DataCollatorForSeq2Seq(documents.tokenizer)
+    trainer = tokenfeed.wrap(Seq2SeqTrainer)(model, args, collator, documents)
+    assert tiny.train(trainer) == tiny.order(documents, 1)
+    output = trainer.predict(documents)
+    assert len(output.predictions) == ROWS
+    assert (output.label_ids[:, 1] - tiny.FIRST).tolist() == list(range(ROWS))
+    trainer.args.sortish_sampler = True
+    with pytest.raises(OptionError, match="sortish_sampler"):
+        trainer.train()
+
+
+def test_what_cannot_be_honoured_is_refused(classes, documents, tmp_path):
+    class Weighted(Trainer):
+        def _get_train_sampler(self, dataset=None):
+            return torch.utils.data.WeightedRandomSampler([1] * ROWS, ROWS)
+
+    masking = transformers.DataCollatorForLanguageModeling(documents.tokenizer)
+    rebalancing = arguments(tmp_path, train_sampling_strategy="batch_rebalance")
+    for message, trainer in {
+        "batch_rebalance": Wrapped(bert(), rebalancing, train_dataset=classes),
+        "data_collator <lambda>": Wrapped(bert(), arguments(tmp_path), lambda rows: rows, classes),
+        "DataCollatorForLanguageModeling": Wrapped(llama(), arguments(tmp_path), masking, documents),
+        "_get_train_sampler": tokenfeed.wrap(Weighted)(bert(), arguments(tmp_path), train_dataset=classes),
+    }.items():
+        with pytest.raises(OptionError, match=f"{message}.* cannot be honoured.*\nhint: "):
+            trainer.train()
+    with pytest.raises(OptionError, match="wrap takes the class"):
+        tokenfeed.wrap(trainer)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"vocab_size": 46}, "the id 46, but the vocabulary has only 46"),
+        ({"num_labels": 2}, "needs 3 outputs, but the model has 2"),
+        ({"max_position_embeddings": 8}, "rows of 9 tokens, but the model has only 8"),
+        ({"problem_type": "multi_label_classification"}, "the data is for single_label_classification"),
+        ({"id2label": dict(enumerate("xzy"))}, "'y' is number 1 .* but 2 in the model"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused(classes, tmp_path, changes, message):
+    with pytest.raises(OptionError, match=message):
+        Wrapped(bert(**changes), arguments(tmp_path), train_dataset=classes).train()
+
+
+def test_a_model_that_does_not_shift_is_refused(documents, tmp_path):
+    sizes = {"d_model": 8, "decoder_layers": 1, "decoder_attention_heads": 1, "decoder_ffn_dim": 8}
+    model = transformers.BartForCausalLM(transformers.BartConfig(vocab_size=tiny.VOCABULARY, **sizes)).eval()
+    ids = torch.arange(5, 9)[None]
+    output = model(input_ids=ids, labels=ids)
+    assert output.loss.item() == pytest.approx(
+        torch.nn.functional.cross_entropy(output.logits[0], ids[0]).item()
+    )
+    with pytest.raises(OptionError, match="does not shift"):
+        Wrapped(model, arguments(tmp_path), train_dataset=documents).train()
+
+
+def test_evaluation_data_with_other_class_numbers_is_refused(classes, data, tmp_path):
+    rows = [{"text": "a", "label": name} for name in "xz"]
+    tokenfeed.build(rows, out=tmp_path / "test", tokenizer=data / "tokenizer.json", label="label")
+    with pytest.raises(OptionError, match=r"'z' is number 1 .* but 2 in the training data"):
+        Wrapped(bert(), arguments(tmp_path), train_dataset=classes).evaluate(
+            tokenfeed.Dataset(tmp_path / "test")
+        )
+
+
+def test_the_docs_account_for_every_option_about_data():
+    """A new release that adds such an option fails here until `wrap` has been checked against it."""
+    from transformers.trainer_pt_utils import AcceleratorConfig
+    from trl import SFTConfig
+
+    docs = Path(tiny.ROOT, "docs", "trainers.md").read_text()
+    words = ("data", "sampl", "column", "pack", "pad", "trunc", "shuffle", "only_loss", "batches", "seed")
+    kinds = (Seq2SeqTrainingArguments, SFTConfig, AcceleratorConfig)
+    names = {field.name for kind in kinds for field in dataclasses.fields(kind)}
+    about_data = {name for name in names if any(word in name for word in words)} - {"eval_do_concat_batches"}
+    assert {name for name in about_data if f"`{name}" not in docs} == set()

@@ -1,0 +1,136 @@
+"""Tiny datasets, models and arguments. Example i has the token FIRST + i, so a batch names its rows."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+import tokenfeed
+
+ROWS, CLASSES, FIRST, VOCABULARY = 37, 3, 10, 64
+ROOT = Path(__file__).parents[2]
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", "sep", "a", "b"]
+WORDS += [f"w{number}" for number in range(VOCABULARY - FIRST)]
+
+
+def text(number):
+    return " ".join([f"w{number}"] + ["a", "b"] * (number % 4))
+
+
+def numbers(batch):
+    return (torch.as_tensor(batch["input_ids"])[:, 1] - FIRST).tolist()
+
+
+def order(dataset, epochs, seed=42):
+    """The examples of a shuffled run, as one rank alone reads them."""
+    loader = dataset.loader(8, shuffle=True, seed=seed, epochs=epochs, rank=0, world_size=1)
+    return [number for batch in loader for number in numbers(batch)]
+
+
+def build_all(folder):
+    from tokenizers import BertWordPieceTokenizer
+
+    BertWordPieceTokenizer({word: id for id, word in enumerate(WORDS)}).save(str(folder / "tokenizer.json"))
+    rows = [{"text": text(number), "label": "xyz"[number % CLASSES]} for number in range(ROWS)]
+    tokenfeed.build(
+        rows, out=folder / "classes", tokenizer=folder / "tokenizer.json", label="label", quiet=True
+    )
+    tokenfeed.build(rows, out=folder / "documents", tokenizer=folder / "tokenizer.json", quiet=True)
+
+
+def bert(dropout=0.1, **changes):
+    from transformers import BertConfig, BertForSequenceClassification
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    sizes |= {
+        "hidden_dropout_prob": dropout,
+        "attention_probs_dropout_prob": dropout,
+        "initializer_range": 0.5,
+    }
+    torch.manual_seed(0)
+    config = (
+        {"vocab_size": VOCABULARY, "num_labels": CLASSES, "max_position_embeddings": 32} | sizes | changes
+    )
+    return BertForSequenceClassification(BertConfig(**config))
+
+
+def llama():
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    torch.manual_seed(0)
+    return LlamaForCausalLM(LlamaConfig(vocab_size=VOCABULARY, initializer_range=0.5, **sizes))
+
+
+def arguments(folder, kind=None, **changes):
+    from transformers import TrainingArguments
+
+    usual = {"per_device_train_batch_size": 4, "per_device_eval_batch_size": 4, "num_train_epochs": 1}
+    usual |= {
+        "use_cpu": True,
+        "bf16": False,
+        "disable_tqdm": True,
+        "save_strategy": "no",
+        "learning_rate": 0.01,
+    }
+    return (kind or TrainingArguments)(output_dir=str(folder), **usual | changes)
+
+
+def record_training(trainer):
+    """Returns a list that gains each batch that the trainer learns from."""
+    batches, training_step = [], trainer.training_step
+
+    def recording(model, inputs, *others):
+        batches.append(dict(inputs))
+        return training_step(model, inputs, *others)
+
+    trainer.training_step = recording
+    return batches
+
+
+def train(trainer, checkpoint=None):
+    """Trains, and returns the examples that this rank saw."""
+    batches = record_training(trainer)
+    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    return [number for batch in batches for number in numbers(batch)]
+
+
+def weights(model):
+    return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+
+
+def run_python(*args):
+    path = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    env = {
+        **os.environ,
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "PYTHONPATH": path,
+    }
+    command = [sys.executable, *map(str, args)]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-6000:]
+    return done.stdout
+
+
+def torchrun(ranks, *args):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    return run_python(*launcher, "--nproc-per-node", ranks, *args)
+
+
+def launch(ranks, script, data, out):
+    """Runs a script of this folder on several ranks, and returns what each reported."""
+    torchrun(ranks, Path(__file__).with_name(script), data, out)
+    return [json.loads((out / f"rank{rank}.json").read_text()) for rank in range(ranks)]
+
+
+def report(out, results):
+    (out / f"rank{os.environ['RANK']}.json").write_text(json.dumps(results))
+
+
+def interleave(by_rank, batch_size):
+    """The global order, from the examples that each rank saw."""
+    starts = range(0, len(by_rank[0]), batch_size)
+    return [number for start in starts for seen in by_rank for number in seen[start : start + batch_size]]
