@@ -36,7 +36,7 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, first int64) (*group
 	if err := reader.Extents(o.Rows.split, p.examples, extents); err != nil {
 		return nil, err
 	}
-	sign := int64(first/groupSize%2*2 - 1)
+	sign := first/groupSize%2*2 - 1
 	for i, extent := range extents {
 		g.positions[i] = sign*o.Rows.cutLength(int64(extent.Length))<<groupBits | int64(i)
 	}

@@ -49,7 +49,7 @@ func TestFingerprintSeesOrderAndBoundaries(t *testing.T) {
 func TestLongExampleReadsBack(t *testing.T) {
 	dir, want := t.TempDir(), counting(0, 3, 65537, 700_000, 2)
 	buildTokens(t, dir, 1<<20, want)
-	if !reflect.DeepEqual(must(openAndRead(dir, Options{})), want) {
+	if !reflect.DeepEqual(must(openAndRead(dir)), want) {
 		t.Fatal("the examples differ")
 	}
 }
@@ -77,7 +77,7 @@ func TestOverwriteNeedsLeaveAndKeepsTheUsersFiles(t *testing.T) {
 	ok(t, build.Close())
 
 	buildTokens(t, dir, 99, counting(10, 2))
-	if got := must(openAndRead(dir, Options{})); !reflect.DeepEqual(got, counting(10, 2)) {
+	if got := must(openAndRead(dir)); !reflect.DeepEqual(got, counting(10, 2)) {
 		t.Fatalf("got %v", got)
 	}
 	if isFile(old) || !isFile(notes) || len(listFiles(dir)) != 4 {
@@ -119,7 +119,7 @@ func TestAFailedWriteLeavesTheOldDataWhole(t *testing.T) {
 		ok(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		wantError(t, err, "file too large", "free space")
 		ok(t, build.Close())
-		if got := must(openAndRead(dir, Options{})); !reflect.DeepEqual(got, counting(0, 3)) || !slices.Equal(listFiles(dir), before) {
+		if got := must(openAndRead(dir)); !reflect.DeepEqual(got, counting(0, 3)) || !slices.Equal(listFiles(dir), before) {
 			t.Fatalf("at %d bytes: got %v in %v", size, got, listFiles(dir))
 		}
 	}

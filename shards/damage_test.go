@@ -22,7 +22,7 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 				continue
 			}
 			must(file.WriteAt([]byte{sound[at] ^ 4}, int64(at)))
-			_, err := openAndRead(dir, Options{})
+			_, err := openAndRead(dir)
 			wantError(t, err, path)
 			must(file.WriteAt(sound[at:at+1], int64(at)))
 		}
@@ -146,7 +146,7 @@ func FuzzTokenFile(f *testing.F) {
 		if len(index) > 0 {
 			ok(t, os.WriteFile(stem+".idx", index, 0o600))
 		}
-		_, err := openAndRead(stem+".bin", Options{})
+		_, err := openAndRead(stem+".bin")
 		if err != nil && !bytes.Contains([]byte(err.Error()), []byte(stem)) {
 			t.Fatalf("the error names no file: %v", err)
 		}

@@ -98,8 +98,8 @@ func readAll(s *Split) ([][]uint32, error) {
 	return examples, err
 }
 
-func openAndRead(path string, options Options) ([][]uint32, error) {
-	d, err := Open(path, options)
+func openAndRead(path string) ([][]uint32, error) {
+	d, err := Open(path, Options{})
 	if err != nil {
 		return nil, err
 	}
