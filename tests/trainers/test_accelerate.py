@@ -25,6 +25,13 @@ def test_prepare_chooses_the_device(classes):
     assert next(iter(accelerator.prepare(classes.loader(4), device_placement=[False])))["input_ids"].is_cpu
 
 
+def test_a_token_budget_needs_no_batch_size(classes):
+    accelerator, gathered = Accelerator(cpu=True), []
+    for batch in accelerator.prepare(classes.loader(max_tokens=32)):
+        gathered += tiny.numbers(accelerator.gather_for_metrics(batch))
+    assert sorted(gathered) == list(range(ROWS))
+
+
 def test_accumulation_ends_with_the_epoch(classes):
     accelerator = Accelerator(cpu=True, gradient_accumulation_steps=4)
     model, loader, other = accelerator.prepare(torch.nn.Linear(1, 1), classes.loader(4), classes.loader(ROWS))

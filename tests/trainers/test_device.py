@@ -11,6 +11,7 @@ CASES = [
     ({}, {}),
     ({}, {"layout": "pad", "max_length": 2048, "padding": "max_length", "padding_side": "left"}),
     ({}, {"layout": "window", "max_length": 7}),
+    ({}, {"layout": "pack", "max_length": 16}),
     ({"label": "class"}, {"keys": ["input_ids", "attention_mask", "labels", "example_ids"]}),
     ({"label": "score"}, {}),
     ({"label": "classes", "label_type": "multi"}, {}),
@@ -42,8 +43,9 @@ def test_a_device_gets_the_same_batches(tmp_path, device, largest, building, opt
     dataset = tokenfeed.Dataset(tmp_path / "rows", **options)
     batches = []
     for batch in dataset.loader(7, device=device):
-        assert all(tensor.device.type == device and tensor.is_contiguous() for tensor in batch.values())
-        assert len({tensor.untyped_storage().data_ptr() for tensor in batch.values()}) == len(batch)
+        tensors = [value for value in batch.values() if not isinstance(value, int)]
+        assert all(tensor.device.type == device and tensor.is_contiguous() for tensor in tensors)
+        assert len({tensor.untyped_storage().data_ptr() for tensor in tensors}) == len(tensors)
         batches.append(batch)
     torch.testing.assert_close(batches, list(dataset.loader(7)), rtol=0, atol=0, check_device=False)
 

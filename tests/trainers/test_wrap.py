@@ -50,6 +50,21 @@ def test_learns_what_stock_trainer_does(data, tmp_path, name, make, changes):
     assert results[0][1] == results[1][1]
 
 
+def test_grouping_by_length_reaches_the_loader(classes, tmp_path):
+    args = arguments(tmp_path, train_sampling_strategy="group_by_length")
+    batches = classes.loader(4, shuffle=True, seed=42, group_by_length=True)
+    expected = [number for batch in batches for number in tiny.numbers(batch)]
+    assert tiny.train(Wrapped(bert(), args, train_dataset=classes)) == expected
+
+
+def test_the_keys_of_packed_rows_reach_the_model(documents, tmp_path):
+    packed = documents.with_options(layout="pack", max_length=16)
+    trainer = Wrapped(llama(), arguments(tmp_path, max_steps=1), train_dataset=packed)
+    batches = tiny.record_training(trainer)
+    trainer.train()
+    assert set(batches[0]) == set(packed.column_names) - {"shift_labels"}
+
+
 def test_evaluation_sees_each_example_once(classes, tmp_path):
     def seen(result):
         return {"seen": (result.inputs[:, 1] - tiny.FIRST).tolist()}

@@ -39,7 +39,7 @@ def deepspeed_peers() -> int:
     return 1
 
 
-def rank_batch_size(batch_size: int, world_size: int, accelerator: Any) -> int:
+def rank_batch_size(batch_size: int | None, world_size: int, accelerator: Any) -> int | None:
     """The rows for one rank, under an Accelerator's settings."""
     if world_size > 1 and not accelerator.even_batches:
         raise OptionError(
@@ -48,6 +48,10 @@ def rank_batch_size(batch_size: int, world_size: int, accelerator: Any) -> int:
         )
     if not accelerator.split_batches:
         return batch_size
+    if batch_size is None:
+        raise OptionError(
+            "split_batches cannot divide max_tokens\nhint: leave it out, and give one rank's budget"
+        )
     if batch_size % world_size:
         raise OptionError(
             f"split_batches cannot divide {batch_size} rows among {world_size} ranks\n"
@@ -121,10 +125,12 @@ class Preparable:
             if state.initialized:
                 state._remove_dataloader(self)
 
-    def _note_last_step(self, rows_left: int) -> None:
-        options = cast("Loader", self).options
+    def _note_last_step(self, positions_left: int) -> None:
+        loader = cast("Loader", self)
         self.end_of_dataloader = True
-        self.remainder = rows_left if rows_left < options["batch_size"] * options["world_size"] else 0
+        self.remainder = (
+            positions_left if loader.batch_size and positions_left < loader._step_positions() else 0
+        )
 
     @functools.cached_property
     def batch_sampler(self) -> "_Steps":

@@ -75,8 +75,9 @@ class Loader(Preparable):
         return dict(json.loads(self._run().schedule_json))
 
     @property
-    def batch_size(self) -> int:
-        return int(self.options["batch_size"])
+    def batch_size(self) -> int | None:
+        """None where `max_tokens` sizes the batches."""
+        return self.options.get("batch_size")
 
     @property
     def sampler(self) -> "_Sampler":
@@ -162,6 +163,10 @@ class Loader(Preparable):
                     yield tensors
                     asked = time.perf_counter()
                     self._worked += asked - given
+
+    def _step_positions(self) -> int:
+        """How far a step of all ranks moves the position, which with `max_tokens` counts batches."""
+        return (self.batch_size or 1) * int(self.options["world_size"])
 
     def _first_epoch(self) -> int:
         """Where the iteration that holds the current epoch starts."""

@@ -12,7 +12,7 @@ from tokenfeed._errors import OptionError
 from tokenfeed._pretrained import PROBLEM_TYPES
 
 # A model that does not name these has no use for them. Other keys reach its loss or its attention.
-_ONLY_IF_NAMED = ("attention_mask", "token_type_ids", "example_ids")
+_ONLY_IF_NAMED = ("attention_mask", "token_type_ids", "example_ids", "source_ids")
 _POSITION_TABLES = ("position_embeddings", "wpe")
 
 

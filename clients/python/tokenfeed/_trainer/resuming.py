@@ -46,7 +46,7 @@ class Resuming(Trainer):  # type: ignore[misc]
         if not isinstance(dataloader, Loader):
             return values
         epochs, epoch_updates, *counts, max_steps = values
-        global_batch = _step_rows(dataloader) * args.gradient_accumulation_steps
+        global_batch = dataloader._step_positions() * args.gradient_accumulation_steps
         run = self._streamed = _Run(dataloader, global_batch, epoch_updates)
         if self._checkpoint is None or args.ignore_data_skip:
             return values
@@ -71,7 +71,7 @@ class Resuming(Trainer):  # type: ignore[misc]
         other_batch = saved["global_batch"] != run.global_batch
         if other_batch and not self._follows_rows:
             raise _other_batch_error(saved["global_batch"], run)
-        rows_left, step_rows = loader._run().epoch_rows - loader._position, _step_rows(loader)
+        rows_left, step_rows = loader._run().epoch_rows - loader._position, loader._step_positions()
         left = rows_left // step_rows if loader.options["drop_last"] else _divide_up(rows_left, step_rows)
         run.start = loader.epoch, (len(loader) - left) // accumulation * accumulation
         updates_done = (loader.epoch + 1) * run.epoch_updates - _divide_up(left, accumulation)
@@ -131,16 +131,12 @@ class Resuming(Trainer):  # type: ignore[misc]
         super()._save_checkpoint(*args, **options)
 
 
-def _step_rows(loader: Loader) -> int:
-    return loader.batch_size * int(loader.options["world_size"])
-
-
 def _divide_up(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 
 
 def _other_batch_error(saved: int, run: _Run) -> StateError:
-    accumulation, rest = divmod(saved, _step_rows(run.loader))
+    accumulation, rest = divmod(saved, run.loader._step_positions())
     remedy = f"set gradient_accumulation_steps={accumulation}"
     if rest:
         remedy = f"make batch size x ranks x gradient_accumulation_steps {saved} again"
