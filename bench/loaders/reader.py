@@ -3,18 +3,14 @@
 import importlib
 import mmap
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from bench.harness.remote import Remote
+from bench.harness.stopwatch import Stopwatch
 from bench.workloads.batches import Batch, Workload
-
-# Long enough to use up whatever was read ahead while the contender waited for its turn.
-_LEAD_IN_SECONDS = 0.2
-_SETTLING_SECONDS, _MOST_SETTLING_SPELLS = 0.4, 10
 
 
 class Contender(NamedTuple):
@@ -26,12 +22,12 @@ class Contender(NamedTuple):
         return Remote(self.environment, Reader, self, workload, opened)
 
 
-class Reader:
+class Reader(Stopwatch):
     def __init__(self, contender: Contender, workload: Workload, opened: bool) -> None:
+        super().__init__(workload.batch_size)
         self._module = importlib.import_module(f"bench.loaders.{contender.module}")
         self._options = contender.options
         self._workload = workload
-        self._batches: Iterator[Batch] = iter([])
         if opened:
             self.open_and_check()
 
@@ -45,19 +41,6 @@ class Reader:
         self.open()
         check(self._workload, next(self._batches))
 
-    def settle(self) -> None:
-        """Reads until the rate stops rising: first touches of pages, and their checksums, are then behind."""
-        before = 0.0
-        for _ in range(_MOST_SETTLING_SPELLS):
-            rate = self._read(_SETTLING_SECONDS)
-            if rate < before * 1.05:
-                return
-            before = rate
-
-    def rows_per_second(self, seconds: float) -> float:
-        self._read(_LEAD_IN_SECONDS)
-        return self._read(seconds)
-
     def cold_rows_per_second(self, seconds: float) -> float:
         """Stops at a tenth of the rows, after which too many are warm."""
         self.open()
@@ -68,16 +51,6 @@ class Reader:
         self.open()
         next(self._batches)
         return time.perf_counter() - start
-
-    def _read(self, seconds: float, most_rows: float = float("inf")) -> float:
-        batches, batch_size = self._batches, self._workload.batch_size
-        rows, elapsed = 0, 0.0
-        start = time.perf_counter()
-        while elapsed < seconds and rows < most_rows:
-            next(batches)
-            rows += batch_size
-            elapsed = time.perf_counter() - start
-        return rows / elapsed
 
 
 def check(workload: Workload, batch: Batch) -> None:

@@ -9,6 +9,7 @@ from bench.harness.remote import Remote
 from bench.harness.report import Cell, Report, at_least, at_most, medians, ratio
 from bench.harness.rounds import by_name, each, started
 from bench.harness.settings import Settings
+from bench.harness.stopwatch import race
 from bench.loaders import numpy_gather, ours
 from bench.loaders.reader import Contender, Reader
 from bench.loaders.resuming import LATE_STEP, Resumer
@@ -61,11 +62,7 @@ def speed(workload: Workload, settings: Settings, report: Report) -> None:
         with started((name, contender.start(workload)) for name, contender in contenders.items()) as remotes:
             # Only now, since the contenders' own memory may have pushed files out.
             _warm(workload, contenders)
-            each(remotes, lambda remote: remote.call(Reader.settle))
-            samples = by_name(
-                each(remotes, lambda remote: remote.call(Reader.rows_per_second, settings.seconds))
-                for _ in settings.round_numbers()
-            )
+            samples = race(remotes, settings)
     rates = medians(samples)
     fastest = max(LIBRARIES, key=lambda name: rates.get(name, 0))
     targets = {fastest: TIMES_FASTEST_LIBRARY[workload.name], GATHER: TIMES_GATHER.get(workload.name)}
