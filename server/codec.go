@@ -23,7 +23,9 @@ func (payloadCodec) Unmarshal(data mem.BufferSlice, into any) error {
 func (c payloadCodec) Marshal(message any) (mem.BufferSlice, error) {
 	switch m := message.(type) {
 	case *pb.StreamResponse:
-		return c.marshalAfter(m.Payload, m.Batches, &pb.StreamResponse{Batches: m.Batches, Last: m.Last})
+		if len(m.Payload) > 0 {
+			return c.marshalAfter(m.Payload, m.Batches, &pb.StreamResponse{Batches: m.Batches, Last: m.Last, Ring: m.Ring})
+		}
 	case *pb.FetchResponse:
 		return c.marshalAfter(m.Payload, m.Batches, &pb.FetchResponse{Batches: m.Batches})
 	}

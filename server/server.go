@@ -63,6 +63,7 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 		catalog:  catalog,
 		buffers:  buffers,
 		stopping: ctx,
+		rings:    make(chan struct{}, maxRings),
 		calls:    make(chan struct{}, config.MaxStreams),
 		// Some collators wait for the disk, so there are more of them than processors.
 		collating: make(chan struct{}, max(16, 2*runtime.GOMAXPROCS(0))),

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -19,10 +18,10 @@ type service struct {
 	catalog  *Catalog
 	buffers  *buffers
 	stopping context.Context
-	// Each holds a token for each call that is in progress, or is collating.
-	calls, collating chan struct{}
-	collators        sync.Pool
-	showing          sync.Mutex
+	// Each holds a token for each call that is in progress, is collating, or has a ring.
+	calls, collating, rings chan struct{}
+	collators               sync.Pool
+	showing                 sync.Mutex
 }
 
 // failure keeps the message short enough for a client to accept it as a header.
@@ -65,7 +64,7 @@ func (s *service) Fetch(ctx context.Context, request *pb.FetchRequest) (_ *pb.Fe
 	if err != nil {
 		return nil, err
 	}
-	message, err := s.collate(ctx, 0, func(c *loader.Collator, buffer []byte) (loader.Message, error) {
+	message, _, err := s.collateBorrowed(ctx, 0, func(c *loader.Collator, buffer []byte) (loader.Message, error) {
 		return c.Fetch(rows, request.GetRows(), buffer)
 	})
 	if err != nil {
@@ -74,88 +73,54 @@ func (s *service) Fetch(ctx context.Context, request *pb.FetchRequest) (_ *pb.Fe
 	return &pb.FetchResponse{Payload: message.payload, Batches: message.batches}, nil
 }
 
-func (s *service) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingServer[pb.StreamResponse]) (err error) {
-	ctx, leave, err := s.admit(stream.Context())
-	if err != nil {
-		return err
-	}
-	defer leave(&err)
-	rows, err := s.catalog.rows(ctx, request.GetSelection(), true)
-	if err != nil {
-		return err
-	}
-	order, at, err := findRun(ctx, rows, &pb.RunRequest{ScheduleJson: request.GetScheduleJson(), Cursor: request.GetCursor()})
-	if err != nil {
-		return err
-	}
-	endEpoch, ends := order.EndEpoch(at)
-	// Messages start small, so that the first batch comes at once.
-	count, batchBytes := 1, 0
-	var previous *lease
-	for {
-		size, overlap := s.buffers.share()
-		if previous != nil && !overlap {
-			select {
-			case <-previous.returned:
-			case <-ctx.Done():
-			}
-		}
-		if batchBytes > 0 {
-			count = max(1, min(count*4, size/batchBytes))
-		}
-		message, err := s.collate(ctx, count*batchBytes, func(c *loader.Collator, buffer []byte) (loader.Message, error) {
-			return c.Stream(order, at, count, buffer)
-		})
-		if err != nil {
-			return err
-		}
-		final := message.batches[len(message.batches)-1]
-		at = loader.Cursor{Epoch: final.GetNextEpoch(), Position: final.GetNextPosition()}
-		count, batchBytes, previous = len(message.batches), len(message.payload)/len(message.batches)+1, message.lease
-		last := ends && at.Epoch >= endEpoch
-		// Send waits while the client is behind, which is all the back-pressure there is.
-		if err := stream.Send(&pb.StreamResponse{Payload: message.payload, Batches: message.batches, Last: last}); err != nil || last {
-			return err
-		}
-	}
-}
+// A writeFunc has a collator write a message into a buffer.
+type writeFunc func(*loader.Collator, []byte) (loader.Message, error)
 
+// collated is a message that no longer depends on its collator. It has no batches, but a need, if
+// its buffer was too small.
 type collated struct {
 	payload []byte
 	batches []*pb.Batch
-	lease   *lease
+	need    int
 }
 
-// collate runs write on a borrowed buffer of at least this size, and larger if one batch needs it.
-func (s *service) collate(ctx context.Context, size int, write func(*loader.Collator, []byte) (loader.Message, error)) (collated, error) {
+func (s *service) collate(buffer []byte, write writeFunc) (collated, error) {
+	s.collating <- struct{}{}
+	defer func() { <-s.collating }()
+	collator, _ := s.collators.Get().(*loader.Collator)
+	if collator == nil {
+		collator = new(loader.Collator)
+	}
+	defer s.collators.Put(collator)
+	message, err := write(collator, buffer)
+	switch {
+	case err != nil:
+		return collated{}, collateFailure(err)
+	case message.Need > 0:
+		return collated{need: message.Need}, nil
+	}
+	return collated{payload: message.Payload, batches: wireBatches(message.Batches)}, nil
+}
+
+// collateBorrowed collates into a borrowed buffer of at least this size, and larger if one batch
+// needs it. Sending the payload gives the buffer back.
+func (s *service) collateBorrowed(ctx context.Context, size int, write writeFunc) (collated, *lease, error) {
 	for {
 		if err := ctx.Err(); err != nil {
-			return collated{}, status.FromContextError(err).Err()
+			return collated{}, nil, status.FromContextError(err).Err()
 		}
 		lease, err := s.buffers.borrow(ctx, size)
 		if err != nil {
-			return collated{}, err
+			return collated{}, nil, err
 		}
-		s.collating <- struct{}{}
-		collator, _ := s.collators.Get().(*loader.Collator)
-		if collator == nil {
-			collator = new(loader.Collator)
+		message, err := s.collate(lease.data, write)
+		if message.batches != nil {
+			return message, lease, nil
 		}
-		message, err := write(collator, lease.data)
-		result := collated{payload: message.Payload, lease: lease}
-		if len(message.Batches) > 0 {
-			result.batches = wireBatches(message.Batches)
+		if s.buffers.Put(&lease.data); err != nil {
+			return collated{}, nil, err
 		}
-		s.collators.Put(collator)
-		<-s.collating
-		if result.batches != nil {
-			return result, nil
-		}
-		s.buffers.Put(&lease.data)
-		if err != nil {
-			return collated{}, collateFailure(err)
-		}
-		size = message.Need
+		size = message.need
 	}
 }
 

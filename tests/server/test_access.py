@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import threading
+from pathlib import Path
 
 import grpc
 import psutil
@@ -84,7 +85,7 @@ def test_any_protobuf_client_reads_the_same_contract(path, serve):
         )
         assert reply.payload[reply.batches[0].tensors[0].offset :][:2] == (2001).to_bytes(2, "little")
         for oversized in (bytes(2 << 20), pb.FetchRequest(selection=request.selection, rows=[0] * 70_000)):
-            with pytest.raises(grpc.RpcError, match="larger than max|must be from 1 to"):
+            with pytest.raises(grpc.RpcError, match=r"larger than max|must be from 1 to"):
                 channel.unary_unary(SERVICE + "Fetch")(
                     oversized if isinstance(oversized, bytes) else oversized.SerializeToString()
                 )
@@ -102,7 +103,7 @@ def test_streams_are_bounded(path, serve):
 
 
 def private_megabytes(process):
-    return int(open(f"/proc/{process.pid}/status").read().split("RssAnon:")[1].split()[0]) / 1024  # noqa: SIM115
+    return int(Path(f"/proc/{process.pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads /proc")

@@ -28,7 +28,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         path: A dataset's folder, a token file or a pattern of them; with `server`, a dataset's name.
         server: "HOST:PORT" or "unix:PATH" of `tokenfeed serve`. Without it, a private server starts.
         token: The server's token. The default is TOKENFEED_TOKEN.
-        transport: "socket" sends every byte through the connection.
+        transport: "socket" rules out shared memory, which is otherwise used with a server on this host.
         retry_seconds: How long to keep trying a server that has been lost.
         dtype: The type of the tokens in local files with no header, such as "uint16".
         eos_id: The id that separates documents in local token files with no index.
@@ -69,7 +69,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
                 os.fspath(path),
             )
         self._path = os.fspath(path)
-        self._source = Source(server, selection, openings, token, retry_seconds)
+        self._source = Source(server, selection, openings, token, retry_seconds, transport == "auto")
         self._select({**options, "split": split})
         self._warn_of_losses()
 
@@ -129,15 +129,15 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         """Fetches rows in one call, as NumPy arrays padded to a common length. Packed rows come as one."""
         count = len(self)
         try:
-            rows = [operator.index(index) for index in indexes]
+            rows = list(map(operator.index, indexes))
         except TypeError as error:
             raise OptionError(f"rows are found by their numbers: {error}") from None
         if not rows:
             return []
-        if min(rows) < -count or max(rows) >= count:
-            raise RowError(f"there is no row {max(rows) if max(rows) >= count else min(rows)} among {count}")
-        payload, batches, _ = self._source.fetch([row % count for row in rows])
-        return to_rows(payload, batches[0])
+        least, most = min(rows), max(rows)
+        if least < -count or most >= count:
+            raise RowError(f"there is no row {most if most >= count else least} among {count}")
+        return to_rows(*self._source.fetch(rows if least >= 0 else [row % count for row in rows]))
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in self._given.items() if value is not None)

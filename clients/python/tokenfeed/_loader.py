@@ -146,23 +146,21 @@ class Loader(Preparable):
         request = pb.StreamRequest(
             schedule_json=run.schedule_json, cursor=pb.Cursor(epoch=self._epoch, position=position)
         )
-        messages = prefetched(self.dataset._source, request, self._prefetch, _device.receiver(self.device))
-        with contextlib.closing(messages), self._as_active_dataloader():
-            for message, unpack in messages:
-                for count, batch in enumerate(message.batches, 1):
-                    tensors = unpack(batch)
-                    if message.last and count == len(message.batches):
-                        self._note_last_step(run.epoch_rows - position)
-                    self.real_rows, position = batch.real_rows, batch.next_position
-                    if moves == self._moves:
-                        self._epoch, self._position, self._resumes = batch.next_epoch, position, False
-                    self._batches += 1
-                    self._rows += self.real_rows
-                    given = time.perf_counter()
-                    self._waited += given - asked
-                    yield tensors
-                    asked = time.perf_counter()
-                    self._worked += asked - given
+        batches = prefetched(self.dataset._source, request, self._prefetch, _device.receiver(self.device))
+        with contextlib.closing(batches), self._as_active_dataloader():
+            for tensors, batch, is_last in batches:
+                if is_last:
+                    self._note_last_step(run.epoch_rows - position)
+                self.real_rows, position = batch.real_rows, batch.next_position
+                if moves == self._moves:
+                    self._epoch, self._position, self._resumes = batch.next_epoch, position, False
+                self._batches += 1
+                self._rows += self.real_rows
+                given = time.perf_counter()
+                self._waited += given - asked
+                yield tensors
+                asked = time.perf_counter()
+                self._worked += asked - given
 
     def _step_positions(self) -> int:
         """How far a step of all ranks moves the position, which with `max_tokens` counts batches."""

@@ -25,13 +25,13 @@ class Mixture(Dataset):
         self._add_phase(weights, rows)
 
     def then(self, weights: Mapping[Dataset, float], *, rows: int) -> "Mixture":
-        """This mixture and then a phase with other weights. Its earlier rows, and states, stay as they are."""
+        """This mixture and then a phase with other weights. Earlier rows and states stay as they are."""
         longer = copy.copy(self)
         longer._add_phase(weights, rows)
         return longer
 
     def report(self) -> list[dict[str, Any]]:
-        """For each dataset, the `rows` that an epoch draws, their `share`, and the `epochs` that those make."""
+        """For each dataset, the `rows` that an epoch draws, their `share`, and how many `epochs` that is."""
         return [
             {
                 "dataset": dataset,

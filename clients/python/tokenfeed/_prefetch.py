@@ -8,15 +8,19 @@ from collections.abc import Callable, Generator
 
 from tokenfeed._device import Receive, Unpack
 from tokenfeed._errors import Error
+from tokenfeed._messages import Message
 from tokenfeed._source import Source
-from tokenfeed._tensors import Message
+from tokenfeed._tensors import Batch
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 
 def prefetched(
     source: Source, request: pb.StreamRequest, depth: int, receive: Receive
-) -> Generator[tuple[Message, Unpack], None, None]:
-    """Yields a stream's messages, with up to `depth` waiting. Closing it ends the call."""
+) -> Generator[tuple[Batch, pb.Batch, bool], None, None]:
+    """Yields each batch's tensors and description, and whether it is the last.
+
+    Up to `depth` messages wait. Closing the generator ends the call.
+    """
     waiting: queue.Queue[tuple[Message, Unpack] | BaseException] = queue.Queue(depth)
     stopped = threading.Event()
     cancel: Callable[[], object] = stopped.set
@@ -41,14 +45,20 @@ def prefetched(
     threading.Thread(target=read, name="tokenfeed-prefetch", daemon=True).start()
     try:
         while True:
-            if os.getpid() != owner:
-                raise Error("an iterator cannot cross a fork\nhint: call iter(loader) in the child process")
             item = waiting.get()
             if isinstance(item, BaseException):
                 raise item
-            yield item
-            if item[0].last:
+            message, unpack = item
+            final = len(message.batches) if message.last else 0
+            for count, batch in enumerate(message.batches, 1):
+                yield unpack(batch), batch, count == final
+                if os.getpid() != owner:
+                    raise Error(
+                        "an iterator cannot cross a fork\nhint: call iter(loader) in the child process"
+                    )
+            if message.last:
                 return
+            message.release()
     finally:
         if os.getpid() == owner:
             stopped.set()

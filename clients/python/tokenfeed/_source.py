@@ -12,8 +12,8 @@ from grpc import StatusCode
 from tokenfeed import _private
 from tokenfeed._channel import CallError, Channel, GrpcChannel
 from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
+from tokenfeed._messages import Message, read_stream, split
 from tokenfeed._relay import RelayChannel
-from tokenfeed._tensors import Message, parse
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 _Request = TypeVar("_Request", pb.DescribeRequest, pb.FetchRequest, pb.ShowRequest, pb.StreamRequest)
@@ -51,12 +51,14 @@ class Source:
     """For local paths, what a private server needs to offer each dataset of the selection."""
     token: str | None
     retry_seconds: float
+    shares_memory: bool
 
     def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
         return pb.DescribeResponse.FromString(self._call("Describe", request))
 
-    def fetch(self, rows: list[int]) -> Message:
-        return parse(self._call("Fetch", pb.FetchRequest(rows=rows)))
+    def fetch(self, rows: list[int]) -> tuple[memoryview, pb.Batch]:
+        payload, reply = split(self._call("Fetch", pb.FetchRequest(rows=rows)))
+        return payload, reply.batches[0]
 
     def show(self, request: pb.ShowRequest) -> pb.ShowResponse:
         return pb.ShowResponse.FromString(self._call("Show", request))
@@ -68,13 +70,12 @@ class Source:
         on_call: Callable[[Callable[[], object]], None],
     ) -> Iterator[Message]:
         """Yields messages to the run's end, or until stopped. `on_call` is given each call's cancel."""
-        retry = _Retry(self)
+        retry, request.shared_memory = _Retry(self), self.shares_memory
         while not stopped.is_set():
             try:
                 replies = self._channel(request).stream("Stream", request.SerializeToString())
                 on_call(replies.cancel)
-                for data in replies.messages:
-                    message = parse(data)
+                for message in read_stream(replies.messages):
                     retry.succeeded()
                     yield message
                     if message.last:

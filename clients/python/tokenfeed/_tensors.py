@@ -1,7 +1,6 @@
 """Widens the server's narrow views into arrays that the caller owns. It knows nothing of layouts."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -20,24 +19,6 @@ DTYPES: dict[int, np.dtype[Any]] = {
     pb.TYPE_FLOAT32: np.dtype("<f4"),
     pb.TYPE_BOOL: np.dtype("?"),
 }
-
-
-class Message(NamedTuple):
-    payload: memoryview
-    batches: Sequence[pb.Batch]
-    last: bool
-
-
-def parse(data: bytes) -> Message:
-    """Views the payload, which is the first field, where it lies. Protobuf would copy it twice."""
-    size, start = 0, 1
-    while True:
-        size |= (data[start] & 0x7F) << (7 * (start - 1))
-        start += 1
-        if data[start - 1] < 0x80:
-            break
-    rest = pb.StreamResponse.FromString(data[start + size :])
-    return Message(memoryview(data)[start : start + size], rest.batches, rest.last)
 
 
 def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:

@@ -799,10 +799,12 @@ func (x *Run) GetEpochSteps() int64 {
 }
 
 type StreamRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Selection     *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
-	ScheduleJson  string                 `protobuf:"bytes,2,opt,name=schedule_json,json=scheduleJson,proto3" json:"schedule_json,omitempty"`
-	Cursor        *Cursor                `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Selection    *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	ScheduleJson string                 `protobuf:"bytes,2,opt,name=schedule_json,json=scheduleJson,proto3" json:"schedule_json,omitempty"`
+	Cursor       *Cursor                `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// The client may be on the server's host, and would take a Ring.
+	SharedMemory  bool `protobuf:"varint,4,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -858,13 +860,25 @@ func (x *StreamRequest) GetCursor() *Cursor {
 	return nil
 }
 
+func (x *StreamRequest) GetSharedMemory() bool {
+	if x != nil {
+		return x.SharedMemory
+	}
+	return false
+}
+
 // The server writes `payload` first, so that a client can view it in place and parse the rest.
 type StreamResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Payload []byte                 `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
 	Batches []*Batch               `protobuf:"bytes,2,rep,name=batches,proto3" json:"batches,omitempty"`
 	// The run ends with this message. A stream that ends without it has failed.
-	Last          bool `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Last bool `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	// Offered at most once in a stream. A client that cannot open it ignores it.
+	Ring *Ring `protobuf:"bytes,4,opt,name=ring,proto3" json:"ring,omitempty"`
+	// In place of `payload`: where it lies in the ring.
+	RingOffset    int64 `protobuf:"varint,5,opt,name=ring_offset,json=ringOffset,proto3" json:"ring_offset,omitempty"`
+	RingLength    int64 `protobuf:"varint,6,opt,name=ring_length,json=ringLength,proto3" json:"ring_length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,6 +934,98 @@ func (x *StreamResponse) GetLast() bool {
 	return false
 }
 
+func (x *StreamResponse) GetRing() *Ring {
+	if x != nil {
+		return x.Ring
+	}
+	return nil
+}
+
+func (x *StreamResponse) GetRingOffset() int64 {
+	if x != nil {
+		return x.RingOffset
+	}
+	return 0
+}
+
+func (x *StreamResponse) GetRingLength() int64 {
+	if x != nil {
+		return x.RingLength
+	}
+	return 0
+}
+
+// Ring is memory that the server's user can open on its host, as /proc/<pid>/fd/<memory_fd>. A client
+// that has mapped it, and found `mark` at its start, writes one byte to the pipe /proc/<pid>/fd/<ack_fd>.
+// It writes another each time that it is done with a payload in the ring, in the order of their arrival.
+type Ring struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pid           int64                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	MemoryFd      int64                  `protobuf:"varint,2,opt,name=memory_fd,json=memoryFd,proto3" json:"memory_fd,omitempty"`
+	AckFd         int64                  `protobuf:"varint,3,opt,name=ack_fd,json=ackFd,proto3" json:"ack_fd,omitempty"`
+	Mark          []byte                 `protobuf:"bytes,4,opt,name=mark,proto3" json:"mark,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ring) Reset() {
+	*x = Ring{}
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ring) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ring) ProtoMessage() {}
+
+func (x *Ring) ProtoReflect() protoreflect.Message {
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ring.ProtoReflect.Descriptor instead.
+func (*Ring) Descriptor() ([]byte, []int) {
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Ring) GetPid() int64 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Ring) GetMemoryFd() int64 {
+	if x != nil {
+		return x.MemoryFd
+	}
+	return 0
+}
+
+func (x *Ring) GetAckFd() int64 {
+	if x != nil {
+		return x.AckFd
+	}
+	return 0
+}
+
+func (x *Ring) GetMark() []byte {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
 type FetchRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selection     *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
@@ -930,7 +1036,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1048,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[11]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1061,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{11}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FetchRequest) GetSelection() *Selection {
@@ -983,7 +1089,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1101,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[12]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1114,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{12}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FetchResponse) GetPayload() []byte {
@@ -1039,7 +1145,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1157,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[13]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1170,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{13}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Batch) GetTensors() []*Tensor {
@@ -1118,7 +1224,7 @@ type Tensor struct {
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1236,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[14]
+	mi := &file_tokenfeed_v1_tokenfeed_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1249,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{14}
+	return file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tensor) GetKey() string {
@@ -1291,15 +1397,26 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
 	"epoch_rows\x18\x04 \x01(\x03R\tepochRows\x12\x1f\n" +
 	"\vepoch_steps\x18\x05 \x01(\x03R\n" +
-	"epochSteps\"\x99\x01\n" +
+	"epochSteps\"\xbe\x01\n" +
 	"\rStreamRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12#\n" +
 	"\rschedule_json\x18\x02 \x01(\tR\fscheduleJson\x12,\n" +
-	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\"m\n" +
+	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12#\n" +
+	"\rshared_memory\x18\x04 \x01(\bR\fsharedMemory\"\xd7\x01\n" +
 	"\x0eStreamResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\bR\x04last\"Y\n" +
+	"\x04last\x18\x03 \x01(\bR\x04last\x12&\n" +
+	"\x04ring\x18\x04 \x01(\v2\x12.tokenfeed.v1.RingR\x04ring\x12\x1f\n" +
+	"\vring_offset\x18\x05 \x01(\x03R\n" +
+	"ringOffset\x12\x1f\n" +
+	"\vring_length\x18\x06 \x01(\x03R\n" +
+	"ringLength\"`\n" +
+	"\x04Ring\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x03R\x03pid\x12\x1b\n" +
+	"\tmemory_fd\x18\x02 \x01(\x03R\bmemoryFd\x12\x15\n" +
+	"\x06ack_fd\x18\x03 \x01(\x03R\x05ackFd\x12\x12\n" +
+	"\x04mark\x18\x04 \x01(\fR\x04mark\"Y\n" +
 	"\fFetchRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12\x12\n" +
 	"\x04rows\x18\x02 \x03(\x03R\x04rows\"X\n" +
@@ -1359,7 +1476,7 @@ func file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP() []byte {
 }
 
 var file_tokenfeed_v1_tokenfeed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(Type)(0),                // 0: tokenfeed.v1.Type
 	(*Selection)(nil),        // 1: tokenfeed.v1.Selection
@@ -1373,18 +1490,19 @@ var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(*Run)(nil),              // 9: tokenfeed.v1.Run
 	(*StreamRequest)(nil),    // 10: tokenfeed.v1.StreamRequest
 	(*StreamResponse)(nil),   // 11: tokenfeed.v1.StreamResponse
-	(*FetchRequest)(nil),     // 12: tokenfeed.v1.FetchRequest
-	(*FetchResponse)(nil),    // 13: tokenfeed.v1.FetchResponse
-	(*Batch)(nil),            // 14: tokenfeed.v1.Batch
-	(*Tensor)(nil),           // 15: tokenfeed.v1.Tensor
-	nil,                      // 16: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	(*Ring)(nil),             // 12: tokenfeed.v1.Ring
+	(*FetchRequest)(nil),     // 13: tokenfeed.v1.FetchRequest
+	(*FetchResponse)(nil),    // 14: tokenfeed.v1.FetchResponse
+	(*Batch)(nil),            // 15: tokenfeed.v1.Batch
+	(*Tensor)(nil),           // 16: tokenfeed.v1.Tensor
+	nil,                      // 17: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
 }
 var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
 	1,  // 0: tokenfeed.v1.Selection.sources:type_name -> tokenfeed.v1.Selection
 	1,  // 1: tokenfeed.v1.DescribeRequest.selection:type_name -> tokenfeed.v1.Selection
 	4,  // 2: tokenfeed.v1.DescribeRequest.run:type_name -> tokenfeed.v1.RunRequest
 	2,  // 3: tokenfeed.v1.RunRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	16, // 4: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	17, // 4: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
 	9,  // 5: tokenfeed.v1.DescribeResponse.run:type_name -> tokenfeed.v1.Run
 	6,  // 6: tokenfeed.v1.DescribeResponse.source_uses:type_name -> tokenfeed.v1.SourceUse
 	1,  // 7: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
@@ -1392,25 +1510,26 @@ var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
 	2,  // 9: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
 	1,  // 10: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
 	2,  // 11: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	14, // 12: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
-	1,  // 13: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
-	14, // 14: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
-	15, // 15: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
-	0,  // 16: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
-	0,  // 17: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
-	3,  // 18: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
-	10, // 19: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
-	12, // 20: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
-	7,  // 21: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
-	5,  // 22: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
-	11, // 23: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
-	13, // 24: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
-	8,  // 25: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
-	22, // [22:26] is the sub-list for method output_type
-	18, // [18:22] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	15, // 12: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
+	12, // 13: tokenfeed.v1.StreamResponse.ring:type_name -> tokenfeed.v1.Ring
+	1,  // 14: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
+	15, // 15: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
+	16, // 16: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
+	0,  // 17: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
+	0,  // 18: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
+	3,  // 19: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
+	10, // 20: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
+	13, // 21: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
+	7,  // 22: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
+	5,  // 23: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
+	11, // 24: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
+	14, // 25: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
+	8,  // 26: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tokenfeed_v1_tokenfeed_proto_init() }
@@ -1424,7 +1543,7 @@ func file_tokenfeed_v1_tokenfeed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tokenfeed_v1_tokenfeed_proto_rawDesc), len(file_tokenfeed_v1_tokenfeed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -159,24 +159,44 @@ class Run(_message.Message):
     def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ("selection", "schedule_json", "cursor")
+    __slots__ = ("selection", "schedule_json", "cursor", "shared_memory")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     schedule_json: str
     cursor: Cursor
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ...) -> None: ...
+    shared_memory: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., shared_memory: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
-    __slots__ = ("payload", "batches", "last")
+    __slots__ = ("payload", "batches", "last", "ring", "ring_offset", "ring_length")
     PAYLOAD_FIELD_NUMBER: _ClassVar[int]
     BATCHES_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
+    RING_FIELD_NUMBER: _ClassVar[int]
+    RING_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    RING_LENGTH_FIELD_NUMBER: _ClassVar[int]
     payload: bytes
     batches: _containers.RepeatedCompositeFieldContainer[Batch]
     last: bool
-    def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., last: bool = ...) -> None: ...
+    ring: Ring
+    ring_offset: int
+    ring_length: int
+    def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., last: bool = ..., ring: _Optional[_Union[Ring, _Mapping]] = ..., ring_offset: _Optional[int] = ..., ring_length: _Optional[int] = ...) -> None: ...
+
+class Ring(_message.Message):
+    __slots__ = ("pid", "memory_fd", "ack_fd", "mark")
+    PID_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FD_FIELD_NUMBER: _ClassVar[int]
+    ACK_FD_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
+    pid: int
+    memory_fd: int
+    ack_fd: int
+    mark: bytes
+    def __init__(self, pid: _Optional[int] = ..., memory_fd: _Optional[int] = ..., ack_fd: _Optional[int] = ..., mark: _Optional[bytes] = ...) -> None: ...
 
 class FetchRequest(_message.Message):
     __slots__ = ("selection", "rows")
