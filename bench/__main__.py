@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.harness.report import Report
 from bench.harness.settings import BENCH, DATA, Settings
 
-SUITES = ["stream", "memory", "trainer", "tokenize", "build"]
+SUITES = ["stream", "memory", "trainer", "objectives", "tokenize", "build"]
 
 
 def main() -> None:

@@ -31,14 +31,35 @@ def private_of_family(family: Iterable[psutil.Process]) -> float:
 
 
 def peaks(pids: list[int], during: Callable[[], object]) -> list[Memory]:
-    highest = [Memory() for _ in pids]
+    return _highest(lambda: [of_process(pid) for pid in pids], during)
+
+
+def peak_of_private_server(client: int, during: Callable[[], object]) -> Memory:
+    """The server may start only in `during`."""
+    servers: list[psutil.Process] = []
+
+    def sample() -> list[Memory]:
+        if not servers:
+            # Until it runs its own command, a child shows its parent's memory.
+            servers.extend(child for child in psutil.Process(client).children() if "serve" in child.cmdline())
+        return [of_process(servers[0].pid) if servers else Memory()]
+
+    (peak,) = _highest(sample, during)
+    assert servers, "the client started no server"
+    return peak
+
+
+def unchanged_limit(megabytes: float | None) -> float | None:
+    return None if megabytes is None else megabytes * (1 + _SLACK_SHARE) + _SLACK_MB
+
+
+def _highest(sample: Callable[[], list[Memory]], during: Callable[[], object]) -> list[Memory]:
+    highest = [Memory() for _ in sample()]
     done = Event()
 
     def watch() -> None:
         while not done.wait(0.02):
-            highest[:] = [
-                Memory(*map(max, peak, of_process(pid))) for peak, pid in zip(highest, pids, strict=True)
-            ]
+            highest[:] = [Memory(*map(max, peak, now)) for peak, now in zip(highest, sample(), strict=True)]
 
     watcher = Thread(target=watch)
     watcher.start()
@@ -48,10 +69,6 @@ def peaks(pids: list[int], during: Callable[[], object]) -> list[Memory]:
         done.set()
         watcher.join()
     return highest
-
-
-def unchanged_limit(megabytes: float | None) -> float | None:
-    return None if megabytes is None else megabytes * (1 + _SLACK_SHARE) + _SLACK_MB
 
 
 def _fields(pid: int, file: str) -> dict[str, float]:

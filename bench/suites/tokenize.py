@@ -19,11 +19,10 @@ from bench.harness.settings import Settings
 from bench.workloads import hub, texts
 from bench.workloads.cache import cached
 
-GPT2 = "openai-community/gpt2"
 FAMILIES = {
-    GPT2: "BPE",
+    hub.GPT2: "BPE",
     hub.BERT: "WordPiece",
-    "google-t5/t5-small": "Unigram",
+    hub.T5: "Unigram",
     "FacebookAI/xlm-roberta-base": "Unigram",
 }
 OURS, REFERENCE, RECORD_HOLDER = "tokenfeed", "tokenizers 0.23", "gigatoken"
@@ -92,7 +91,7 @@ def _cases(settings: Settings) -> Iterator[tuple[str, str, Path]]:
 
 
 def _measure(model: str, corpus: Path, settings: Settings) -> tuple[Samples, list[str]]:
-    names = [name for name in [OURS, *LIBRARIES] if model == GPT2 or name not in GPT2_ONLY]
+    names = [name for name in [OURS, *LIBRARIES] if model == hub.GPT2 or name not in GPT2_ONLY]
     samples: Samples = {name: [] for name in names if settings.wants_contender(name)}
     differences = []
     for number in settings.round_numbers():

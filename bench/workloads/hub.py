@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 
 BERT = "google-bert/bert-base-uncased"
+GPT2 = "openai-community/gpt2"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+T5 = "google-t5/t5-small"
 
 
 @functools.cache
