@@ -18,13 +18,20 @@ type group struct {
 	positions    []int64
 }
 
-// sortedGroup returns the group that starts at a position. Groups run alternately from long to
-// short and back, so that lengths never jump, and the first batch shows whether memory suffices.
-func (o *Order) sortedGroup(reader *shards.Reader, e epoch, first int64) (*group, error) {
+// sortedGroup returns the group that holds a position. Groups run alternately from long to short
+// and back, so that lengths never jump, and the first batch shows whether memory suffices.
+func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*group, error) {
+	// Groups start afresh in each phase of a mixture, so that adding a phase changes none.
+	start, end := int64(0), o.EpochRows
+	if mixture, ok := o.layout.(*mixtureLayout); ok {
+		start, end = mixture.phaseAround(position)
+	}
+	number := (position - start) / groupSize
+	first := start + number*groupSize
 	if g := o.group.Load(); g != nil && g.epoch == e.number && g.first == first {
 		return g, nil
 	}
-	g := &group{e.number, first, make([]int64, min(groupSize, o.EpochRows-first))}
+	g := &group{e.number, first, make([]int64, min(groupSize, end-first))}
 	for i := range g.positions {
 		g.positions[i] = first + int64(i)
 	}
@@ -36,7 +43,7 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, first int64) (*group
 	if err := reader.Extents(o.Rows.split, p.examples, extents); err != nil {
 		return nil, err
 	}
-	sign := first/groupSize%2*2 - 1
+	sign := number%2*2 - 1
 	for i, extent := range extents {
 		g.positions[i] = sign*o.Rows.cutLength(int64(extent.Length))<<groupBits | int64(i)
 	}
@@ -44,8 +51,17 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, first int64) (*group
 	for i, sorted := range g.positions {
 		g.positions[i] = first + sorted&(groupSize-1)
 	}
+	// drop_last drops the end of the last group, which must not be the same lengths in every epoch.
+	if size := int64(len(g.positions)); o.Schedule.turnsLastGroup() && first+size == end {
+		turn := e.key.derive(forTurn, 0).below(size)
+		g.positions = slices.Concat(g.positions[turn:], g.positions[:turn])
+	}
 	o.group.Store(g)
 	return g, nil
+}
+
+func (s *Schedule) turnsLastGroup() bool {
+	return s.GroupByLength && s.Shuffle && s.DropLast && s.Epochs != nil
 }
 
 // budgetLayout cuts the examples, longest first, into batches of at most some tokens. The cuts

@@ -18,7 +18,8 @@ const (
 type Message struct {
 	Payload []byte
 	Batches []Batch
-	// Need is set in place of the others if the buffer is too small for even one batch.
+	// Need is set in place of the others if the buffer is too small for even one batch. A buffer of
+	// that size may in turn be found too small, but only once.
 	Need int
 }
 
@@ -109,6 +110,10 @@ func (r *Rows) checkFetch(numbers []int64) error {
 
 // collate works in passes over all rows, so that their waits for memory and disk overlap.
 func (c *Collator) collate(buffer []byte, pick func() error) (message Message, err error) {
+	// The ids alone may not fit, and then nothing need be planned.
+	if need := int(c.steps[0].units*c.rows.fixedLength()) * c.rows.idType.Size(); need > len(buffer) {
+		return Message{Need: need}, nil
+	}
 	err = c.reader.Read(func() error {
 		c.reset(&c.reader, c.rows.masker != nil)
 		if err := pick(); err != nil {
@@ -167,6 +172,11 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 		unit += p.units
 	}
 	return 0, nil
+}
+
+// Large reports whether the collator's scratch has grown too large to be worth keeping.
+func (c *Collator) Large() bool {
+	return cap(c.examples) > 4*maxMessageRows || cap(c.lossMask)+4*cap(c.tags) > 8<<20
 }
 
 // reserve takes room in the payload. Every tensor starts aligned for any type.

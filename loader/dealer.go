@@ -40,11 +40,11 @@ func (d *dealer) collect(first, count int64) (int64, error) {
 		}
 		return count, nil
 	}
-	g, err := d.order.sortedGroup(d.picks.reader, d.epoch, first-first%groupSize)
+	g, err := d.order.sortedGroup(d.picks.reader, d.epoch, first)
 	if err != nil {
 		return 0, err
 	}
-	sorted := g.positions[first%groupSize:]
+	sorted := g.positions[first-g.first:]
 	count = min(count, int64(len(sorted)))
 	d.positions = append(d.positions, sorted[:count]...)
 	return count, nil

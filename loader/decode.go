@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func decodeOptions(text string, into any) error {
 	err := json.Unmarshal([]byte(text), into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		name := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
-		return fmt.Errorf("%s must be %s, not %.80s", name, describeType(wrong.Type), given[name])
+		return fmt.Errorf("%s must be %s, not %.80s", name, describeType(wrong.Type), cmp.Or(string(given[name]), wrong.Value))
 	}
 	return err
 }

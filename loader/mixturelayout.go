@@ -44,6 +44,13 @@ func newMixtureLayout(sources []source, counts [][]int64) *mixtureLayout {
 
 func (l *mixtureLayout) count(bool) int64 { return l.rows }
 
+// phaseAround gives the first position of the phase that holds this one, and its end.
+func (l *mixtureLayout) phaseAround(position int64) (start, end int64) {
+	phase := runAt(l.starts, position)
+	sums := l.phases[phase].sums
+	return l.starts[phase], l.starts[phase] + sums[len(sums)-1]
+}
+
 // draw halves the phase's sources until one is left. At each cut the lighter half takes one place
 // in each stride, chosen by a hash: at a fixed place, some ranks would only ever see one source.
 func (p *phase) draw(position int64, jitter key) (source int32, drawn int64) {

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"context"
 	"sort"
 
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -33,7 +34,16 @@ func (c *Collator) origin(item int) (*source, int64) {
 
 // Origins lists, in order, where the tokens of a batch of the latest message came from. A window
 // has an origin for each example in it.
-func (c *Collator) Origins(batch Batch) (origins []Origin, err error) {
+func (c *Collator) Origins(ctx context.Context, batch Batch) (origins []Origin, err error) {
+	// Windows need no examples, so those may not have been looked for yet.
+	splits := make([]*shards.Split, len(c.rows.sources))
+	for i, source := range c.rows.sources {
+		if splits[i] = source.split; source.split.MarksExamples() {
+			if splits[i], err = source.split.WithExamples(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
 	g := &batch.plan.inputs
 	err = c.reader.Read(func() error {
 		origins = nil
@@ -51,7 +61,7 @@ func (c *Collator) Origins(batch Batch) (origins []Origin, err error) {
 			for _, run := range c.windows[item] {
 				start, end := run.Start-source.firstToken, min(origin.Column+run.Length, g.columns)
 				for ; origin.Column < end; origin.Column += origin.Length {
-					if err := c.findExample(source.split, start, &origin); err != nil {
+					if err := c.findExample(splits[origin.Source], start, &origin); err != nil {
 						return err
 					}
 					origin.Length = min(origin.Length, end-origin.Column)

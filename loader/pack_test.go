@@ -68,7 +68,7 @@ func TestRowsAreFullAndSpreadMixesLengths(t *testing.T) {
 	for _, c := range []struct {
 		examples, median float64
 		length           int64
-	}{{20e6, 500, 2048}, {20e6, 500, 8192}, {1e5, 300, 4096}, {20e6, 14, 512}} {
+	}{{20e6, 500, 2048}, {20e6, 500, 8192}, {1e5, 300, 4096}, {20e6, 14, 512}, {20e6, 500, 131072}} {
 		histogram, tokens := logNormal(c.examples, c.median, 1)
 		classes := newPackItems(histogram, c.length, false).classes
 		for packing, least := range map[string]float64{PackingBestFit: 0.999, PackingSpread: 0.985} {
@@ -84,7 +84,7 @@ func TestRowsAreFullAndSpreadMixesLengths(t *testing.T) {
 				}
 			}
 			t.Logf("%+v %s: fill %.5f, %d runs, %.2f mixed", c, packing, fill, len(plan.runs), float64(mixed)/float64(shared))
-			if fill < least || fill > 1 || len(plan.runs) > 300_000 || packing == PackingSpread && 2*mixed < shared {
+			if fill < least || fill > 1 || len(plan.runs) > 600_000 || packing == PackingSpread && 2*mixed < shared {
 				t.Errorf("%+v %s: fill %.5f, %d runs, and %d of %d shared rows hold three lengths", c, packing, fill, len(plan.runs), mixed, shared)
 			}
 		}

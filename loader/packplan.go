@@ -45,9 +45,8 @@ func planPacking(classes []LengthCount, length int64, packing string) packPlan {
 	}
 	if packing == PackingSpread {
 		p.spread()
-	} else {
-		p.bestFit()
 	}
+	p.bestFit()
 	for i, run := range p.runs {
 		if run.ending > 0 {
 			p.patterns, p.starts = append(p.patterns, int32(i)), append(p.starts, p.rows)
@@ -122,10 +121,12 @@ func (h *runHeap) Pop() any {
 }
 
 // spread starts each pattern with the longest item left, and draws the rest at random from all
-// that are left. In place of one that does not fit, it takes the longest that does.
+// that are left. In place of one that does not fit, it takes the longest that does. If the plan
+// grows too large, it leaves the remaining items to best fit.
 func (p *packer) spread() {
 	// No pattern fills more than this share of the rows, so that together they mirror the data.
 	const leastPatterns = 4096
+	const drawsInRow, maxRuns = 8, 1 << 19
 	var tokens int64
 	urn := make(fenwick, len(p.classes)+1)
 	for class, entry := range p.classes {
@@ -133,9 +134,11 @@ func (p *packer) spread() {
 		tokens += entry.Length * entry.Count
 	}
 	mostRows := max(1, tokens/p.length/leastPatterns)
+	// Where a row holds very many items, each draw takes several.
+	each := max(1, urn.below(len(p.classes))/(tokens/p.length+1)/drawsInRow)
 	repeats := make([]int64, len(p.classes))
 	var drawn []int
-	for draws := uint64(0); urn.below(len(p.classes)) > 0; drawn = drawn[:0] {
+	for draws := uint64(0); urn.below(len(p.classes)) > 0 && len(p.runs) < maxRuns; drawn = drawn[:0] {
 		for free := p.length; ; draws++ {
 			fitting, _ := slices.BinarySearchFunc(p.classes, free+1, func(c LengthCount, length int64) int { return cmp.Compare(c.Length, length) })
 			item := urn.below(fitting) - 1
@@ -149,9 +152,10 @@ func (p *packer) spread() {
 			if repeats[class] == 0 {
 				drawn = append(drawn, class)
 			}
-			repeats[class]++
-			urn.add(class, -1)
-			free -= p.classes[class].Length
+			n := min(each, free/p.classes[class].Length, p.left[class]-repeats[class])
+			repeats[class] += n
+			urn.add(class, -n)
+			free -= n * p.classes[class].Length
 		}
 		rows := mostRows
 		for _, class := range drawn {

@@ -21,6 +21,7 @@ const (
 	forMasks
 	forSource
 	forJitter
+	forTurn
 )
 
 // derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.

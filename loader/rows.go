@@ -92,7 +92,14 @@ func (r *Rows) useSplit(split *shards.Split) {
 	}
 }
 
-func (r *Rows) identify(c content) { r.content, r.Identity = c, hashText(mustJSON(c)) }
+// identify also counts the files' revisions, which a saved state leaves out so that it fits a copy.
+func (r *Rows) identify(c content) {
+	text := []byte(mustJSON(c))
+	for _, s := range r.sources {
+		text = append(text, s.Dataset.Revision...)
+	}
+	r.content, r.Identity = c, fmt.Sprintf("%016x", xxh3.Hash(text))
+}
 
 func (r *Rows) layOut(ctx context.Context, slices string) error {
 	o := &r.Options
@@ -190,5 +197,3 @@ func (r *Rows) tooSmall() error {
 	return fmt.Errorf("split %q is too small for one row: it has %d tokens, and a row takes max_length + 1, which is %d\nhint: lower max_length, or add data",
 		r.Options.Split, r.Tokens, valueOr(r.Options.MaxLength, 0)+1)
 }
-
-func hashText(text string) string { return fmt.Sprintf("%016x", xxh3.HashString(text)) }

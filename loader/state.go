@@ -30,10 +30,18 @@ type content struct {
 type state struct {
 	Version int `json:"version"`
 	content
-	OrderOptions
+	savedOrder
 	Seed uint64 `json:"seed"`
 	Cursor
 }
+
+type savedOrder struct {
+	OrderOptions
+	// DropLast is set only where it changes the order.
+	DropLast bool `json:"drop_last,omitempty"`
+}
+
+func (s *Schedule) saved() savedOrder { return savedOrder{s.OrderOptions, s.turnsLastGroup()} }
 
 func (r *Rows) describeContent() content {
 	c := content{Data: r.split.Fingerprint, Examples: r.Examples, Tokens: r.Tokens, Options: r.Options.RowOptions}
@@ -51,7 +59,7 @@ func (r *Rows) describeContent() content {
 // State is the JSON that restores a run at a cursor, on any world size and batch size. A client
 // may advance its epoch and position.
 func (o *Order) State(at Cursor) string {
-	return mustJSON(state{stateVersion, o.Rows.content, o.Schedule.OrderOptions, *o.Schedule.Seed, at})
+	return mustJSON(state{stateVersion, o.Rows.content, o.Schedule.saved(), *o.Schedule.Seed, at})
 }
 
 // Restore checks that a state belongs to these rows, and returns the order that continues it and
@@ -108,10 +116,11 @@ const wasAndIs = "%s was %v and is now %v"
 
 func (o *Order) differences(saved state) []string {
 	// Between epochs, no position depends on how the last one was cut into batches.
+	now := o.Schedule.saved()
 	if saved.Position == 0 {
-		saved.MaxTokens, saved.GroupByLength = o.Schedule.MaxTokens, o.Schedule.GroupByLength
+		saved.MaxTokens, saved.GroupByLength, saved.DropLast = now.MaxTokens, now.GroupByLength, now.DropLast
 	}
-	found := append(saved.differences(o.Rows.content), differentOptions(saved.OrderOptions, o.Schedule.OrderOptions, wasAndIs)...)
+	found := append(saved.differences(o.Rows.content), differentOptions(saved.savedOrder, now, wasAndIs)...)
 	if saved.Seed != *o.Schedule.Seed {
 		found = append(found, fmt.Sprintf(wasAndIs, "seed", saved.Seed, *o.Schedule.Seed))
 	}

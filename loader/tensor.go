@@ -69,7 +69,7 @@ func (t *Tensor) Values(payload []byte) []float64 {
 		}
 	}
 	for runs := t.Runs; len(runs) > 0; runs = runs[3:] {
-		for i := runs[0]; i < runs[1]; i += runs[2] {
+		for i := runs[0]; i < min(runs[1], int64(len(values))); i += runs[2] {
 			values[i] = float64(t.Fill)
 		}
 	}

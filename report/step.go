@@ -1,7 +1,9 @@
 package report
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,8 +16,11 @@ import (
 	"github.com/tokenfeed/tokenfeed/tokenizer"
 )
 
-// maxShownTokens bounds the batch that is decoded.
-const maxShownTokens = 1 << 22
+// Limits on the batch, and on the part of it that is decoded.
+const (
+	maxShownPayload = 64 << 20
+	maxShownTokens  = 1 << 20
+)
 
 // A Step is one batch, decoded. It is read from the very tensors that a trainer gets.
 type Step struct {
@@ -57,27 +62,35 @@ func WithBatchSize(schedule string) string {
 }
 
 // ShowStep decodes the batch at a cursor, or if rows is positive that many of its rows.
-func ShowStep(order *loader.Order, at loader.Cursor, rows int) (*Step, error) {
+func ShowStep(ctx context.Context, order *loader.Order, at loader.Cursor, rows int) (*Step, error) {
 	var collator loader.Collator
-	message, err := collator.Stream(order, at, 1, nil)
-	if err == nil && message.Need > 8*maxShownTokens {
-		err = loader.RequestError{Cause: fmt.Errorf("the batch is too large to show\nhint: show a part of it, as one rank of a larger world_size with a smaller batch_size")}
-	}
-	if err == nil {
-		message, err = collator.Stream(order, at, 1, make([]byte, message.Need))
-	}
-	if err != nil {
-		return nil, err
+	var message loader.Message
+	tooLarge := loader.RequestError{Cause: errors.New("the batch is too large to show\nhint: show fewer rows, or a part of it as one rank of a larger world_size with a smaller batch_size")}
+	for message.Batches == nil {
+		if message.Need > maxShownPayload {
+			return nil, tooLarge
+		}
+		var err error
+		if message, err = collator.Stream(order, at, 1, make([]byte, message.Need)); err != nil {
+			return nil, err
+		}
 	}
 	batch := message.Batches[0]
 	d := decoder{dataset: order.Rows.Dataset, tensors: map[string]tensor{}}
 	for _, t := range batch.Tensors {
-		d.tensors[t.Key] = tensor{t.Values(message.Payload), t.Rows, t.Columns}
+		all := t.Rows
+		if rows > 0 {
+			t.Rows = min(rows, all)
+		}
+		if t.Rows*t.Columns > maxShownTokens {
+			return nil, tooLarge
+		}
+		d.tensors[t.Key] = tensor{t.Values(message.Payload), all, t.Columns}
 	}
 	if err := d.load(); err != nil {
 		return nil, err
 	}
-	origins, err := collator.Origins(batch)
+	origins, err := collator.Origins(ctx, batch)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +224,7 @@ func (d *decoder) label(row, column int) (labelled bool, with string) {
 // spans decodes runs of like tokens. Each is decoded after a few tokens of the run before, since a
 // token's spacing depends on what precedes it.
 func (d *decoder) spans(ids []float64, label func(int) (bool, string)) (spans []Span) {
-	const context = 4
+	const lead = 4
 	for first := 0; first < len(ids); {
 		labelled, with := label(first)
 		end := first + 1
@@ -220,7 +233,7 @@ func (d *decoder) spans(ids []float64, label func(int) (bool, string)) (spans []
 				break
 			}
 		}
-		from := max(first-context, 0)
+		from := max(first-lead, 0)
 		before, text := d.decode(ids[from:first]), d.decode(ids[from:end])
 		for !strings.HasPrefix(text, before) {
 			// The run completes a character that the one before began.

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 )
 
@@ -31,11 +30,13 @@ type buffers struct {
 	leases map[*byte]*lease
 }
 
-// A lease lasts until gRPC has sent the buffer, or the connection has ended.
+// A lease lasts until gRPC has sent the buffer, or is found to have dropped it.
 type lease struct {
 	data     []byte
 	returned chan struct{}
-	unwatch  func() bool
+	// abandon ends the lease, but leaves the buffer to the garbage collector.
+	abandon func()
+	unwatch func() bool
 }
 
 func newBuffers(budget int) *buffers {
@@ -73,8 +74,9 @@ func (b *buffers) borrow(ctx context.Context, size int) (*lease, error) {
 	defer b.mu.Unlock()
 	b.used += size
 	b.leases[&l.data[0]] = l
-	// gRPC does not return the buffers of a broken connection, and may still be reading them.
-	l.unwatch = context.AfterFunc(connectionOf(ctx), func() { b.end(&l.data[0], l) })
+	l.abandon = func() { b.end(&l.data[0], l) }
+	l.unwatch = context.AfterFunc(connectionOf(ctx), l.abandon)
+	callOf(ctx).latest = l
 	return l, nil
 }
 
@@ -111,29 +113,3 @@ func (b *buffers) Put(data *[]byte) {
 		b.pool(len(l.data)).Put(new(l.data))
 	}
 }
-
-// A connectionWatcher gives each call a context that ends with its connection.
-type connectionWatcher struct{}
-
-type connection struct {
-	context.Context
-	end context.CancelFunc
-}
-
-type connectionKey struct{}
-
-func connectionOf(ctx context.Context) connection { return ctx.Value(connectionKey{}).(connection) }
-
-func (connectionWatcher) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	open, end := context.WithCancel(context.Background())
-	return context.WithValue(ctx, connectionKey{}, connection{open, end})
-}
-
-func (connectionWatcher) HandleConn(ctx context.Context, event stats.ConnStats) {
-	if _, ended := event.(*stats.ConnEnd); ended {
-		connectionOf(ctx).end()
-	}
-}
-
-func (connectionWatcher) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
-func (connectionWatcher) HandleRPC(context.Context, stats.RPCStats)                       {}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -22,6 +24,7 @@ type Catalog struct {
 	mu      sync.Mutex
 	entries map[string]*entry
 	opened  *lru.Cache[string, *loader.Rows]
+	opening singleflight.Group
 }
 
 type entry struct {
@@ -97,10 +100,9 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	rows, ok := c.opened.Get(key)
 	if !ok {
 		var err error
-		if rows, err = c.open(ctx, selection, datasets[0]); err != nil {
+		if rows, err = c.openOnce(ctx, key, selection, datasets[0]); err != nil {
 			return nil, err
 		}
-		c.opened.Add(key, rows)
 	}
 	switch want := selection.GetIdentity(); {
 	case want == "" || want == rows.Identity:
@@ -108,7 +110,28 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	case !refresh:
 		return c.rows(ctx, selection, true)
 	}
-	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or overwritten\nhint: restore it, or open it again and start a new run", rows.Dataset.Path)
+	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or modified\nhint: restore it, or open it again and start a new run", rows.Dataset.Path)
+}
+
+// openOnce lets ranks that start together share one opening, which may plan or scan for a while.
+func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, dataset *shards.Dataset) (*loader.Rows, error) {
+	for {
+		rows, err, _ := c.opening.Do(key, func() (any, error) {
+			rows, err := c.open(ctx, selection, dataset)
+			if err != nil {
+				return nil, cmp.Or(ctx.Err(), err)
+			}
+			c.opened.Add(key, rows)
+			return rows, nil
+		})
+		if err == nil {
+			return rows.(*loader.Rows), nil
+		}
+		// If the caller that led has left, another takes over.
+		if _, isStatus := status.FromError(err); isStatus || ctx.Err() != nil {
+			return nil, err
+		}
+	}
 }
 
 func (c *Catalog) open(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (rows *loader.Rows, err error) {

@@ -103,7 +103,7 @@ func (s *service) Show(ctx context.Context, request *pb.ShowRequest) (_ *pb.Show
 	// Loading a tokenizer takes tens of megabytes outside the budget, so calls take turns.
 	s.showing.Lock()
 	defer s.showing.Unlock()
-	step, err := report.ShowStep(order, at, int(request.GetRows()))
+	step, err := report.ShowStep(ctx, order, at, int(request.GetRows()))
 	if err != nil {
 		return nil, collateFailure(err)
 	}

@@ -48,7 +48,7 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 	server := grpc.NewServer(
 		grpc.InTapHandle(authorize(config.Token)),
 		grpc.ForceServerCodecV2(payloadCodec{buffers}),
-		grpc.StatsHandler(connectionWatcher{}),
+		grpc.StatsHandler(leaseWatcher{}),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		// One connection may use all streams, and must still get its refusal and its health checks.
 		grpc.MaxConcurrentStreams(uint32(config.MaxStreams)+16),

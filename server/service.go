@@ -91,7 +91,11 @@ func (s *service) collate(buffer []byte, write writeFunc) (collated, error) {
 	if collator == nil {
 		collator = new(loader.Collator)
 	}
-	defer s.collators.Put(collator)
+	defer func() {
+		if !collator.Large() {
+			s.collators.Put(collator)
+		}
+	}()
 	message, err := write(collator, buffer)
 	switch {
 	case err != nil:

@@ -146,7 +146,7 @@ func FuzzTokenFile(f *testing.F) {
 		if len(index) > 0 {
 			ok(t, os.WriteFile(stem+".idx", index, 0o600))
 		}
-		_, err := openAndRead(stem+".bin")
+		_, err := openAndRead(stem + ".bin")
 		if err != nil && !bytes.Contains([]byte(err.Error()), []byte(stem)) {
 			t.Fatalf("the error names no file: %v", err)
 		}

@@ -23,6 +23,8 @@ type Dataset struct {
 	Splits         []*Split
 	// Bytes is the size of the files that hold the examples.
 	Bytes int64
+	// Revision hashes the sizes and times of other tools' files, whose fingerprint is only a sample.
+	Revision string
 
 	options Options
 	files   []*file

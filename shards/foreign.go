@@ -198,12 +198,14 @@ func (t *tokenFile) describe() string {
 // sample fingerprints the files by their sizes and a few blocks, and checks some of their ids.
 func (d *Dataset) sample(s *Split) error {
 	const samples = 64
-	hash := xxh3.New()
+	hash, revision := xxh3.New(), xxh3.New()
 	sizes := make([]int64, len(d.files))
 	for i, f := range d.files {
 		sizes[i] = f.seen.size
 		fmt.Fprintf(hash, "%d %d,", f.seen.size, f.columns.tokens.width)
+		fmt.Fprintln(revision, f.seen.size, f.seen.modified)
 	}
+	d.Revision = fmt.Sprintf("%016x", revision.Sum64())
 	if s.find != nil && d.options.EOSID != nil {
 		fmt.Fprintf(hash, "eos %d,", *d.options.EOSID)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -201,6 +202,9 @@ var (
 func ReadManifest(dir string) (*Manifest, error) {
 	path := filepath.Join(dir, ManifestName)
 	file, err := os.OpenInRoot(dir, ManifestName)
+	if err != nil && isFile(path) && !errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%s is a link that leaves its dataset: %w\nhint: copy the dataset with \"cp -rL\"", path, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a dataset: %w\nhint: make one with \"tokenfeed build\"", dir, err)
 	}

@@ -53,7 +53,7 @@ func showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		decoded, err := report.ShowStep(order, at, *shown)
+		decoded, err := report.ShowStep(cmd.Context(), order, at, *shown)
 		if err != nil {
 			return err
 		}

@@ -77,3 +77,11 @@ def test_no_row_without_a_label_reaches_the_model(tmp_path):
         dataset.with_options(max_length=2)
     with pytest.raises(tokenfeed.OptionError, match="loss mask"):
         dataset.with_options(layout="window")
+
+
+def test_drop_last_does_not_always_drop_the_same_lengths(dataset):
+    loader = dataset[:1000].loader(300, shuffle=True, group_by_length=True, drop_last=True, epochs=6)
+    assert len(set(np.concatenate([batch["example_ids"] for batch in loader]))) == 1000
+    loader.seek(1)
+    with pytest.raises(tokenfeed.StateError, match="drop_last was true"):
+        dataset[:1000].loader(300, shuffle=True, group_by_length=True).load_state_dict(loader.state_dict())

@@ -129,3 +129,14 @@ def test_sources_with_different_tokenizers_are_refused(shared, tmp_path):
     )
     with pytest.raises(tokenfeed.OptionError, match="tokenizers differ"):
         tokenfeed.Mixture({neox: 1, build("c", "mistral03.json"): 1}, rows=4)
+
+
+def test_a_later_phase_leaves_earlier_groups_unchanged(from_tokens):
+    source = tokenfeed.Dataset(from_tokens(counting(*range(1, 41))), keys=["example_ids"])
+    first = tokenfeed.Mixture({source: 1}, rows=20)
+    short, long = (
+        [batch["example_ids"].tolist() for batch in mixture.loader(20, shuffle=True, group_by_length=True)]
+        for mixture in (first, first.then({source: 1}, rows=20))
+    )
+    assert long[:1] == short
+    assert sorted(long[0] + long[1]) == list(range(40))

@@ -4,6 +4,7 @@ import gzip
 import importlib.util
 import json
 import os
+import shutil
 import sys
 import types
 
@@ -199,3 +200,22 @@ def test_tokens_past_four_gigabytes(tmp_path):
         file.write(np.arange(1, 10, dtype=np.uint16).tobytes())
     dataset = tokenfeed.Dataset(tmp_path / "sparse.bin", dtype="uint16", layout="window", max_length=8)
     assert dataset[2**30]["shift_labels"].tolist() == list(range(2, 10))
+
+
+def test_a_file_edited_between_epochs_is_an_error_but_its_copy_resumes(tmp_path):
+    def load(name):
+        return tokenfeed.Dataset(tmp_path / name, dtype="uint16", layout="window", max_length=1000).loader(
+            500
+        )
+
+    np.ones(4_000_000, np.uint16).tofile(tmp_path / "a.bin")
+    os.utime(tmp_path / "a.bin", (1, 1))
+    shutil.copy(tmp_path / "a.bin", tmp_path / "b.bin")
+    loader = load("a.bin")
+    assert len(list(loader)) == 8
+    load("b.bin").load_state_dict(loader.state_dict())
+    with (tmp_path / "a.bin").open("r+b") as file:
+        file.seek(20_000)  # between the blocks that the fingerprint samples
+        file.write(b"\7\0")
+    with pytest.raises(tokenfeed.DataError, match="modified"):
+        list(loader)

@@ -1,5 +1,6 @@
 """Who can call a server, and what they can make it hold."""
 
+import itertools
 import os
 import signal
 import stat
@@ -141,3 +142,14 @@ def test_a_dropped_iterator_ends_its_thread(path):
     del batches
     thread.join(30)
     assert not thread.is_alive()
+
+
+def test_cancelled_streams_give_their_buffers_back(path, serve):
+    address = serve(path, "--buffer-mb", 16).address
+    dataset = tokenfeed.Dataset("data", server=address, layout="window", max_length=1000, retry_seconds=0)
+    loader = dataset.loader(64, epochs=None)
+    for _ in range(1000):
+        assert len(list(itertools.islice(loader, 3))) == 3
+    assert len(dataset.__getitems__([0] * 8000)) == 8000
+    with pytest.raises(tokenfeed.OptionError, match="too large"):
+        dataset.__getitems__([1] * 1_100_000)

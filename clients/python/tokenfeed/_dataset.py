@@ -52,6 +52,8 @@ class Dataset(torch.utils.data.Dataset[Batch]):
             raise OptionError(f"a dataset is named by one path or pattern, not by {path!r:.100}")
         if transport not in ("auto", "socket"):
             raise OptionError(f'transport is {transport!r}\nhint: choose "auto" or "socket"')
+        if not isinstance(retry_seconds, int | float) or not retry_seconds >= 0:
+            raise OptionError(f"retry_seconds is {retry_seconds!r}, and must be a number from 0")
         selection = pb.Selection()
         openings: tuple[str, ...] = ()
         if server is None:
@@ -104,7 +106,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
 
     def show(self, step: int = 0, *, epoch: int = 0, rows: int | None = None, **options: Any) -> Shown:
         """Prints a step of `self.loader(**options)` decoded, or its first `rows` rows."""
-        run = pb.RunRequest(schedule_json=_options.encode(options), cursor=pb.Cursor(epoch=epoch), steps=step)
+        run = _options.run_request(_options.encode(options), epoch, step)
         return Shown.display(self._source.show(pb.ShowRequest(run=run, rows=rows)))
 
     def __len__(self) -> int:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import operator
 import time
 from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -107,12 +106,9 @@ class Loader(Preparable):
 
         A step past the epoch's end lies in a later epoch.
         """
-        try:
-            cursor = pb.Cursor(epoch=self._epoch if epoch is None else operator.index(epoch))
-            request = pb.RunRequest(cursor=cursor, steps=operator.index(step))
-        except (TypeError, ValueError):
-            raise OptionError(f"step and epoch must be whole numbers, not {step!r} and {epoch!r}") from None
-        request.schedule_json = self._run().schedule_json
+        request = _options.run_request(
+            self._run().schedule_json, self._epoch if epoch is None else epoch, step
+        )
         self._move(self._describe(request))
 
     def state_dict(self) -> dict[str, Any]:

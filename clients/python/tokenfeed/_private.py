@@ -19,7 +19,6 @@ class _Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            cwd="/",
             start_new_session=True,
         )
         assert self.process.stdin is not None

@@ -100,6 +100,8 @@ class Source:
         address, token = self.address, ""
         if not self.openings:
             token = (self.token or os.environ.get("TOKENFEED_TOKEN", "")).strip()
+            if not (token.isascii() and token.isprintable()):
+                raise OptionError("a token must be printable ASCII\nhint: check TOKENFEED_TOKEN")
         elif address is None or not _private.is_running(address):
             address, names = _private.serve(self.openings)
             for part, name in zip(self.selection.sources or [self.selection], names, strict=True):
@@ -129,6 +131,8 @@ class _Retry:
         source, address, now = self._source, self._source.address, time.monotonic()
         if error.code in _FINAL:
             raise _FINAL[error.code](str(error)) from None
+        if error.code == StatusCode.RESOURCE_EXHAUSTED and "larger than max" in str(error):
+            raise OptionError(f"the request is too large: {error}\nhint: ask for fewer rows") from None
         if self._deadline is None:
             self._deadline = now + source.retry_seconds
         if source.openings and address is not None and error.code != StatusCode.RESOURCE_EXHAUSTED:

@@ -1,0 +1,60 @@
+package loader
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// randomDataset is far larger than a processor's caches.
+func randomDataset(b *testing.B, examples, longest int, fields ...shards.Field) *shards.Dataset {
+	dir := b.TempDir()
+	build := must(shards.Begin(b.Context(), dir, false))
+	defer build.Close()
+	split, random := must(build.Split("train", fields...)), rand.New(rand.NewPCG(1, 1))
+	meaning, classMap := shards.Meaning{Task: shards.TaskLM}, []uint32(nil)
+	if len(fields) > 0 {
+		meaning = shards.Meaning{Task: shards.TaskClassify, Labels: &shards.Labels{Type: shards.LabelIndex, Count: 20_000}}
+		for class := range meaning.Labels.Count {
+			classMap = append(classMap, must(build.Class([]byte(strconv.Itoa(class)))))
+		}
+	}
+	tokens := make([]uint32, longest)
+	for i := range tokens {
+		tokens[i] = random.Uint32N(50_000)
+	}
+	for range examples {
+		must(0, split.Add(&shards.Example{Tokens: tokens[:4+random.IntN(longest-3)], Class: random.Uint32N(20_000)}))
+	}
+	must(build.Commit(meaning, classMap, nil))
+	return must(shards.Open(dir, shards.Options{}))
+}
+
+func BenchmarkCollate(b *testing.B) {
+	run := func(name string, dataset func() *shards.Dataset, options string, batchSize int) {
+		b.Run(name, func(b *testing.B) {
+			rows := must(Open(b.Context(), dataset(), options))
+			order := must(rows.Order(b.Context(), `{"shuffle": true, "epochs": null, "batch_size": `+strconv.Itoa(batchSize)+`}`))
+			var collator Collator
+			var at Cursor
+			buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
+			next := func() {
+				batches := must(collator.Stream(order, at, count, buffer)).Batches
+				at, count, done = batches[len(batches)-1].Next, len(batches), done+len(batches)*batchSize
+			}
+			for range 300 {
+				next() // pages are mapped and checked at their first use
+			}
+			for done = 0; b.Loop(); {
+				next()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(done), "ns/row")
+		})
+	}
+	documents := func() *shards.Dataset { return randomDataset(b, 200_000, 2000) }
+	run("classify", func() *shards.Dataset { return randomDataset(b, 20_000_000, 26, shards.FieldClass) }, `{"max_length": 32, "padding": "max_length"}`, 256)
+	run("window", documents, `{"layout": "window", "max_length": 2048, "keys": ["input_ids", "shift_labels"]}`, 32)
+	run("pack", documents, `{"layout": "pack", "max_length": 2048}`, 32)
+}
