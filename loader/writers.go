@@ -14,16 +14,22 @@ func writeZeros(_ *Collator, _ *plan, _ *Tensor, dst []byte) error {
 	return nil
 }
 
-var ones = func() (row [cellsPerRun]byte) {
-	fill(row[:], 1)
-	return row
+// stairs is zeros, ones and zeros again, so that the mask of any short row lies somewhere in it.
+var stairs = func() (steps [3 * cellsPerRun]byte) {
+	fill(steps[cellsPerRun:2*cellsPerRun], 1)
+	return steps
 }()
 
-// writeAttentionMask is for rows shorter than cellsPerRun.
+// writeAttentionMask is for rows shorter than cellsPerRun. Its copies all have one size, which the
+// processor predicts.
 func writeAttentionMask(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
-	clear(dst)
-	for _, s := range p.inputs.sequences {
-		copy(dst[p.inputs.cell(s):], ones[:s.length])
+	columns := p.inputs.columns
+	for row, s := range p.inputs.sequences {
+		from := 2*cellsPerRun - s.length
+		if s.column > 0 {
+			from = cellsPerRun - s.column
+		}
+		copy(dst[row*columns:][:columns], stairs[from:])
 	}
 	return nil
 }

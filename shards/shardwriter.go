@@ -11,13 +11,15 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-const writeBufferSize = 256 * blockSize
+// writeBufferSize is a huge page. Linux can then cache and map the file in huge pages, which spares
+// shuffled reads most of their TLB misses.
+const writeBufferSize = 2 << 20
 
 // A shardWriter writes one shard file, a column at a time.
 type shardWriter struct {
 	file      *os.File
 	buffer    []byte
-	checksums []uint32 // of the blocks written so far, the header's place included
+	checksums []uint32 // of the blocks written so far
 	hash      *xxh3.Hasher
 	columns   []columnEntry
 	err       error // the first failed write; later ones do nothing
@@ -29,10 +31,9 @@ func newShardWriter(dir string) (*shardWriter, error) {
 		return nil, err
 	}
 	return &shardWriter{
-		file:      file,
-		buffer:    make([]byte, 0, writeBufferSize),
-		checksums: make([]uint32, 1),
-		hash:      xxh3.New(),
+		file:   file,
+		buffer: make([]byte, blockSize, writeBufferSize), // the header's place
+		hash:   xxh3.New(),
 	}, nil
 }
 
@@ -83,8 +84,10 @@ func convert[To, From Number](dst []To, src []From) {
 // flush writes the buffer, which holds whole blocks.
 func (w *shardWriter) flush() {
 	w.writeAt(w.buffer, int64(len(w.checksums))*blockSize)
-	_, _ = w.hash.Write(w.buffer)
 	for block := range slices.Chunk(w.buffer, blockSize) {
+		if len(w.checksums) > 0 {
+			_, _ = w.hash.Write(block)
+		}
 		w.checksums = append(w.checksums, crc32.Checksum(block, castagnoli()))
 	}
 	w.buffer = w.buffer[:0]
