@@ -26,7 +26,6 @@ type Reader struct {
 	targets [passSize]target
 	waits   int64
 	stale   *mapping // was found changed
-	sink    byte
 }
 
 // A piece is a run of bytes that is about to be read.
@@ -134,22 +133,19 @@ func (r *Reader) startPass() {
 // want adds count values of a column, from index on, to the pass.
 func (r *Reader) want(m *mapping, c *column, index, count int64) bool {
 	start := c.offset + index*c.width
-	r.pieces = append(r.pieces, piece{m, start, start + count*c.width})
+	end := start + count*c.width
+	r.pieces = append(r.pieces, piece{m, start, end})
+	// The miss is served while the pass's other pieces are worked out.
+	base := uintptr(unsafe.Pointer(unsafe.SliceData(m.data)))
+	prefetch(base+uintptr(start), base+uintptr(end-1))
 	return index >= 0 && count > 0 && index+count <= c.count
 }
 
-// load brings the pass's pieces into the processor's cache, checked.
+// load brings the pass's pieces in from the disk, and checks them.
 func (r *Reader) load() error {
 	if r.eachColdRun(adviseSoon) {
 		r.eachColdRun(awaitPages)
 	}
-	// Nothing here depends on a loaded value, so the processor has many misses in flight.
-	sum := r.sink
-	for _, p := range r.pieces {
-		data := p.m.data
-		sum += data[p.start] + data[p.end-1]
-	}
-	r.sink = sum
 	for _, p := range r.pieces {
 		if p.m.checksums == nil {
 			continue
