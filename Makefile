@@ -6,7 +6,9 @@ BUF := $(UV) tool run --quiet --from buf-bin==1.75.0 buf
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
 GO_GENERATORS := .tools/protoc-gen-go .tools/protoc-gen-go-grpc
 
+# As in the wheel, so that every build and test shares compiled packages.
 export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 # uv then trusts the same certificates as the rest of the machine.
 export UV_SYSTEM_CERTS := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
