@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -45,6 +47,10 @@ func (s *service) admit(call context.Context) (ctx context.Context, leave func(*
 	ctx, cancel := context.WithCancel(call)
 	unwatch := context.AfterFunc(s.stopping, cancel)
 	return ctx, func(err *error) {
+		// A fault in one call must not end every other client's run.
+		if cause := recover(); cause != nil {
+			*err = failure(codes.DataLoss, fmt.Errorf("internal error: %v\n%s", cause, debug.Stack()))
+		}
 		if *err != nil && s.stopping.Err() != nil {
 			*err = status.Error(codes.Unavailable, "the server is stopping")
 		}

@@ -1,0 +1,52 @@
+package loader
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// FuzzRequest wants any options and state to give a refusal or sound batches.
+func FuzzRequest(f *testing.F) {
+	var datasets []*shards.Dataset
+	for _, name := range slices.Sorted(maps.Keys(goldenRuns)) {
+		run := goldenRuns[name]
+		f.Add(uint8(len(datasets)), run.options, run.mixture, `{"shuffle": true, `+run.schedule+`}`, "", int64(3))
+		datasets = append(datasets, must(shards.Open(filepath.Join(goldenFolder, run.datasets[0]), shards.Options{})))
+	}
+	f.Add(uint8(2), `{"split": "train[-50.5%:][1:]", "pad_to_multiple_of": 3}`, "", `{"batch_size": 2, "drop_last": true, "epochs": 2}`, `{"version": 1, "epoch": 0, "position": 1}`, int64(1<<50))
+	f.Fuzz(func(t *testing.T, dataset uint8, options, mixture, schedule, state string, steps int64) {
+		rows, err := Open(t.Context(), datasets[int(dataset)%len(datasets)], options)
+		if err == nil && mixture != "" {
+			rows, err = Mix([]*Rows{rows, rows}, mixture)
+		}
+		if err != nil {
+			return
+		}
+		order, err := rows.Order(t.Context(), schedule)
+		if err != nil {
+			return
+		}
+		_, _, _ = order.Restore(state)
+		at, err := order.Seek(Cursor{}, steps)
+		if err != nil {
+			return
+		}
+		var collator Collator
+		message, err := collator.Stream(order, at, 3, make([]byte, 1<<16))
+		if _, refused := errors.AsType[RequestError](err); err != nil && !refused {
+			t.Fatal(err)
+		}
+		for _, batch := range message.Batches {
+			for _, tensor := range batch.Tensors {
+				if len(tensor.Values(message.Payload)) == 0 {
+					t.Fatalf("%s is empty", tensor.Key)
+				}
+			}
+		}
+	})
+}
