@@ -86,7 +86,7 @@ _ALL = [
         {"whole_word_mask": True, "padding": "max_length"},
     ),
     Objective("seq2seq", Writer.summary, hub.T5, 512, {"target": "target"}),
-    Objective("tags", Writer.tagged, hub.BERT, 128, {"text": "words", "tags": "tags"}),
+    Objective("tags", Writer.tagged, hub.BERT, 128, {"words": "words", "tags": "tags"}),
     Objective(
         "preference",
         Writer.preference,
