@@ -68,6 +68,15 @@ func (e *Encoder) SpecialTexts() int64 { return e.specialTexts }
 // Append appends the ids of text, without the template, to dst, and may use all
 // of dst's capacity as it does. On an error, it returns dst with nothing added.
 func (e *Encoder) Append(dst []uint32, text []byte) ([]uint32, error) {
+	return e.append(dst, text, e.usesLead)
+}
+
+// AppendAfterControl is Append for a text that follows a special token, and so does not start its document.
+func (e *Encoder) AppendAfterControl(dst []uint32, text []byte) ([]uint32, error) {
+	return e.append(dst, text, false)
+}
+
+func (e *Encoder) append(dst []uint32, text []byte, leads bool) ([]uint32, error) {
 	if !e.chars.Valid(text) {
 		return dst, errors.New("the text is not valid UTF-8\nhint: name the encoding of its file with --encoding")
 	}
@@ -76,7 +85,7 @@ func (e *Encoder) Append(dst []uint32, text []byte) ([]uint32, error) {
 		text = e.padded[:copy(e.padded, text)]
 	}
 	var lead int
-	if e.usesLead {
+	if leads {
 		_, lead = utf8.DecodeRune(text)
 	}
 	e.ids = dst
@@ -166,7 +175,7 @@ func (e *Encoder) takeAdded(i int, text []byte, lead int, token *addedToken, sta
 			e.specialTexts++
 			continue
 		}
-		if token.SingleWord && e.touchesWord(text, start, next) {
+		if token.SingleWord && touchesWord(e.chars, text, start, next) {
 			continue
 		}
 		end := next
@@ -190,8 +199,8 @@ func (e *Encoder) takeAdded(i int, text []byte, lead int, token *addedToken, sta
 	return e.run(i+1, text[done:], lead-done)
 }
 
-func (e *Encoder) touchesWord(text []byte, start, end int) bool {
+func touchesWord(chars *ucd.Table, text []byte, start, end int) bool {
 	before, _ := utf8.DecodeLastRune(text[:start])
 	after, _ := utf8.DecodeRune(text[end:])
-	return (e.chars.Of(before)|e.chars.Of(after))&ucd.Word != 0
+	return (chars.Of(before)|chars.Of(after))&ucd.Word != 0
 }

@@ -1,0 +1,73 @@
+package tokenizer
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/buger/jsonparser"
+
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/bytelevel"
+	"github.com/tokenfeed/tokenfeed/tokenizer/internal/model"
+)
+
+// Continuations has a bit for each id, lowest first, that is set if the token
+// continues a word. It is nil if tokens do not show where words start.
+func (t *Tokenizer) Continuations() (bits []byte) {
+	continues := t.continuationRule()
+	if continues == nil {
+		return nil
+	}
+	bits = make([]byte, (t.Size()+7)/8)
+	for id := range uint32(t.Size()) {
+		if token, ok := t.model.Vocabulary().Token(id); ok && t.added.byID[id] == nil && continues(token) {
+			bits[id/8] |= 1 << (id % 8)
+		}
+	}
+	return bits
+}
+
+func (t *Tokenizer) continuationRule() func(token string) bool {
+	setting := func(name string) string {
+		value, _ := jsonparser.GetString(t.files[tokenizerFile], "model", name)
+		return value
+	}
+	has := func(token string) bool {
+		_, ok := t.model.Vocabulary().ID(token)
+		return ok
+	}
+	switch prefix := setting("continuing_subword_prefix"); {
+	case prefix != "":
+		return func(token string) bool { return len(token) > len(prefix) && strings.HasPrefix(token, prefix) }
+	case setting("end_of_word_suffix") != "":
+		return nil
+	case has(model.Mark):
+		return func(token string) bool {
+			digits, isByte := strings.CutPrefix(token, "<0x")
+			if b, err := strconv.ParseUint(strings.TrimSuffix(digits, ">"), 16, 8); isByte && err == nil {
+				return goesOn([]byte{byte(b)})
+			}
+			return goesOn([]byte(token))
+		}
+	case has("Ġ") && has("Ċ"): // the blank and the newline
+		return func(token string) bool {
+			text, _ := bytelevel.Read(nil, token)
+			return goesOn(text)
+		}
+	default:
+		return nil
+	}
+}
+
+// goesOn reports whether text starts inside a character, or with a letter or
+// digit of a script that spaces its words. In the others, each token is a word.
+func goesOn(text []byte) bool {
+	if len(text) == 0 || !utf8.RuneStart(text[0]) {
+		return len(text) > 0
+	}
+	// A character that is cut off is judged by one of those that start alike.
+	first, _ := utf8.DecodeRune(append(text, 0xB0, 0xB0, 0xB0))
+	unspaced := unicode.In(first, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan)
+	return unicode.In(first, unicode.Letter, unicode.Mark, unicode.Digit) && !unspaced && first != 'ー'
+}
