@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/apache/arrow-go/v18 v18.9.0
+	github.com/ardanlabs/jinja v1.8.0
 	github.com/bmatcuk/doublestar/v4 v4.10.9
 	github.com/buger/jsonparser v1.8.0
 	github.com/clipperhouse/uax29/v2 v2.7.0

@@ -6,7 +6,8 @@ type batch struct {
 	source   *openSource
 	examples []entry
 	tokens   []uint32
-	lossMask []byte // beside tokens, if the plan reads one
+	lossMask []byte // beside tokens, if the plan has one; for tags, it marks the tokens that have one
+	kept     []float64
 	// The labels of all examples, end to end.
 	labelText []byte
 	labelEnds []int
@@ -44,6 +45,7 @@ type tally struct {
 	unframed                                      int64 // stored examples that lack the tokenizer's template
 	scalarLabels, typeIDs                         int64 // stored columns that were not used
 	hotWidth                                      int   // the longest list of 0s and 1s read as labels
+	objectiveTally
 }
 
 func (t *tally) add(other tally) {
@@ -58,12 +60,13 @@ func (t *tally) add(other tally) {
 	t.scalarLabels += other.scalarLabels
 	t.typeIDs += other.typeIDs
 	t.hotWidth = max(t.hotWidth, other.hotWidth)
+	t.objectiveTally.add(other.objectiveTally)
 }
 
 func (b *batch) reset(source *openSource) {
 	*b = batch{
 		source: source, examples: b.examples[:0], tokens: b.tokens[:0], lossMask: b.lossMask[:0],
-		labelText: b.labelText[:0], labelEnds: b.labelEnds[:0],
+		labelText: b.labelText[:0], labelEnds: b.labelEnds[:0], kept: b.kept[:0],
 	}
 }
 

@@ -90,7 +90,7 @@ func (w *writer) commit() (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	meaning := shards.Meaning{Task: p.task(), Recipe: p.recipe(w.inputs.storedInputs)}
+	meaning := shards.Meaning{Task: p.task(), Kept: w.keptColumns(), Recipe: p.recipe(w.inputs.storedInputs)}
 	var classMap []uint32
 	if classes != nil {
 		meaning.Labels, classMap = &classes.labels, classes.ids

@@ -2,10 +2,12 @@ package corpus
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/tokenfeed/tokenfeed/corpus/chat"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/shards"
 	"github.com/tokenfeed/tokenfeed/tokenizer"
@@ -18,17 +20,21 @@ const maxRejectBytes = 64 << 10
 type converter struct {
 	plan    *plan
 	encoder *tokenizer.Encoder
+	chat    *chat.Encoder
 	record  records.Record
 	batch   *batch
 	shares  []share
 	// Scratch.
 	text, pair  []byte
 	ids, beside []int64
+	prompt      []uint32
 }
 
 func newConverter(p *plan) *converter {
 	c := &converter{plan: p}
-	if p.text != nil {
+	if p.dialogue != nil && p.dialogue.template != nil {
+		c.chat = p.dialogue.template.NewEncoder()
+	} else if p.stored == nil {
 		c.encoder = p.vocabulary.NewEncoder(p.SpecialTokens == SpecialParsed)
 	}
 	return c
@@ -44,7 +50,14 @@ func (c *converter) convert(chunk records.Chunk, b *batch) {
 		if err == nil {
 			return true
 		}
-		b.dropUnfinished()
+		switch b.dropUnfinished(); {
+		case errors.Is(err, errNoWords):
+			c.record.Blank++
+			return true
+		case errors.Is(err, chat.ErrUnbounded): // skipping would spend the whole budget on every record
+			b.err = fmt.Errorf("%s: %w", b.source.place(c.record.Line), err)
+			return false
+		}
 		raw := c.record.Raw[:min(len(c.record.Raw), maxRejectBytes)]
 		b.rejects = append(b.rejects, reject{before: len(b.examples), line: c.record.Line, raw: string(raw), err: err})
 		return c.plan.OnError == SkipOnError
@@ -57,25 +70,31 @@ func (c *converter) convert(chunk records.Chunk, b *batch) {
 		b.tally.unknown = v.countUnknown(b.tokens)
 	}
 	if chunk.Size() > inFlightBytes { // let the memory of a huge record go
-		*c = converter{plan: c.plan, encoder: c.encoder}
+		*c = converter{plan: c.plan, encoder: c.encoder, chat: c.chat}
 	}
 }
 
 func (c *converter) addExample() (err error) {
 	p, b := c.plan, c.batch
 	e := entry{line: c.record.Line}
-	if p.labels != nil {
+	if p.Label != "" {
 		if err := p.labels.read(&c.record.Values[p.labels.field], b, &e); err != nil {
 			return err
 		}
 	}
 	// What is hashed to choose the split: never the label, so that duplicates stay on one side.
 	var first, second []byte
-	if start := len(b.tokens); p.stored != nil {
+	switch start := len(b.tokens); {
+	case p.text != nil:
+		first, second, err = c.addText(&e)
+	case p.dialogue != nil:
+		first, err = c.addDialogue(&e)
+	case p.tagged != nil:
+		err = c.addTaggedWords(&e)
+		first = shards.Cast[byte](b.tokens[start:])
+	default:
 		err = c.addStoredTokens(&e)
 		first = shards.Cast[byte](b.tokens[start:])
-	} else {
-		first, second, err = c.addText(&e)
 	}
 	if err != nil {
 		return err
@@ -92,6 +111,11 @@ func (c *converter) addExample() (err error) {
 			hash = xxh3.HashSeed(second, hash)
 		}
 		e.share = shareOf(c.shares, hash)
+	}
+	if p.kept != nil {
+		if err := c.addKept(); err != nil {
+			return err
+		}
 	}
 	e.tokensEnd, e.labelsEnd = len(b.tokens), len(b.labelEnds)
 	b.examples = append(b.examples, e)
@@ -119,14 +143,23 @@ func (c *converter) addText(e *entry) (text, pair []byte, err error) {
 		if err := c.encode(pair); err != nil {
 			return nil, nil, err
 		}
+		if p.Target != "" { // a target has the whole template, and is a label
+			e.boundary, pair = e.boundary-int32(len(v.before)), nil
+		}
 	}
+	c.closeText(start, specials)
+	return text, pair, nil
+}
+
+// closeText ends the example that began at start, when the encoder had counted these special texts.
+func (c *converter) closeText(start int, specials int64) {
+	b, v := c.batch, c.plan.vocabulary
 	// A text that brings its own EOS still ends with only one.
-	if n := len(b.tokens); v.endsDocuments && p.SpecialTokens == SpecialParsed && n > start+len(v.before) && b.tokens[n-1] == v.after[0] {
+	if n := len(b.tokens); v.endsDocuments && c.plan.SpecialTokens == SpecialParsed && n > start+len(v.before) && b.tokens[n-1] == v.after[0] {
 		b.tokens = b.tokens[:n-1]
 	}
 	b.tokens = append(b.tokens, v.after...)
 	b.tally.specialTexts += c.encoder.SpecialTexts() - specials
-	return text, pair, nil
 }
 
 func (c *converter) encode(text []byte) (err error) {

@@ -16,6 +16,7 @@ type labelWriter struct {
 	sawFraction bool     // a real number that is not whole
 	stored      []string // the class names that the files give, in their order
 	sawVariety  bool     // a list of classes other than 0 and 1
+	tagged      []byte   // a 1 for each token of the example that has a tag
 }
 
 // setLabel puts an entry's labels in the example, unless the entry is passed over.
@@ -34,6 +35,8 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 		w.example.Classes = slices.Compact(w.example.Classes)
 		w.labels.sawVariety = w.labels.sawVariety || len(w.example.Classes) != 2
 		return true, nil
+	case w.shape.label == shards.FieldTags:
+		return true, w.setTags(b, first)
 	case e.listed:
 		return false, w.reshape(b, e, shape{label: shards.FieldClasses}, "this is the first label that is a list\nhint: pass --label-type multi")
 	case w.shape.label == shards.FieldValue:

@@ -27,6 +27,8 @@ type Options struct {
 	// Like is a dataset whose tokenizer, labels and recipe fill in what is not given.
 	Like      string
 	Overwrite bool
+	// ChatTemplate is a Jinja file, its text, or "none", in place of the tokenizer's.
+	ChatTemplate string
 	// Rejects is where skipped records are listed. The default is beside Out.
 	Rejects string
 	Threads int
@@ -51,6 +53,10 @@ type Recipe struct {
 	// AttentionMask and LossMask go with Tokens. Each is a field, or "none".
 	AttentionMask string `json:"attention_mask,omitempty"`
 	LossMask      string `json:"loss_mask,omitempty"`
+
+	Objective
+	// Keep names the columns of numbers that pass through to batches.
+	Keep []string `json:"keep,omitempty"`
 
 	Task          string  `json:"task,omitempty"`
 	SpecialTokens string  `json:"special_tokens,omitempty"`
@@ -93,9 +99,9 @@ func (o *Options) threads() int { return cmp.Or(o.Threads, min(runtime.GOMAXPROC
 
 func (r *Recipe) task() string {
 	if r.Label != "" {
-		return cmp.Or(r.Task, shards.TaskClassify)
+		return cmp.Or(r.Objective.task(), r.Task, shards.TaskClassify)
 	}
-	return cmp.Or(r.Task, shards.TaskLM)
+	return cmp.Or(r.Objective.task(), r.Task, shards.TaskLM)
 }
 
 // reading returns the readers' options, with escapes such as \t resolved.
@@ -128,10 +134,12 @@ func (o *Options) check() error {
 	reading := o.reading()
 	if err := cmp.Or(
 		reading.Check(),
-		records.CheckChoice("task", o.Task, shards.TaskLM, shards.TaskClassify, shards.TaskMLM),
+		records.CheckChoice("task", o.Task, shards.TaskLM, shards.TaskClassify, shards.TaskMLM, shards.TaskSeq2Seq, shards.TaskTags, shards.TaskPreference),
 		records.CheckChoice("special-tokens", o.SpecialTokens, SpecialAsText, SpecialParsed),
 		records.CheckChoice("label-type", o.LabelType, shards.LabelIndex, shards.LabelName, shards.LabelMulti, shards.LabelFloat),
 		records.CheckChoice("on-error", o.OnError, StopOnError, SkipOnError),
+		o.checkObjective(),
+		checkKept(o.Keep),
 	); err != nil {
 		return err
 	}
@@ -139,10 +147,7 @@ func (o *Options) check() error {
 	describesLabels := o.LabelType != "" || o.LabelNames != nil || o.LabelCount != 0 || o.LabelBase != 0 ||
 		o.LabelSeparator != "" || o.Unlabelled != nil || o.DropUnlabelled
 	numbersClasses := o.LabelBase != 0 || o.LabelCount != 0
-	for _, rule := range []struct {
-		broken        bool
-		problem, hint string
-	}{
+	return firstBroken([]rule{
 		{len(o.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
 		{o.Threads < 0 || o.Threads > 1024, fmt.Sprintf("--threads is %d", o.Threads), "give 1 to 1024"},
 		{o.Tokens == "" && !hasTokenizer, "text needs a tokenizer", "pass --tokenizer, or --tokens COLUMN if the input holds ids"},
@@ -153,8 +158,8 @@ func (o *Options) check() error {
 		{hasTokenizer && (o.EOSID != nil || o.PadID != nil), "--eos-id and --pad-id are for data with no tokenizer", "use --eos-token and --pad-token"},
 		{o.EOSID != nil && *o.EOSID > shards.MaxID || o.PadID != nil && *o.PadID > shards.MaxID, "--eos-id or --pad-id is too large", "ids go up to 2147483647"},
 		{o.Task == shards.TaskMLM && !hasTokenizer, "--task mlm needs the tokenizer's mask token", "pass --tokenizer"},
-		{o.Label != "" && o.task() != shards.TaskClassify, "--task " + o.Task + " has no use for --label", "leave out one of them"},
-		{o.Label == "" && describesLabels, "the options describe labels, but not where they are", "pass --label COLUMN"},
+		{o.Label != "" && o.task() != shards.TaskClassify, "--task " + o.task() + " has no use for --label", "leave out one of them"},
+		{o.Label+o.Tags == "" && describesLabels, "the options describe labels, but not where they are", "pass --label COLUMN"},
 		{o.Pair != "" && o.task() == shards.TaskLM, "--task lm has no pairs", "join the columns with --text '{a} {b}', or pass --label or --task classify"},
 		{o.LabelBase != 0 && o.LabelBase != 1, fmt.Sprintf("--label-base is %d", o.LabelBase), "give 0 or 1"},
 		{o.LabelCount < 0 || o.LabelCount > shards.MaxClasses, fmt.Sprintf("--label-count is %d", o.LabelCount), "give 1 to 4194304"},
@@ -164,9 +169,19 @@ func (o *Options) check() error {
 		{o.LabelSeparator != "" && o.LabelType != shards.LabelMulti, "--label-separator is for several labels in one cell", "pass --label-type multi"},
 		{o.SplitBy != "" && o.Split == nil, "--split-by has nothing to split", "pass --split, as in --split test=0.02"},
 		{o.Rejects != "" && o.OnError != SkipOnError, "--rejects lists skipped records", "pass --on-error skip"},
-	} {
-		if rule.broken {
-			return errors.New(rule.problem + "\nhint: " + rule.hint)
+	})
+}
+
+// A rule says which options go together.
+type rule struct {
+	broken        bool
+	problem, hint string
+}
+
+func firstBroken(rules []rule) error {
+	for _, r := range rules {
+		if r.broken {
+			return errors.New(r.problem + "\nhint: " + r.hint)
 		}
 	}
 	return nil

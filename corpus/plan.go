@@ -19,10 +19,13 @@ type plan struct {
 	fields     []records.Field
 	vocabulary *vocabulary // nil for ids with no tokenizer
 
-	// Examples come from text and pair, or from stored.
+	// Examples come from text and pair, or from stored, dialogue or tagged.
 	text, pair *textTemplate
 	stored     *storedTokens
+	dialogue   *dialogue
+	tagged     *taggedWords
 	labels     *labelReader
+	kept       []int // fields
 	shares     []share
 	splitBy    int // a field, or -1
 }
@@ -83,15 +86,24 @@ func (p *plan) findSources() (err error) {
 
 func (p *plan) planFields() (err error) {
 	addText := func(name string) int { return p.addField(records.Field{Name: name, Plain: name == "text"}) }
-	if p.Tokens != "" {
+	switch {
+	case p.Tokens != "":
 		p.stored = p.planStoredTokens()
-	} else if p.text, err = parseTemplate(cmp.Or(p.Text, "text"), addText); err != nil {
+	case p.isDialogue():
+		p.dialogue, err = p.planDialogue()
+	case p.Tags != "":
+		p.tagged, err = p.planTags()
+	default:
+		p.text, err = parseTemplate(cmp.Or(p.Text, "text"), addText)
+	}
+	if second := cmp.Or(p.Pair, p.Target); second != "" && err == nil {
+		p.pair, err = parseTemplate(second, addText)
+	}
+	if err != nil {
 		return err
 	}
-	if p.Pair != "" {
-		if p.pair, err = parseTemplate(p.Pair, addText); err != nil {
-			return err
-		}
+	for _, name := range p.Keep {
+		p.kept = append(p.kept, p.addField(records.Field{Name: name}))
 	}
 	if p.SplitBy != "" {
 		p.splitBy = p.addField(records.Field{Name: p.SplitBy})

@@ -144,6 +144,7 @@ func (p *plan) inherit() (tokenizerFiles map[string][]byte, err error) {
 	if p.Format != "" || p.Delimiter != "" || p.Unit != "" {
 		like.Options = records.Options{}
 	}
+	like.makeWayFor(&p.Options)
 	if p.Tokens != "" {
 		like.Text, like.Pair = "", ""
 	} else if p.Text != "" {

@@ -29,7 +29,12 @@ type shapeError struct {
 
 // givenShape returns what the options fix, and whether the data may change it.
 func (p *plan) givenShape() (s shape, open bool) {
-	if p.labels != nil {
+	switch {
+	case p.dialogue != nil:
+		return shape{lossMask: true}, false
+	case p.tagged != nil:
+		return shape{label: shards.FieldTags}, false
+	case p.labels != nil:
 		switch s.label, open = shards.FieldClass, p.LabelType == ""; p.LabelType {
 		case shards.LabelFloat:
 			s.label = shards.FieldValue

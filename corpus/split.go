@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -17,12 +18,14 @@ type split struct {
 	label  shards.Field // "" if it has no labels
 
 	examples, tokens int64
+	labelled         int64         // tokens, where a loss mask says which
 	shortLengths     [4096]int64   // how many examples have each length
 	longLengths      map[int]int64 // the same, rounded up to 4 digits to stay small
 	longest          int
 	present          []bool // for each of the build's classes
 	first            shards.Example
 	firstLength      int
+	firstReply       []uint32
 }
 
 func (s *split) add(example *shards.Example) error {
@@ -30,6 +33,15 @@ func (s *split) add(example *shards.Example) error {
 	if s.examples == 0 {
 		s.first, s.firstLength, s.longLengths = *example, length, map[int]int64{}
 		s.first.Tokens, s.first.Classes = slices.Clone(example.Tokens[:min(length, shownTokens)]), slices.Clone(example.Classes)
+		if start := bytes.IndexByte(example.LossMask, 1); start >= 0 {
+			reply, _, _ := bytes.Cut(example.LossMask[start:], []byte{0})
+			s.firstReply = slices.Clone(example.Tokens[start:][:min(len(reply), shownTokens)])
+		} else if example.Boundary > 0 && s.label == "" {
+			s.firstReply = slices.Clone(example.Tokens[example.Boundary:min(length, example.Boundary+shownTokens)])
+		}
+	}
+	if example.LossMask != nil {
+		s.labelled += int64(bytes.Count(example.LossMask, []byte{1}))
 	}
 	s.examples, s.tokens, s.longest = s.examples+1, s.tokens+int64(length), max(s.longest, length)
 	if length < len(s.shortLengths) {
@@ -47,6 +59,12 @@ func (s *split) add(example *shards.Example) error {
 	case shards.FieldClasses:
 		for _, class := range example.Classes {
 			s.see(class)
+		}
+	case shards.FieldTags:
+		for _, class := range example.Tags {
+			if class != shards.NoTag {
+				s.see(class)
+			}
 		}
 	}
 	return s.writer.Add(example)

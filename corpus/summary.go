@@ -41,6 +41,8 @@ type SplitSummary struct {
 	Name     string `json:"name"`
 	Examples int64  `json:"examples"`
 	Tokens   int64  `json:"tokens"`
+	// LabelledTokens counts those that are predicted, where a loss mask says which.
+	LabelledTokens int64 `json:"labelled_tokens,omitempty"`
 	// Share is of all examples.
 	Share   float64  `json:"share"`
 	Lengths *Lengths `json:"lengths,omitempty"`
@@ -63,6 +65,8 @@ type FirstExample struct {
 	Length int      `json:"length"`
 	Text   string   `json:"text,omitempty"`
 	Label  string   `json:"label,omitempty"`
+	// Predicted is the start of its first reply, or of its target.
+	Predicted string `json:"predicted,omitempty"`
 }
 
 func newSummary(out string, meaning *shards.Meaning, splits []SplitSummary) *Summary {
@@ -100,6 +104,9 @@ func (w *writer) summary(meaning *shards.Meaning, classes *numbering) *Summary {
 	s.ReadAs, s.First, s.Notes = w.inputs.formats, w.splits[0].firstExample(w.plan.vocabulary, classes), w.notes(classes)
 	s.Unlabelled, s.BlankRows, s.EmptyTexts, s.PaddingDropped = w.dropped, t.blank, t.emptyTexts, t.padding
 	s.ReplacementCharacters, s.SpecialTokenTexts = t.replacements, t.specialTexts
+	if v := w.plan.vocabulary; v != nil && (w.shape.lossMask || w.plan.Target != "") {
+		s.First.Predicted = v.Decode(w.splits[0].firstReply)
+	}
 	if s.Skipped = w.rejects.count; s.Skipped > 0 {
 		s.Rejects = w.rejects.path
 	}
@@ -111,11 +118,7 @@ func (w *writer) summary(meaning *shards.Meaning, classes *numbering) *Summary {
 
 func (w *writer) notes(classes *numbering) []string {
 	notes := slices.Concat(w.plan.notes, w.inputs.notes)
-	note := func(count int64, text string) {
-		if count > 0 {
-			notes = append(notes, fmt.Sprintf("%d %s", count, text))
-		}
-	}
+	note := func(count int64, text string) { notes = append(notes, counted(count, text)...) }
 	t := &w.tally
 	note(w.rejects.count, fmt.Sprintf("bad record(s) skipped and listed in %q; the first is %s", w.rejects.path, w.rejects.first))
 	note(w.dropped, "unlabelled record(s) dropped")
@@ -130,7 +133,8 @@ func (w *writer) notes(classes *numbering) []string {
 	if t.typeIDs > 0 {
 		notes = append(notes, `"token_type_ids" marks pairs, and was not stored; build from the text with --pair to keep them`)
 	}
-	if w.shape.lossMask {
+	notes = append(notes, w.objectiveNotes()...)
+	if w.shape.lossMask && w.plan.stored != nil {
 		notes = append(notes, "tokens whose stored label is -100 will not be predicted")
 	}
 	for _, split := range w.splits {
@@ -147,10 +151,10 @@ func (w *writer) notes(classes *numbering) []string {
 func (s *split) summary(classes *numbering) SplitSummary {
 	const named = 5
 	out := SplitSummary{
-		Name: s.name, Examples: s.examples, Tokens: s.tokens,
+		Name: s.name, Examples: s.examples, Tokens: s.tokens, LabelledTokens: s.labelled,
 		Lengths: &Lengths{s.percentile(50), s.percentile(90), s.percentile(99), s.longest},
 	}
-	if s.label != shards.FieldClass && s.label != shards.FieldClasses {
+	if s.label == "" || s.label == shards.FieldValue {
 		return out
 	}
 	present := make([]bool, classes.labels.Count)

@@ -50,9 +50,13 @@ func parseTemplate(spec string, addField func(name string) int) (*textTemplate, 
 	return t, nil
 }
 
+func (t *textTemplate) isBare() bool {
+	return len(t.parts) == 1 && t.parts[0].lead == "" && t.tail == ""
+}
+
 // render returns valid UTF-8, which lies in the record or in scratch.
 func (t *textTemplate) render(values []records.Value, scratch *[]byte) ([]byte, error) {
-	bare := len(t.parts) == 1 && t.parts[0].lead == "" && t.tail == ""
+	bare := t.isBare()
 	text := (*scratch)[:0]
 	for i := range t.parts {
 		part := &t.parts[i]

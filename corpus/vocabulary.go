@@ -39,8 +39,14 @@ func loadVocabulary(ctx context.Context, o *Options, files map[string][]byte) (v
 	if v.Tokenizer, err = tokenizer.Load(files); err != nil {
 		return nil, fmt.Errorf("the tokenizer %q: %w", o.Tokenizer, err)
 	}
+	if err := v.chooseChatTemplate(o); err != nil {
+		return nil, err
+	}
 	eos := o.EOSToken
 	v.endsDocuments = o.task() == shards.TaskLM && o.Tokens == ""
+	if o.isDialogue() {
+		v.endsDocuments = o.Plain
+	}
 	if special := v.Special(); v.endsDocuments && eos == "" && special.EOS == nil && special.SEP != nil {
 		eos, _ = v.Token(*special.SEP) // BERT's way to end a text
 	}
@@ -58,7 +64,12 @@ func loadVocabulary(ctx context.Context, o *Options, files map[string][]byte) (v
 	if special.Unknown != nil && (special.EOS == nil || *special.EOS != *special.Unknown) {
 		v.unknown = special.Unknown
 	}
-	v.setTemplate(o.Pair != "")
+	switch v.setTemplate(o.Pair != ""); {
+	case o.isDialogue(): // a cut keeps no token
+		v.template = shards.Template{}
+	case o.Target != "":
+		v.between = slices.Concat(v.after, v.before)
+	}
 	return v, nil
 }
 
@@ -106,6 +117,9 @@ func (v *vocabulary) describe(meaning *shards.Meaning) {
 	s := v.Special()
 	meaning.Special = shards.SpecialIDs{Pad: s.Pad, BOS: s.BOS, EOS: s.EOS, Unknown: s.Unknown, Mask: s.Mask, All: v.SpecialIDs()}
 	meaning.Template, meaning.Tokenizer = v.template, &shards.Tokenizer{Name: v.name, VocabSize: v.Size()}
+	if meaning.Task == shards.TaskMLM {
+		meaning.Continuations = v.Continuations()
+	}
 }
 
 func specialWithoutTokenizer(eos, pad *uint32) shards.SpecialIDs {

@@ -135,6 +135,12 @@ func (w *writer) addRange(b *batch, from, to int) error {
 		} else if e.masked {
 			return w.reshape(b, e, shape{w.shape.label, true}, "this is the first record whose labels hold -100\nhint: pass --loss-mask labels")
 		}
+		if w.plan.tagged != nil {
+			w.labels.tagged = b.lossMask[start:e.tokensEnd]
+		}
+		if n := len(w.plan.kept); n > 0 {
+			w.example.Kept = b.kept[i*n : (i+1)*n]
+		}
 		if err := w.add(b, e, firstLabel); err != nil {
 			return err
 		}
@@ -194,13 +200,13 @@ func (w *writer) passUnlabelled(source *openSource, line, count int64) error {
 	if count > 1 {
 		which = fmt.Sprintf("%d records, starting here, have", count)
 	}
-	err := fmt.Errorf("%s no label in %q, though others of the split do\nhint: pass --drop-unlabelled to leave such records out", which, w.plan.Label)
+	err := fmt.Errorf("%s no label in %q, though others of the split do\nhint: pass --drop-unlabelled to leave such records out", which, w.plan.labels.Label)
 	return w.reject(source, reject{line: line, err: err}, count)
 }
 
 func (w *writer) openTargets() error {
 	var fields []shards.Field
-	if w.plan.pair != nil {
+	if w.plan.pair != nil || w.plan.Chosen != "" {
 		fields = append(fields, shards.FieldBoundary)
 	}
 	if w.shape.lossMask {
@@ -209,6 +215,9 @@ func (w *writer) openTargets() error {
 	var label shards.Field
 	if w.group.labelled {
 		label, fields = w.shape.label, append(fields, w.shape.label)
+	}
+	if w.plan.kept != nil {
+		fields = append(fields, shards.FieldKept)
 	}
 	for _, s := range slices.Concat([]share{{split: w.group.name}}, w.plan.sharesOf(w.group.name)) {
 		shardWriter, err := w.build.Split(s.split, fields...)

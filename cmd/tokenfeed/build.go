@@ -24,21 +24,22 @@ func buildCommand() *cobra.Command {
 	var namesFile string
 	command := &cobra.Command{
 		Use:   "build [SPLIT=]INPUT... --out FOLDER",
-		Short: "Turn text, tables or token ids into a dataset",
-		Long: "Turn text, tables or token ids into a dataset.\n\n" +
+		Short: "Turn text, tables, conversations or token ids into a dataset",
+		Long: "Turn text, tables, conversations or token ids into a dataset.\n\n" +
 			"An input is a file, a folder, a glob, or - for standard input: text, CSV, TSV, JSON Lines, JSON,\n" +
-			"Parquet, Arrow or a save_to_disk folder, plain or compressed with gzip or zstd.",
+			"Parquet, Arrow, CoNLL or a save_to_disk folder, plain or compressed with gzip or zstd.",
 		Example: `  tokenfeed build mag.txt --out mag --tokenizer bert-base-uncased \
       --delimiter '\t\t' --no-header --text 1 --label 2 --split test=0.02
   tokenfeed build train=a.csv test=b.csv --out intents --tokenizer ./tokenizer.json --label category
-  tokenfeed build ids.jsonl --out web --tokens input_ids`,
+  tokenfeed build ids.jsonl --out web --tokens input_ids
+  tokenfeed build chats.jsonl --out chats --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --messages messages`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.Out, "out", "", "the dataset's `folder`")
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "replace the dataset that is there")
 	flags.StringVar(&o.Like, "like", "", "reuse this `dataset`'s tokenizer, labels and options")
-	flags.StringVar(&o.Task, "task", "", "lm, classify or mlm (default classify with --label, else lm)")
+	flags.StringVar(&o.Task, "task", "", "lm, classify or mlm (default by the options, else lm)")
 	finishReading := addReadingFlags(command, &o, corpus.SpecialAsText)
 	flags.StringVar(&o.EOSToken, "eos-token", "", "the `token` that ends a document")
 	flags.StringVar(&o.PadToken, "pad-token", "", "the `token` to pad with (default the tokenizer's, else EOS)")
@@ -56,6 +57,7 @@ func buildCommand() *cobra.Command {
 	flags.StringVar(&o.LabelSeparator, "label-separator", "", "the `text` between labels in one cell (default a comma)")
 	flags.StringSliceVar(&o.Unlabelled, "unlabelled", nil, "`labels`, such as -1, that mean none; implies --drop-unlabelled")
 	flags.BoolVar(&o.DropUnlabelled, "drop-unlabelled", false, "leave out the unlabelled records of a split that has labels")
+	addObjectiveFlags(command, &o)
 	flags.StringSliceVar(&o.Split, "split", nil, "move a share of train to another split, as in test=0.02 (`name=share`)")
 	flags.StringVar(&o.SplitBy, "split-by", "", "keep records with one value of this `column` in one split")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of --split")
@@ -111,7 +113,7 @@ func addReadingFlags(command *cobra.Command, o *corpus.Options, specialTokens st
 	flags.StringVar(&o.Tokenizer, "tokenizer", "", "a tokenizer.json, a model folder or a `name` on the hub")
 	flags.StringVar(&o.Text, "text", "", "the text's `column`: a name, a number from 1, a path, or a template such as '{title}: {body}' (default text)")
 	flags.StringVar(&o.Pair, "pair", "", "the second text's `column`, as for --text")
-	flags.StringVar(&o.Format, "format", "", "text, csv, tsv, jsonl, json, parquet or arrow (default by each file)")
+	flags.StringVar(&o.Format, "format", "", "text, csv, tsv, jsonl, json, parquet, arrow, conll or conllu (default by each file)")
 	flags.StringVar(&o.Unit, "unit", "", "what one document of plain text is: line, paragraph or file (default line)")
 	flags.StringVar(&o.Delimiter, "delimiter", "", "the `text` between cells, such as ';' or '\\t\\t' (default by each file)")
 	flags.BoolVar(&header, "header", false, "the first row names the columns")

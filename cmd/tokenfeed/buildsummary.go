@@ -31,6 +31,9 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 		fmt.Fprintf(&text, "labels: %s classes (%s)\n", withCommas(int64(s.NumLabels)), s.LabelType)
 	}
 	for _, split := range s.Splits {
+		if split.LabelledTokens > 0 {
+			fmt.Fprintf(&text, "labelled tokens in %s: %.2f%%\n", split.Name, 100*float64(split.LabelledTokens)/float64(split.Tokens))
+		}
 		if split.MissingClasses > 0 {
 			more := ""
 			if split.MissingClasses > len(split.SomeMissing) {
@@ -80,6 +83,9 @@ func printFirstExample(text *bytes.Buffer, first *corpus.FirstExample) {
 		shown += " with the label " + records.Quote(first.Label)
 	}
 	fmt.Fprintln(text, "first example:", shown)
+	if first.Predicted != "" {
+		fmt.Fprintf(text, "its labelled text starts: %q\n", first.Predicted)
+	}
 }
 
 func withCommas(n int64) string {

@@ -222,7 +222,7 @@ func (c *arrowChunk) choose(getters []arrowGetter) (err error) {
 	for i, path := range c.paths {
 		getters[i] = func(int, *Record) Value { return Value{} }
 		if path.column >= 0 {
-			getters[i] = newArrowGetter(c.batch.Column(path.column), path.steps)
+			getters[i] = newFieldGetter(c.batch.Schema().Field(path.column), c.batch.Column(path.column), path.steps)
 		}
 	}
 	return nil

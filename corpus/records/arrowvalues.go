@@ -26,6 +26,47 @@ func newArrowGetter(column arrow.Array, steps []int) arrowGetter {
 	}
 }
 
+// newFieldGetter also reads the JSON type, in which datasets stores values of mixed kinds.
+func newFieldGetter(field arrow.Field, column arrow.Array, steps []int) arrowGetter {
+	get := newArrowGetter(column, steps)
+	name, _ := field.Metadata.GetValue("ARROW:extension:name")
+	if extension, ok := field.Type.(arrow.ExtensionType); ok {
+		name = extension.ExtensionName()
+	}
+	if name != "arrow.json" {
+		return get
+	}
+	return func(row int, record *Record) Value { return storedJSON(get(row, record)) }
+}
+
+// newObjectGetter leaves out nulls, which is how a table stores the members that a row lacks.
+func newObjectGetter(column *array.Struct) arrowGetter {
+	fields := column.DataType().(*arrow.StructType).Fields()
+	getters := make([]arrowGetter, len(fields))
+	for i, field := range fields {
+		getters[i] = newFieldGetter(field, column.Field(i), nil)
+	}
+	var scratch Record
+	return spelled(Object, func(dst []byte, row int) []byte {
+		dst = append(dst, '{')
+		for i, get := range getters {
+			scratch.reset(0, 0)
+			if member := get(row, &scratch); member.Kind != Null {
+				dst = appendJSONItem(appendJSONKey(dst, fields[i].Name), member, true)
+			}
+		}
+		return append(dst, '}')
+	})
+}
+
+// appendJSONKey starts a member of the object that dst has open.
+func appendJSONKey(dst []byte, name string) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return append(appendJSONString(dst, []byte(name)), ':')
+}
+
 func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 	switch column := column.(type) {
 	case *array.Null:
@@ -38,9 +79,9 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 		return func(row int, record *Record) Value { return get(column.GetValueIndex(row), record) }
 	case *array.Struct:
 		if len(steps) == 0 {
-			return func(int, *Record) Value { return Value{Kind: Object, Bytes: []byte("{}")} }
+			return newObjectGetter(column)
 		}
-		return newArrowGetter(column.Field(steps[0]), steps[1:])
+		return newFieldGetter(column.DataType().(*arrow.StructType).Field(steps[0]), column.Field(steps[0]), steps[1:])
 	case array.ListLike:
 		return newListGetter(column, steps)
 	case interface{ Value(int) string }:
@@ -86,9 +127,9 @@ func (r *Record) spell(kind Kind, grown []byte) Value {
 }
 
 func newListGetter(list array.ListLike, steps []int) arrowGetter {
-	items := list.ListValues()
+	items, field := list.ListValues(), list.DataType().(arrow.ListLikeType).ElemField()
 	if len(steps) > 0 {
-		get := newArrowGetter(items, steps[1:])
+		get := newFieldGetter(field, items, steps[1:])
 		return func(row int, record *Record) Value {
 			if start, end := list.ValueOffsets(row); int64(steps[0]) < end-start {
 				return get(int(start)+steps[0], record)
@@ -104,7 +145,7 @@ func newListGetter(list array.ListLike, steps []int) arrowGetter {
 			return Value{Kind: Ints, Ints: record.ints[used:]}
 		}
 	}
-	get := newArrowGetter(items, nil)
+	get := newFieldGetter(field, items, nil)
 	var scratch Record
 	return spelled(List, func(dst []byte, row int) []byte {
 		start, end := list.ValueOffsets(row)

@@ -21,6 +21,8 @@ const (
 	JSON      = "json"
 	Parquet   = "parquet"
 	Arrow     = "arrow"
+	CoNLL     = "conll"
+	CoNLLU    = "conllu"
 )
 
 // Options say how to read files. The zero value goes by each file's name and content.
@@ -42,7 +44,7 @@ type Options struct {
 // Check reports the first option that makes no sense.
 func (o *Options) Check() error {
 	for _, err := range []error{
-		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow),
+		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU),
 		CheckChoice("quotes", o.Quotes, QuotesCSV, QuotesNone),
 		CheckChoice("unit", o.Unit, ByLine, ByParagraph, ByFile),
 	} {
@@ -112,6 +114,10 @@ func formatOfName(path string) string {
 		return Parquet
 	case ".arrow", ".arrows", ".feather", ".ipc":
 		return Arrow
+	case ".conll":
+		return CoNLL
+	case ".conllu":
+		return CoNLLU
 	default:
 		return ""
 	}

@@ -21,7 +21,7 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 	features, _ := stored.Lookup("huggingface")
 	columns := make([]*parquetColumn, len(fields))
 	for i, field := range fields {
-		if columns[i], err = findParquetColumn(stored.Root(), field); err != nil {
+		if columns[i], err = findParquetColumn(stored, field); err != nil {
 			return err
 		}
 		if columns[i] != nil {
@@ -52,13 +52,18 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 
 // findParquetColumn follows a field's path to a leaf, through at most one
 // list. It returns nil for an optional field that is absent.
-func findParquetColumn(root *parquet.Column, field Field) (*parquetColumn, error) {
+func findParquetColumn(file *parquet.File, field Field) (*parquetColumn, error) {
+	root := file.Root()
 	names := parquetNames(root)
 	index, rest, err := findColumn(names, field.Name)
 	found := &parquetColumn{item: -1}
 	for node := root; index >= 0; {
 		node = node.Columns()[index]
 		found.names = append(found.names, node.Name())
+		if field.Nested && len(rest) == 0 && found.itemLevel == 0 && isNested(node) {
+			found.group, err = newParquetGroup(node, file.RowGroups())
+			return found, err
+		}
 		if repeated, item := parquetList(node); item != nil {
 			node, found.itemLevel = item, repeated.MaxDefinitionLevel()
 			if len(rest) > 0 && listIndex(rest[0]) >= 0 {

@@ -41,7 +41,9 @@ type parquetColumn struct {
 	item      int // the one wanted of each list, or -1 for all
 	kind      Kind
 	spell     func(dst []byte, value *parquet.Value) []byte
-	integers  bool // spell is not needed to widen a value
+	integers  bool          // spell is not needed to widen a value
+	json      bool          // each text spells a value
+	group     *parquetGroup // reads in place of the leaf
 
 	groups  []parquet.RowGroup
 	pages   parquet.Pages
@@ -69,6 +71,8 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 			c.spell = func(dst []byte, v *parquet.Value) []byte { return strconv.AppendUint(dst, v.Uint64(), 10) }
 			return nil
 		}
+	case *format.JsonType:
+		c.json = true
 	case *format.DecimalType:
 		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendDecimal(dst, v, int(logical.Scale)) }
 		return nil
@@ -95,6 +99,13 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 		return fmt.Errorf("the column %q has the type %s\nhint: cast it to text or to a number", leaf.Name(), leaf.Type())
 	}
 	return nil
+}
+
+func (c *parquetColumn) value(spelled []byte) Value {
+	if c.json {
+		return storedJSON(Value{Kind: Text, Bytes: spelled})
+	}
+	return Value{Kind: c.kind, Bytes: spelled}
 }
 
 func integer(v *parquet.Value) int64 {
@@ -149,6 +160,9 @@ func (c *parquetColumn) refill() error {
 }
 
 func (c *parquetColumn) close() {
+	if c.group != nil {
+		c.group.close()
+	}
 	if c.pages != nil {
 		_ = c.pages.Close()
 		c.pages = nil
@@ -160,6 +174,10 @@ func (c *parquetColumn) read(dst *parquetValues, rows int) error {
 	for range rows {
 		if c == nil {
 			dst.cells = append(dst.cells, parquetCell{})
+			continue
+		}
+		if c.group != nil {
+			c.group.readRow(dst)
 			continue
 		}
 		if len(c.unread) == 0 {
@@ -185,8 +203,12 @@ func (c *parquetColumn) scalar(dst *parquetValues, value *parquet.Value) parquet
 		return parquetCell{kind: Null}
 	}
 	start := len(dst.bytes)
-	dst.bytes = c.spell(dst.bytes, value)
-	return parquetCell{c.kind, start, len(dst.bytes)}
+	if dst.bytes = c.spell(dst.bytes, value); !c.json {
+		return parquetCell{c.kind, start, len(dst.bytes)}
+	}
+	stored := c.value(dst.bytes[start:])
+	dst.bytes = append(dst.bytes[:start], stored.Bytes...)
+	return parquetCell{stored.Kind, start, len(dst.bytes)}
 }
 
 // readList reads one row of a list, which may go on in the next page.
@@ -231,7 +253,7 @@ func (c *parquetColumn) readList(dst *parquetValues) error {
 			item := Value{Kind: Null}
 			if !value.IsNull() {
 				c.scratch = c.spell(c.scratch[:0], value)
-				item = Value{Kind: c.kind, Bytes: c.scratch}
+				item = c.value(c.scratch)
 			}
 			dst.bytes = appendJSONItem(dst.bytes, item, count == 0)
 		}

@@ -153,7 +153,7 @@ func (r *Reader) open(o Options, fields []Field) error {
 	return r.openTextual(c, format, o, fields)
 }
 
-func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field) error {
+func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field) (err error) {
 	switch {
 	case o.Format != "" || format == JSON:
 	case o.Delimiter != "":
@@ -170,6 +170,9 @@ func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field
 	switch {
 	case format == JSON || format == JSONLines:
 		r.Format, r.next = openJSON(c, fields)
+	case format == CoNLL || format == CoNLLU:
+		r.Format = "CoNLL"
+		r.next, err = openCoNLL(c, format == CoNLLU, fields)
 	case format != PlainText || o.Delimiter != "":
 		return r.openDelimited(c, format, o, fields)
 	case needsColumns(fields):
@@ -178,7 +181,7 @@ func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field
 		unit := cmp.Or(o.Unit, ByLine)
 		r.Format, r.next = "text by "+unit, openText(c, unit, fields)
 	}
-	return nil
+	return err
 }
 
 func needsColumns(fields []Field) bool {

@@ -29,6 +29,8 @@ type Field struct {
 	Optional bool
 	// Plain marks the field that a plain text file, having no columns, fills.
 	Plain bool
+	// Nested asks Parquet for a whole column of objects, or of lists in lists.
+	Nested bool
 }
 
 // A Record is one row. It and its values are valid until the visit returns.

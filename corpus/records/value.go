@@ -93,18 +93,43 @@ func parseWhole(item []byte) (int64, bool) {
 
 // Items calls visit with each item of a List or of Ints.
 func (v *Value) Items(visit func(Value)) {
-	var scratch []byte
-	if v.Kind == Ints {
-		for _, n := range v.Ints {
-			scratch = strconv.AppendInt(scratch[:0], n, 10)
-			visit(Value{Kind: Number, Bytes: scratch})
-		}
+	if v.Kind != Ints {
+		v.Members(func(_ []byte, item Value) { visit(item) })
 		return
 	}
-	_, _ = walkJSON(v.Bytes, 0, 0, func(_ []byte, item jsonSpan) { // checked when it was read
+	var scratch []byte
+	for _, n := range v.Ints {
+		scratch = strconv.AppendInt(scratch[:0], n, 10)
+		visit(Value{Kind: Number, Bytes: scratch})
+	}
+}
+
+// Members calls visit with each member of an Object, in order.
+func (v *Value) Members(visit func(key []byte, member Value)) {
+	var scratch []byte
+	_, _ = walkJSON(v.Bytes, 0, 0, func(key []byte, member jsonSpan) { // checked when it was read
 		scratch = scratch[:0]
-		visit(item.value(&scratch))
+		visit(key, member.value(&scratch))
 	})
+}
+
+// ParseJSON reads text that spells any JSON value.
+func ParseJSON(text []byte) (Value, bool) {
+	if text = bytes.TrimSpace(text); !isJSON(text) {
+		return Value{}, false
+	}
+	var scratch []byte
+	return jsonSpan{text, true}.value(&scratch), true
+}
+
+// storedJSON reads a cell of a column whose type is JSON.
+func storedJSON(cell Value) Value {
+	if cell.Kind == Text {
+		if value, ok := ParseJSON(cell.Bytes); ok {
+			return value
+		}
+	}
+	return cell
 }
 
 // ParseList reads text that spells a JSON list, as a cell of a table may.

@@ -1,0 +1,159 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ardanlabs/jinja"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+// The roles that this package tells apart.
+const (
+	System    = "system"
+	User      = "user"
+	Assistant = "assistant"
+	tool      = "tool"
+
+	// functionCall is ShareGPT's role for a reply that calls tools.
+	functionCall = "function_call"
+	developer    = "developer"
+)
+
+// MaxMessages bounds a conversation.
+const MaxMessages = 10_000
+
+// A Conversation is messages, and the tools that they may call. Its zero value is empty.
+type Conversation struct {
+	messages []message
+	tools    jinja.Value
+	size     int // in bytes, about
+}
+
+type message struct {
+	role  string
+	parts []string // of the content; nil if there is none
+	calls []jinja.Value
+	// others has the members that only a template understands. It may be undefined.
+	others jinja.Value
+	// unlabelled says that a reply is only context.
+	unlabelled bool
+}
+
+func (m *message) text() string { return strings.Join(m.parts, "") }
+
+func (m *message) instructs() bool { return m.role == System || m.role == developer }
+
+// Len counts the messages.
+func (c *Conversation) Len() int { return len(c.messages) }
+
+// Then returns the conversation with another's messages after its own.
+func (c *Conversation) Then(next *Conversation) *Conversation {
+	return &Conversation{slices.Concat(c.messages, next.messages), c.tools, c.size + next.size}
+}
+
+// AddText appends a message.
+func (c *Conversation) AddText(role string, text []byte) {
+	c.messages, c.size = append(c.messages, message{role: role, parts: []string{string(text)}}), c.size+len(text)
+}
+
+// SetSystem puts a system message first, unless the conversation starts with the same one.
+func (c *Conversation) SetSystem(text []byte) error {
+	if len(c.messages) == 0 || !c.messages[0].instructs() {
+		c.messages, c.size = slices.Insert(c.messages, 0, message{role: System, parts: []string{string(text)}}), c.size+len(text)
+	} else if c.messages[0].text() != string(text) {
+		return errors.New("differs from the conversation's own system message\nhint: keep one of them, or pass --system none")
+	}
+	return nil
+}
+
+// Unlabel makes all replies so far mere context.
+func (c *Conversation) Unlabel() {
+	for i := range c.messages {
+		c.messages[i].unlabelled = true
+	}
+}
+
+// StartsWithReply reports whether the first message is the assistant's.
+func (c *Conversation) StartsWithReply() bool {
+	return len(c.messages) > 0 && c.messages[0].role == Assistant
+}
+
+// CutShared removes the messages with which two conversations both start, and
+// returns them. Each keeps at least one.
+func CutShared(a, b *Conversation) *Conversation {
+	n := 0
+	for ; n < min(a.Len(), b.Len())-1; n++ {
+		x, y := &a.messages[n], &b.messages[n]
+		if x.role != y.role || !slices.Equal(x.parts, y.parts) || !x.others.Equals(y.others) || !slices.EqualFunc(x.calls, y.calls, jinja.Value.Equals) {
+			break
+		}
+	}
+	shared := &Conversation{messages: a.messages[:n:n], size: a.size}
+	a.messages, b.messages = a.messages[n:], b.messages[n:]
+	return shared
+}
+
+// AppendKey appends what the user and the system said. Conversations with one key should stay in one split.
+func (c *Conversation) AppendKey(key []byte) []byte {
+	for i := range c.messages {
+		if m := &c.messages[i]; m.role != Assistant {
+			key = append(append(key, m.text()...), 0)
+		}
+	}
+	return key
+}
+
+// AddMessages appends a list of messages, or one, in OpenAI's form or ShareGPT's. Text must spell them as JSON.
+func (c *Conversation) AddMessages(value *records.Value) error {
+	list, err := readList(value)
+	if err != nil {
+		return fmt.Errorf("%w\nhint: give messages such as [{\"role\": \"user\", \"content\": \"Hi\"}]", err)
+	}
+	if c.size += len(value.Bytes); len(c.messages)+len(list) > MaxMessages {
+		return fmt.Errorf("has over %d messages\nhint: divide the conversation", MaxMessages)
+	}
+	var unanswered []jinja.Value // of ShareGPT's calls, which have no ids to pair them with results
+	for i, item := range list {
+		m, err := readMessage(item)
+		if err != nil {
+			return fmt.Errorf("has a message, number %d, that %w", i+1, err)
+		}
+		switch {
+		case m.role == functionCall:
+			m.role, unanswered = Assistant, m.calls
+			for j, call := range m.calls {
+				call.AsDict().Set("id", jinja.NewString(fmt.Sprintf("c%04d%04d", len(c.messages), j))) // Mistral wants 9 characters
+			}
+		case m.role == tool && len(unanswered) > 0 && m.others.IsUndefined():
+			m.others = object("name", callName(unanswered[0]), "tool_call_id", member(unanswered[0], "id"))
+			unanswered = unanswered[1:]
+		}
+		c.messages = append(c.messages, m)
+	}
+	return nil
+}
+
+// SetTools reads a list of tools' schemas, with or without OpenAI's wrapper.
+func (c *Conversation) SetTools(value *records.Value) error {
+	list, err := readList(value)
+	if err == nil && slices.ContainsFunc(list, func(item jinja.Value) bool { return !item.IsDict() }) {
+		err = errors.New("lists something other than an object")
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nhint: give a list of JSON schemas, or pass --tools none", err)
+	}
+	for i, item := range list {
+		if member(item, "function").IsUndefined() && member(item, "name").IsString() {
+			list[i] = wrapFunction(item)
+		}
+	}
+	// Some templates announce tools even for an empty list.
+	if c.size += len(value.Bytes); len(list) > 0 {
+		c.tools = jinja.NewList(list)
+	}
+	return nil
+}

@@ -1,0 +1,275 @@
+package sandbox
+
+import (
+	"strings"
+)
+
+const filterPrefix = "filter_"
+
+// The methods here follow Jinja's precedence, from the loosest. Each returns
+// text that the engine reads as one operand.
+
+func (t *translator) tuple() string {
+	items := []string{t.expression()}
+	for t.accept(",") {
+		items = append(items, t.expression())
+	}
+	if len(items) == 1 {
+		return items[0]
+	}
+	return list(items)
+}
+
+func list(items []string) string { return "[" + strings.Join(items, ",") + "]" }
+
+func group(parts ...string) string { return "(" + strings.Join(parts, " ") + ")" }
+
+func (t *translator) expression() string {
+	defer t.nest()()
+	value := t.disjunction()
+	for t.accept("if") {
+		t.nest()
+		if condition := t.disjunction(); t.accept("else") {
+			value = group(value, "if", condition, "else", t.expression())
+		} else {
+			value = group(value, "if", condition)
+		}
+	}
+	return value
+}
+
+// chain reads operands with any of the operators between them.
+func (t *translator) chain(operand func() string, join func(left, operator, right string) string, operators ...string) string {
+	depth, value := t.depth, operand()
+	for t.sees(0, operators...) {
+		t.nest()
+		value = join(value, t.next().text, operand())
+	}
+	t.depth = depth
+	return value
+}
+
+func infix(left, operator, right string) string { return group(left, operator, right) }
+
+func arithmetic(left, operator, right string) string {
+	switch operator {
+	case "+":
+		return call("add", left, right)
+	case "~":
+		return call("concatenate", left, right)
+	default:
+		return call("calculate", left, right, quote(operator))
+	}
+}
+
+func (t *translator) disjunction() string {
+	return t.chain(func() string { return t.chain(t.negation, infix, "and") }, infix, "or")
+}
+
+func (t *translator) negation() string {
+	if !t.accept("not") {
+		return t.comparison()
+	}
+	defer t.nest()()
+	return group("not", t.negation())
+}
+
+func (t *translator) comparison() string {
+	var links []string
+	left := t.sum()
+	for t.sees(0, "==", "!=", "<", "<=", ">", ">=", "in") || t.sees(0, "not") && t.sees(1, "in") {
+		t.nest()
+		operator := t.next().text
+		if operator == "not" {
+			operator += " " + t.next().text
+		}
+		right := t.sum()
+		switch literal := left[0] == '"' || right[0] == '"'; {
+		case literal && (operator == "==" || operator == "!="): // the commonest, and as cheap as the literal
+			links = append(links, group(left, operator, right))
+		case strings.HasSuffix(operator, "in"):
+			links = append(links, group(left, operator, call("weigh", right)))
+		default:
+			links = append(links, group(call("weigh", left), operator, right))
+		}
+		// A middle operand is written twice, so nesting such chains would double the size each time.
+		if left = right; len(links) > 1 && len(links[len(links)-2]) > stepWork {
+			t.fail("a chain of comparisons is too long")
+		}
+	}
+	if links == nil {
+		return left
+	}
+	return group(strings.Join(links, " and "))
+}
+
+func (t *translator) sum() string {
+	power := func() string { return t.chain(t.filtered, arithmetic, "**") }
+	product := func() string { return t.chain(power, arithmetic, "*", "/", "//", "%") }
+	return t.chain(func() string { return t.chain(product, arithmetic, "~") }, arithmetic, "+", "-")
+}
+
+func (t *translator) filtered() string {
+	depth, value := t.depth, t.signed()
+	for t.sees(0, "|", "is") {
+		if t.nest(); t.next().text == "|" {
+			value = t.filter(value)
+		} else {
+			value = t.test(value)
+		}
+	}
+	t.depth = depth
+	return value
+}
+
+func (t *translator) filter(value string) string {
+	name, args := t.name(), []string(nil)
+	if t.accept("(") {
+		args = t.arguments()
+	}
+	if _, own := filters()[name]; own {
+		return call(filterPrefix+name, append([]string{value}, args...)...)
+	}
+	operand, known := engineFilter(name, value)
+	if !known {
+		return call("unsupported", quote("the filter "+name))
+	}
+	return group(operand + "|" + name + "(" + strings.Join(args, ",") + ")")
+}
+
+func (t *translator) test(value string) string {
+	negated, name, args := t.accept("not"), t.name(), []string(nil)
+	switch next := t.tokens[0].kind; {
+	case t.accept("("):
+		args = t.arguments()
+	case next == number, next == quoted, t.sees(0, "[", "{"), next == word && !t.sees(0, "else", "or", "and", "is"):
+		args = []string{t.postfix()}
+	}
+	switch {
+	case name == "sequence" || name == "iterable":
+		value = call("iterable", value)
+	case args != nil:
+		value = group(call("weigh", value), "is", name+"("+call("weigh", args[0])+")")
+	default:
+		value = group(value, "is", name)
+	}
+	if negated {
+		return group("not", value)
+	}
+	return value
+}
+
+func (t *translator) signed() string {
+	if !t.sees(0, "-", "+") {
+		return t.postfix()
+	}
+	defer t.nest()()
+	return group(t.next().text, t.signed())
+}
+
+func (t *translator) postfix() string {
+	depth, value := t.depth, t.primary()
+	for t.sees(0, ".", "[", "(") {
+		t.nest()
+		switch opener := t.next().text; {
+		case opener == "(":
+			value = call("function", value) + "(" + strings.Join(t.arguments(), ",") + ")"
+		case opener == "[":
+			value = t.subscript(value)
+		case t.tokens[0].kind == number:
+			value = call("item", value, t.next().text)
+		case t.sees(1, "("):
+			args := []string{quote(t.name()), value}
+			t.next()
+			value = call("method", append(args, t.arguments()...)...)
+		default:
+			value += "." + t.name()
+		}
+	}
+	t.depth = depth
+	return value
+}
+
+func (t *translator) subscript(value string) string {
+	var bounds []string
+	for more := true; more; more = t.accept(":") {
+		if bounds = append(bounds, ""); !t.sees(0, ":", "]") {
+			bounds[len(bounds)-1] = t.expression()
+		}
+	}
+	if t.expect("]"); len(bounds) > 1 {
+		return call("measure", value) + "[" + strings.Join(bounds, ":") + "]"
+	}
+	return call("item", value, group(bounds[0]))
+}
+
+// sequence reads items with commas between them, and the closer.
+func (t *translator) sequence(closer string, item func() string) (items []string) {
+	for !t.sees(0, closer) {
+		if items = append(items, item()); !t.accept(",") {
+			break
+		}
+	}
+	t.expect(closer)
+	return items
+}
+
+func (t *translator) arguments() []string {
+	return t.sequence(")", func() string {
+		if t.sees(1, "=") {
+			return t.name() + t.next().text + t.expression()
+		}
+		return t.expression()
+	})
+}
+
+func (t *translator) primary() string {
+	switch first := t.tokens[0]; {
+	case first.kind == quoted:
+		var text strings.Builder
+		for t.tokens[0].kind == quoted {
+			text.WriteString(t.next().text)
+		}
+		return quote(text.String())
+	case first.kind == number:
+		return t.next().text
+	case first.kind == word:
+		return t.variable()
+	case t.accept("["):
+		return list(t.sequence("]", t.expression))
+	case t.accept("{"):
+		return "{ " + strings.Join(t.sequence("}", t.member), ",") + " }"
+	case t.accept("("):
+		isTuple := t.sees(0, ")")
+		items := t.sequence(")", func() string {
+			item := t.expression()
+			isTuple = isTuple || t.sees(0, ",")
+			return item
+		})
+		if isTuple {
+			return list(items)
+		}
+		return group(items...)
+	default:
+		t.fail("unexpected %.40q", first.text)
+		return "none"
+	}
+}
+
+func (t *translator) member() string {
+	key := t.expression()
+	t.expect(":")
+	return call("text", key) + ":" + t.expression()
+}
+
+func (t *translator) variable() string {
+	name := t.name()
+	t.dated = t.dated || name == "strftime_now"
+	if spelled, ok := t.unpacked[name]; ok {
+		return spelled
+	}
+	if name == "" || name == "null" { // the engine takes null for none
+		return self + "undefined"
+	}
+	return name
+}

@@ -1,0 +1,193 @@
+// Package sandbox runs a Jinja template as transformers does, within a budget.
+//
+// The engine, github.com/ardanlabs/jinja, has no limits, and differs from Python
+// in white space, loop scopes, printing and several filters. So a template is
+// first translated into a plain subset, in which all of that is done by calls
+// to this package.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/ardanlabs/jinja"
+)
+
+// The output has these noncharacters around each {% generation %} block.
+const (
+	GenerationStart = "\uFDD1"
+	GenerationEnd   = "\uFDD2"
+)
+
+const (
+	// MaxSourceBytes bounds a template.
+	MaxSourceBytes = 1 << 20
+	maxDepth       = 300
+	// Work is counted in bytes made, read or run, never in time, so that every machine agrees.
+	baseWork    = 128 << 20
+	workPerByte = 64
+	stepWork    = 256
+	itemWork    = 32
+
+	// self is the variable that holds this package's functions.
+	self = "_tf"
+)
+
+// ErrUnbounded is the error of a template that exhausts its budget.
+var ErrUnbounded = errors.New("it runs or writes without bound")
+
+// A Template is safe for concurrent use.
+type Template struct {
+	compiled *jinja.Template
+	// Marks says that it has {% generation %} blocks, and Dated that it asks for the date.
+	Marks, Dated bool
+}
+
+// Compile reads a template.
+func Compile(source string) (*Template, error) {
+	if len(source) > MaxSourceBytes {
+		return nil, fmt.Errorf("it is over the limit of %d bytes", MaxSourceBytes)
+	}
+	tokens, err := lex(source)
+	if err != nil {
+		return nil, err
+	}
+	t := &translator{tokens: tokens}
+	plain := t.block()
+	if t.err != nil {
+		return nil, t.err
+	}
+	compiled, err := jinja.Compile(plain)
+	return &Template{compiled: compiled, Marks: t.marks, Dated: t.dated}, err
+}
+
+// A Runner renders one template, on one goroutine at a time.
+type Runner struct {
+	template  *Template
+	globals   map[string]jinja.Value
+	variables map[string]jinja.Value
+	date      time.Time
+	work      int
+	depth     int
+}
+
+// A function reports an error by a panic, which [Runner.Render] catches: the engine drops some errors.
+type function func(r *Runner, a arguments) jinja.Value
+
+type failure struct{ error }
+
+func fail(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+// NewRunner returns a runner whose template sees the date and the globals.
+func (t *Template) NewRunner(date time.Time, globals map[string]jinja.Value) *Runner {
+	r := &Runner{template: t, date: date, variables: map[string]jinja.Value{}}
+	bind := func(name string, f function) jinja.Value {
+		return jinja.NewCallable(name, func(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, error) {
+			return f(r, arguments{args, named}), nil
+		})
+	}
+	own := jinja.NewDict()
+	for prefix, table := range map[string]map[string]function{"": operators(), filterPrefix: filters()} {
+		for name, f := range table {
+			own.AsDict().Set(prefix+name, bind(name, f))
+		}
+	}
+	r.globals = map[string]jinja.Value{self: own, "range": bind("range", (*Runner).numbers), "strftime_now": bind("strftime_now", (*Runner).strftime)}
+	maps.Copy(r.globals, globals)
+	return r
+}
+
+// Render runs the template. Its budget grows with inputBytes, the size of the variables.
+func (r *Runner) Render(variables map[string]jinja.Value, inputBytes int) (text string, err error) {
+	defer func() {
+		switch problem := recover().(type) {
+		case nil:
+		case failure:
+			err = problem.error
+		default: // the engine indexes some arguments unchecked
+			err = fmt.Errorf("%v", problem)
+		}
+	}()
+	r.work, r.depth = baseWork+workPerByte*inputBytes, 0
+	maps.Copy(r.variables, r.globals)
+	maps.Copy(r.variables, variables)
+	defer clear(r.variables)
+	return r.template.compiled.RenderValues(r.variables)
+}
+
+func (r *Runner) spend(work int) {
+	if r.work -= work; r.work < 0 || work < 0 {
+		panic(failure{ErrUnbounded})
+	}
+}
+
+// spendEach cannot overflow.
+func (r *Runner) spendEach(count int64, work int) {
+	r.spend(int(min(max(count, 0), int64(r.work/max(work, 1)+1))) * work)
+}
+
+func (r *Runner) descend() {
+	if r.depth++; r.depth > maxDepth {
+		panic(failure{ErrUnbounded})
+	}
+}
+
+type arguments struct {
+	list  []jinja.Value
+	named map[string]jinja.Value
+}
+
+// get returns an argument given by place or by name, or else undefined.
+func (a arguments) get(place int, name string) jinja.Value {
+	if place < len(a.list) {
+		return a.list[place]
+	}
+	return a.named[name]
+}
+
+func given(v jinja.Value) bool { return !v.IsUndefined() && !v.IsNone() }
+
+func textOf(v jinja.Value) string {
+	if !v.IsString() {
+		fail("%s stands where text is needed", kindOf(v))
+	}
+	return v.AsString()
+}
+
+func integerOr(v jinja.Value, otherwise int64) int64 {
+	if !given(v) {
+		return otherwise
+	}
+	if !v.IsInt() {
+		fail("%s stands where a whole number is needed", kindOf(v))
+	}
+	return v.AsInt()
+}
+
+func kindOf(v jinja.Value) string {
+	switch {
+	case v.IsUndefined():
+		return "a missing value"
+	case v.IsNone():
+		return "null"
+	case v.IsString():
+		return "text"
+	case v.IsList():
+		return "a list"
+	case v.IsDict():
+		return "an object"
+	case v.IsCallable():
+		return "a function"
+	default:
+		return "a number"
+	}
+}
+
+// isSpace is Python's str.isspace.
+func isSpace(r rune) bool {
+	return r >= '\t' && r <= '\r' || r >= 0x1c && r <= ' ' || r >= 0x2000 && r <= 0x200a ||
+		r > 0x7f && strings.ContainsRune("\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000", r)
+}

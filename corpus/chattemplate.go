@@ -1,0 +1,80 @@
+package corpus
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tokenfeed/tokenfeed/corpus/chat"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// chooseChatTemplate puts the user's template in the tokenizer, which is stored
+// with the dataset, and settles whether there is one to use.
+func (v *vocabulary) chooseChatTemplate(o *Options) error {
+	if !o.isDialogue() {
+		return nil
+	}
+	if o.ChatTemplate != "" && o.ChatTemplate != noField {
+		source, err := readChatTemplate(o.ChatTemplate)
+		if err != nil {
+			return err
+		}
+		v.Tokenizer = v.WithChatTemplate(source)
+	}
+	source, _ := v.ChatTemplate()
+	o.Plain = o.Plain || source == "" || o.ChatTemplate == noField
+	named := func(column string) bool { return column != "" && column != noField }
+	if o.Plain && (o.Messages+o.ChatDate != "" || o.ChatVariables != nil || named(o.System) || named(o.Tools)) {
+		return fmt.Errorf("conversations need a chat template, and none comes with %q or is in use\nhint: pass --chat-template FILE, or a chat model's tokenizer", o.Tokenizer)
+	}
+	return nil
+}
+
+func readChatTemplate(fileOrText string) (string, error) {
+	isJinja := func(text string) bool { return strings.Contains(text, "{{") || strings.Contains(text, "{%") }
+	if isJinja(fileOrText) && !exists(fileOrText) {
+		return fileOrText, nil
+	}
+	data, err := os.ReadFile(fileOrText)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the chat template %q: %w\nhint: name a Jinja file, or pass none", fileOrText, errors.Unwrap(err))
+	}
+	if !isJinja(string(data)) || !utf8.Valid(data) || json.Valid(data) {
+		return "", fmt.Errorf("%q is not a Jinja template in UTF-8\nhint: name a file such as chat_template.jinja", fileOrText)
+	}
+	return strings.TrimPrefix(string(data), "\ufeff"), nil
+}
+
+// compileChatTemplate also fixes the date in the recipe.
+func (p *plan) compileChatTemplate() (*chat.Template, error) {
+	day := cmp.Or(p.ChatDate, earlierChatDate(p.Out), time.Now().Format(time.DateOnly))
+	date, err := time.Parse(time.DateOnly, day)
+	if err != nil {
+		return nil, fmt.Errorf("--chat-date %q is not a date\nhint: write it as 2025-01-31", day)
+	}
+	o := chat.Options{
+		Tokenizer: p.vocabulary.Tokenizer, Date: date, Variables: p.ChatVariables,
+		ParseSpecial: p.SpecialTokens == SpecialParsed, Unlabelled: p.Chosen != "",
+	}
+	o.Source, o.ToolSource = p.vocabulary.ChatTemplate()
+	template, err := chat.Compile(o)
+	if p.ChatDate = ""; err == nil && template.Dated() {
+		p.ChatDate = day
+	}
+	return template, err
+}
+
+// earlierChatDate lets a build that is repeated on another day give the same dataset.
+func earlierChatDate(folder string) string {
+	var stored storedRecipe
+	if manifest, err := shards.ReadManifest(folder); err != nil || json.Unmarshal(manifest.Recipe, &stored) != nil {
+		return ""
+	}
+	return stored.Options.ChatDate
+}

@@ -1,0 +1,151 @@
+package corpus
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/corpus/chat"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// Objective holds the options for examples other than documents and their classes.
+type Objective struct {
+	// Messages is a field of conversations.
+	Messages string `json:"messages,omitempty"`
+	// These are each a field or a template. A field may hold messages.
+	Prompt     string `json:"prompt,omitempty"`
+	Completion string `json:"completion,omitempty"`
+	Chosen     string `json:"chosen,omitempty"`
+	Rejected   string `json:"rejected,omitempty"`
+	// System and Tools go with a chat template. Each is a field, or "none".
+	System string `json:"system,omitempty"`
+	Tools  string `json:"tools,omitempty"`
+	// Plain says that prompts and replies are joined with no chat template. A build sets it.
+	Plain bool `json:"plain,omitempty"`
+	// ChatDate is filled in if the template asks for the date.
+	ChatDate      string   `json:"chat_date,omitempty"`
+	ChatVariables []string `json:"chat_variables,omitempty"`
+
+	// Target is a field or a template, which an encoder-decoder makes of the text.
+	Target string `json:"target,omitempty"`
+
+	// Words and Tags are fields of lists that have one length.
+	Words string `json:"words,omitempty"`
+	Tags  string `json:"tags,omitempty"`
+}
+
+func (o *Objective) isDialogue() bool {
+	return o.Messages+o.Prompt+o.Completion+o.Chosen+o.Rejected != ""
+}
+
+// task is "" unless the options call for one.
+func (o *Objective) task() string {
+	switch {
+	case o.Chosen+o.Rejected != "":
+		return shards.TaskPreference
+	case o.isDialogue():
+		return shards.TaskLM
+	case o.Target != "":
+		return shards.TaskSeq2Seq
+	case o.Tags != "":
+		return shards.TaskTags
+	default:
+		return ""
+	}
+}
+
+func (o *Options) checkObjective() error {
+	task, dialogue, pairs := o.Objective.task(), o.isDialogue(), o.Chosen+o.Rejected != ""
+	needs := map[string]string{shards.TaskSeq2Seq: "--target", shards.TaskTags: "--tags", shards.TaskPreference: "--chosen and --rejected"}[o.Task]
+	const dialogues = "--messages, --prompt or --chosen"
+	return firstBroken([]rule{
+		{task == "" && needs != "", "--task " + o.Task + " needs its columns", "pass " + needs},
+		{task != "" && cmp.Or(o.Task, task) != task, "the columns are for the task " + task + ", not " + o.Task, "leave out --task"},
+		{task != "" && o.Tokens+o.Pair+o.Label != "", "--tokens, --pair and --label do not go with these columns", "leave them out; --keep passes a number through to batches"},
+		{dialogue && o.Text+o.Target+o.Tags != "", "--text, --target and --tags do not go with " + dialogues, "leave out one or the other"},
+		{o.Tags != "" && o.Text+o.Target != "", "--tags belong to --words, not to --text or --target", "leave out one or the other"},
+		{o.Words != "" && o.Tags == "", "--words needs a tag for each", "pass --tags COLUMN"},
+		{o.Tags != "" && (o.LabelType == shards.LabelMulti || o.LabelType == shards.LabelFloat), "a tag is one class", "give --label-type index or name"},
+		{o.Messages != "" && o.Prompt != "", "--messages and --prompt each give the prompt", "leave out one of them"},
+		{pairs && (o.Chosen == "" || o.Rejected == ""), "a preference pair has two replies", "pass both --chosen and --rejected"},
+		{pairs && o.Completion != "", "--chosen and --rejected take the place of --completion", "leave out one or the other"},
+		{pairs && o.Chosen == o.Rejected, "--chosen and --rejected name one column", "name the better reply, and the worse"},
+		{o.Prompt != "" && !pairs && o.Completion == "", "--prompt needs a reply to learn", "pass --completion, or --chosen and --rejected"},
+		{o.Completion != "" && o.Prompt+o.Messages == "", "--completion needs what it answers", "pass --prompt or --messages"},
+		{!dialogue && o.ChatTemplate+o.ChatDate+o.System+o.Tools != "" || !dialogue && o.ChatVariables != nil,
+			"the options describe conversations, but not where they are", "pass " + dialogues},
+	})
+}
+
+// makeWayFor drops the inherited columns for which the user gives others.
+func (r *Recipe) makeWayFor(given *Options) {
+	switch task := given.Objective.task(); {
+	case given.Tokens != "", given.Text != "" && r.Target == "":
+		r.Objective = Objective{}
+	case task != "" && !(given.isDialogue() && r.isDialogue()) && task != r.task():
+		r.Objective, r.Task, r.Label, r.Pair = Objective{}, "", "", ""
+	}
+	if given.isDialogue() || given.Tags != "" {
+		r.Text, r.Tokens, r.AttentionMask, r.LossMask = "", "", "", ""
+	}
+	if given.Messages != "" && r.Prompt != "" {
+		r.Prompt, r.Completion = "", ""
+	} else if given.Prompt != "" {
+		r.Messages = ""
+	}
+	if given.Chosen != "" {
+		r.Completion, r.Task = "", ""
+	} else if given.Completion != "" {
+		r.Chosen, r.Rejected, r.Task = "", "", ""
+	}
+	r.Plain = r.Plain && given.ChatTemplate+given.Tokenizer+given.Messages == ""
+}
+
+// An objectiveTally counts records, apart from tagsLost, which counts words.
+type objectiveTally struct {
+	chat                             chat.Counts
+	unusedInputs, rewritten, sameTwo int64
+	tagsLost                         int64
+	fractional                       uint64 // a bit for each kept column that is not all whole numbers
+}
+
+func (t *objectiveTally) add(other objectiveTally) {
+	t.chat.Add(other.chat)
+	t.unusedInputs += other.unusedInputs
+	t.rewritten += other.rewritten
+	t.sameTwo += other.sameTwo
+	t.tagsLost += other.tagsLost
+	t.fractional |= other.fractional
+}
+
+func (w *writer) objectiveNotes() (notes []string) {
+	p, t := w.plan, &w.tally
+	if p.Plain {
+		notes = append(notes, "no chat template was used: each reply directly follows its prompt, and ends with EOS")
+	}
+	if p.ChatDate != "" {
+		notes = append(notes, "the chat template took the date to be "+p.ChatDate)
+	}
+	if p.Target != "" && len(p.vocabulary.after) == 0 {
+		notes = append(notes, "the tokenizer puts no token after a text, so nothing marks the end of a target")
+	}
+	return slices.Concat(notes,
+		counted(t.chat.ToolsLeftOut, "conversation(s) have tools, which the chat template does not show to the model"),
+		counted(t.chat.CallsAsText, "conversation(s) have tool calls, for which the chat template has no form: each became a reply of JSON"),
+		counted(t.chat.TextLeftOut, "conversation(s) have a system message, or text beside a tool call, that the chat template leaves out"),
+		counted(t.chat.Unended, "conversation(s) have a reply that the chat template ends with no token, so it does not teach the model to stop"),
+		counted(t.unusedInputs, `record(s) have an "input" that was not used; --prompt '{instruction}\n\n{input}' keeps it`),
+		counted(t.rewritten, "pair(s) have a prompt whose last tokens change once a reply follows; as in TRL, the reply starts at the change"),
+		counted(t.sameTwo, "pair(s) have the same tokens for both replies"),
+		counted(t.tagsLost, "word(s) gave no token, so their tags were not stored"),
+	)
+}
+
+// counted returns a note, unless the count is 0.
+func counted(count int64, text string) []string {
+	if count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d %s", count, text)}
+}

@@ -1,0 +1,88 @@
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// conllChunk reads sentences that have a line for each word. A field is the list of one column's cells.
+type conllChunk struct {
+	block
+	universal bool  // CoNLL-U: tabs, comments, and lines that are no words
+	columns   []int // for each field, or -1
+}
+
+func openCoNLL(c *cutter, universal bool, fields []Field) (func() (Chunk, error), error) {
+	var names []string
+	hint := "number the columns from 1, as in --words 1 --tags 4"
+	if universal {
+		names, hint = strings.Fields("id form lemma upos xpos feats head deprel deps misc"), "name them as in --words form --tags upos"
+	}
+	columns := make([]int, len(fields))
+	for i, field := range fields {
+		columns[i] = max(columnNumber(field.Name)-1, slices.Index(names, strings.ToLower(field.Name)))
+		if columns[i] < 0 && !field.Optional {
+			return nil, fmt.Errorf("a CoNLL file has no column %q\nhint: %s", field.Name, hint)
+		}
+	}
+	return func() (Chunk, error) {
+		b, err := c.next(c.wholeParagraphs)
+		return &conllChunk{block: b, universal: universal, columns: columns}, err
+	}, nil
+}
+
+func (c *conllChunk) Scan(record *Record, visit func() bool) error {
+	defer c.release()
+	var words [][][]byte
+	for len(c.data) > 0 {
+		record.reset(len(c.columns), c.line)
+		sentence := c.data
+		words = words[:0]
+		for line := c.takeLine(); !isBlank(line); line = c.takeLine() {
+			if cells := c.cells(line); cells != nil {
+				words = append(words, cells)
+			}
+		}
+		if len(words) == 0 {
+			continue
+		}
+		record.Raw = bytes.TrimSpace(sentence[:len(sentence)-len(c.data)])
+		if c.fill(record, words); !visit() {
+			break
+		}
+	}
+	return nil
+}
+
+// cells is nil for a line that is no word.
+func (c *conllChunk) cells(line []byte) [][]byte {
+	cells := bytes.Split(line, []byte("\t"))
+	if len(cells) == 1 {
+		cells = bytes.FieldsFunc(line, func(r rune) bool { return r == ' ' })
+	}
+	isComment := len(cells) > 2 && string(cells[0]) == "#" && string(cells[2]) == "="
+	if isComment || string(cells[0]) == "-DOCSTART-" || c.universal && bytes.ContainsAny(cells[0], "#-.") {
+		return nil
+	}
+	return cells
+}
+
+func (c *conllChunk) fill(record *Record, words [][][]byte) {
+	for i, column := range c.columns {
+		if record.Values[i] = (Value{}); column < 0 {
+			continue
+		}
+		list := append(record.bytes, '[')
+		for n, cells := range words {
+			if len(cells) != len(words[0]) || column >= len(cells) {
+				record.Err = fmt.Errorf("the word %s has %d columns, and %d are needed\nhint: mend the line, or choose another column",
+					Quote(cells[0]), len(cells), max(len(words[0]), column+1))
+				return
+			}
+			list = appendJSONItem(list, Value{Kind: Text, Bytes: cells[column]}, n == 0)
+		}
+		record.Values[i] = record.spell(List, append(list, ']'))
+	}
+}

@@ -1,0 +1,139 @@
+package corpus
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/tokenfeed/tokenfeed/corpus/chat"
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+// As in TRL, a prompt is encoded alone and with each reply, and replies start where the ids part.
+
+// promptOfPair takes the prompt out of replies that are whole conversations.
+func promptOfPair(prompt, chosen, rejected *chat.Conversation) (*chat.Conversation, error) {
+	if prompt.Len() == 0 || !chosen.StartsWithReply() {
+		given := prompt.Len()
+		if prompt = chat.CutShared(chosen, rejected); prompt.Len() < max(given, 1) {
+			return nil, errors.New("the replies are not whole conversations that start with one prompt\n" +
+				"hint: give the prompt with --prompt or --messages, and only the replies with --chosen and --rejected")
+		}
+	}
+	if !chosen.StartsWithReply() || !rejected.StartsWithReply() {
+		return nil, errors.New("the pair does not part at a reply of the assistant\nhint: mend or remove the record")
+	}
+	return prompt, nil
+}
+
+func (c *converter) addChatPreference(e *entry, prompt *chat.Conversation, replies []*chat.Conversation) (err error) {
+	b := c.batch
+	if c.prompt, err = c.chat.AppendIDs(c.prompt[:0], prompt, true); err != nil {
+		return err
+	}
+	start := len(b.tokens)
+	for i, reply := range replies {
+		e.boundary = int32(len(b.tokens) - start)
+		if b.tokens, err = c.chat.AppendIDs(b.tokens, prompt.Then(reply), false); err != nil {
+			return err
+		}
+		if i == 0 {
+			b.tally.addChat(c.chat.Counts)
+		}
+	}
+	return c.maskReplies(start, int(e.boundary))
+}
+
+// maskReplies labels what follows the prompt in an example that has one reply, or a second from boundary on.
+func (c *converter) maskReplies(start, boundary int) error {
+	b := c.batch
+	sides := [][]uint32{b.tokens[start:]}
+	if boundary > 0 {
+		sides = [][]uint32{b.tokens[start : start+boundary], b.tokens[start+boundary:]}
+	}
+	shared := len(c.prompt)
+	for _, side := range sides {
+		shared = min(shared, chat.SharedLength(c.prompt, side))
+	}
+	for _, side := range sides {
+		if shared == len(side) {
+			return errors.New("a reply adds no token to its prompt\nhint: mend or remove the record")
+		}
+		b.lossMask = append(b.lossMask, make([]byte, shared)...)
+		for range side[shared:] {
+			b.lossMask = append(b.lossMask, 1)
+		}
+	}
+	if boundary > 0 && shared < len(c.prompt) {
+		b.tally.rewritten++
+	}
+	if boundary > 0 && slices.Equal(sides[0], sides[1]) {
+		b.tally.sameTwo++
+	}
+	return nil
+}
+
+func (c *converter) addPlainDialogue(e *entry) (prompt []byte, err error) {
+	b, v := c.batch, c.plan.vocabulary
+	prompt, wholes, err := c.readPlainDialogue()
+	if err != nil {
+		return nil, err
+	}
+	if c.prompt, err = c.encoder.Append(append(c.prompt[:0], v.before...), prompt); err != nil {
+		return nil, err
+	}
+	start := len(b.tokens)
+	for _, whole := range wholes {
+		first, specials := len(b.tokens), c.encoder.SpecialTexts()
+		e.boundary, b.tokens = int32(first-start), append(b.tokens, v.before...)
+		if err := c.encode(whole); err != nil {
+			return nil, err
+		}
+		c.closeText(first, specials)
+	}
+	return prompt, c.maskReplies(start, int(e.boundary))
+}
+
+// readPlainDialogue returns the prompt, and the prompt with each reply.
+func (c *converter) readPlainDialogue() (prompt []byte, wholes [][]byte, err error) {
+	d := c.plan.dialogue
+	render := func(t *textTemplate, scratch *[]byte) ([]byte, error) {
+		if field := t.parts[0].field; c.record.Values[field].Kind == records.List || c.record.Values[field].Kind == records.Object {
+			return nil, c.inField(field, errors.New("is not text, and messages need a chat template\nhint: pass --chat-template FILE, or a chat model's tokenizer"))
+		}
+		return t.render(c.record.Values, scratch)
+	}
+	if d.prompt != nil {
+		if prompt, err = render(d.prompt, &c.text); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, t := range d.replies {
+		reply, err := render(t, &c.pair)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(reply) == 0 && len(prompt) > 0 {
+			c.batch.tally.emptyTexts++
+		}
+		wholes = append(wholes, slices.Concat(prompt, reply))
+	}
+	if d.prompt == nil {
+		prompt = sharedPrompt(wholes[0], wholes[1])
+	}
+	return prompt, wholes, nil
+}
+
+// sharedPrompt is the common start of two texts, less a last space, which belongs to the next word.
+func sharedPrompt(chosen, rejected []byte) []byte {
+	n := chat.SharedLength(chosen, rejected)
+	if n == min(len(chosen), len(rejected)) { // TRL leaves each side a character
+		_, last := utf8.DecodeLastRune(chosen[:n])
+		return chosen[:n-last]
+	}
+	for !utf8.RuneStart(chosen[n]) {
+		n--
+	}
+	return bytes.TrimSuffix(chosen[:n], []byte(" "))
+}
