@@ -12,6 +12,7 @@ from bench.workloads.objectives import Objective
 
 Arrays = dict[str, NDArray[Any]]
 _IGNORED = -100
+_ID = pa.uint16()
 
 
 def table(objective: Objective) -> pa.Table:
@@ -37,7 +38,7 @@ def _columns(name: str, batch: Arrays) -> dict[str, Any]:
     if name == "buckets":
         columns["labels"] = labels
     elif name != "pack":
-        columns["labels"] = _lists(labels, labels != _IGNORED if name == "seq2seq" else real)
+        columns["labels"] = _lists(labels, labels != _IGNORED if name == "seq2seq" else real, pa.int32())
     return columns
 
 
@@ -50,7 +51,7 @@ def _unmasked(objective: Objective) -> Iterator[dict[str, Any]]:
         real = batch["attention_mask"] == 1
         # Without this column the collator looks up every token in Python.
         special = np.isin(ids, dataset.tokenizer.all_special_ids)
-        columns = {"input_ids": _lists(ids, real), "special_tokens_mask": _lists(special, real)}
+        columns = {"input_ids": _lists(ids, real), "special_tokens_mask": _lists(special, real, pa.int8())}
         if objective.name == "whole-word":
             columns["offset_mapping"] = _spans(starts_word[ids])
         yield columns
@@ -58,11 +59,11 @@ def _unmasked(objective: Objective) -> Iterator[dict[str, Any]]:
 
 def _spans(starts_word: NDArray[np.bool_]) -> pa.ListArray:
     """The collator finds words by the gaps between spans. It cannot pad them, so every row is full."""
-    ends = np.cumsum(1 + starts_word, axis=1, dtype=np.int32)
+    ends = np.cumsum(1 + starts_word, axis=1, dtype=np.int16)
     spans = pa.FixedSizeListArray.from_arrays(np.stack([ends - 1, ends], axis=-1).reshape(-1), 2)
     return pa.ListArray.from_arrays(np.arange(0, ends.size + 1, ends.shape[1], dtype=np.int32), spans)
 
 
-def _lists(values: NDArray[Any], kept: NDArray[np.bool_]) -> pa.ListArray:
+def _lists(values: NDArray[Any], kept: NDArray[np.bool_], narrow: pa.DataType = _ID) -> pa.ListArray:
     offsets = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, values[kept].astype(np.int32))
+    return pa.ListArray.from_arrays(offsets, pa.array(values[kept]).cast(narrow))
