@@ -19,9 +19,15 @@ func TestEachSourceIsDrawnInOrderAndNeverFarFromItsWeight(t *testing.T) {
 		// Each level of the tree is less than one row off.
 		slack := float64(bits.Len(uint(len(counts) - 1)))
 		seen := make([]int64, len(counts))
-		for position := range l.rows {
-			source, drawn := l.phases[0].draw(position, key(trial))
-			if drawn != seen[source] {
+		var all, one drawer
+		positions := make([]int64, l.rows)
+		for i := range positions {
+			positions[i] = int64(i)
+		}
+		l.drawAll(&all, positions, key(trial))
+		for position, source := range all.sourceOf {
+			l.drawAll(&one, positions[position:][:1], key(trial))
+			if drawn := all.drawn[position]; drawn != seen[source] || one.sourceOf[0] != source || one.drawn[0] != drawn {
 				t.Fatalf("position %d is draw %d of source %d, want %d", position, drawn, source, seen[source])
 			}
 			seen[source]++
@@ -38,7 +44,9 @@ func TestEachSourceIsDrawnInOrderAndNeverFarFromItsWeight(t *testing.T) {
 func TestAHugeMixtureDoesNotOverflow(t *testing.T) {
 	counts := []int64{maxMixtureRows/2 - 7, maxMixtureRows / 2, 7}
 	l := newMixtureLayout(make([]source, 3), [][]int64{counts})
-	if source, drawn := l.phases[0].draw(l.rows-1, 5); drawn != counts[source]-1 {
+	var d drawer
+	l.drawAll(&d, []int64{l.rows - 1}, 5)
+	if source, drawn := d.sourceOf[0], d.drawn[0]; drawn != counts[source]-1 {
 		t.Fatalf("the last position is draw %d of source %d", drawn, source)
 	}
 }

@@ -1,10 +1,5 @@
 package loader
 
-import (
-	"math/bits"
-	"slices"
-)
-
 // Saved positions mean nothing if any choice in this file changes.
 
 // mixtureLayout finds, for any position, its source and how many rows were drawn from that source
@@ -51,80 +46,45 @@ func (l *mixtureLayout) phaseAround(position int64) (start, end int64) {
 	return l.starts[phase], l.starts[phase] + sums[len(sums)-1]
 }
 
-// draw halves the phase's sources until one is left. At each cut the lighter half takes one place
-// in each stride, chosen by a hash: at a fixed place, some ranks would only ever see one source.
-func (p *phase) draw(position int64, jitter key) (source int32, drawn int64) {
-	first, end := 0, len(p.sources)
-	for end-first > 1 {
-		middle := (first + end) / 2
-		total, light := p.sums[end]-p.sums[first], p.sums[middle]-p.sums[first]
-		lightIsFirst := light <= total-light
-		if !lightIsFirst {
-			light = total - light
-		}
-		stride := mulDiv(position, light, 0, total)
-		start, stop := mulDiv(stride, total, light-1, light), mulDiv(stride+1, total, light-1, light)
-		chosen := start + jitter.at(uint64(stride)*MaxSources+uint64(middle)).below(stop-start)
-		if (position == chosen) == lightIsFirst {
-			end = middle
-		} else {
-			first = middle
-		}
-		switch {
-		case position == chosen:
-			position = stride
-		case position > chosen:
-			position -= stride + 1
-		default:
-			position -= stride
-		}
-	}
-	return p.sources[first], p.earlier[first] + position
-}
-
-// mulDiv is (a*b + c) / d, rounded down, with no overflow in between.
-func mulDiv(a, b, c, d int64) int64 {
-	high, low := bits.Mul64(uint64(a), uint64(b))
-	low, carry := bits.Add64(low, uint64(c), 0)
-	quotient, _ := bits.Div64(high+carry, low, uint64(d))
-	return int64(quotient)
-}
-
 func (l *mixtureLayout) pick(p *picks, positions []int64, e epoch) error {
-	// Draws are sorted by source, so that each source picks all of its own at once.
-	sources, next := make([]int32, len(positions)), make([]int, len(l.sources)+1)
-	jitter := key(0)
+	if p.mixing == nil {
+		p.mixing = new(mixing)
+	}
+	m, jitter := p.mixing, key(0)
 	if e.shuffled {
 		jitter = e.key.derive(forJitter, 0)
 	}
-	for i, position := range positions {
-		phase := runAt(l.starts, position)
-		sources[i], positions[i] = l.phases[phase].draw(position-l.starts[phase], jitter.at(uint64(phase)))
-		positions[i] += e.number * l.totals[sources[i]]
-		next[sources[i]+1]++
+	l.drawAll(&m.drawer, positions, jitter)
+	// Draws are sorted by source, so that each source picks all of its own at once.
+	next := make([]int32, len(l.sources)+1)
+	for _, source := range m.sourceOf {
+		next[source+1]++
 	}
 	for source := range l.sources {
 		next[source+1] += next[source]
 	}
-	starts, drawn := slices.Clone(next), make([]int64, len(positions))
-	for i, source := range sources {
-		drawn[next[source]] = positions[i]
+	units := m.places
+	for i, source := range m.sourceOf {
+		units[i] = next[source]
+		positions[units[i]] = m.drawn[i] + e.number*l.totals[source]
 		next[source]++
 	}
-	if p.inner == nil {
-		p.inner = new(picks)
-	}
-	p.inner.reset(p.reader, p.masked)
-	for source := range l.sources {
-		if err := l.pickFrom(p.inner, source, drawn[starts[source]:starts[source+1]], e); err != nil {
+	m.reset(p.reader, p.masked)
+	for source, first := 0, int32(0); source < len(l.sources); source, first = source+1, next[source] {
+		picked := m.items()
+		if err := l.pickFrom(&m.picks, source, positions[first:next[source]], e); err != nil {
 			return err
 		}
+		m.renumber(picked, &l.sources[source])
 	}
-	for _, source := range sources {
-		p.addUnit(p.inner, starts[source], source, &l.sources[source])
-		starts[source]++
-	}
+	p.addUnits(&m.picks, units, m.sourceOf)
 	return nil
+}
+
+// mixing is a mixture's scratch. Its picks are those of each source in turn.
+type mixing struct {
+	drawer
+	picks
 }
 
 // pickFrom picks a source's rows by how many were drawn before each.
@@ -147,26 +107,41 @@ func (l *mixtureLayout) pickFrom(p *picks, source int, drawn []int64, e epoch) e
 	return nil
 }
 
-// addUnit copies one of a source's units, renumbered for the split that joins all sources.
-func (p *picks) addUnit(from *picks, unit int, number int32, s *source) {
-	for item, end := from.start(unit), from.start(unit+1); item < end; item++ {
-		if len(from.windows) > 0 {
-			window := from.windows[item]
-			window[0].Start += s.firstToken
-			window[1].Start += s.firstToken
-			p.windows = append(p.windows, window)
-		} else {
-			p.examples = append(p.examples, from.examples[item]+s.firstExample)
-		}
-		if len(from.pieces) > 0 {
-			p.pieces = append(p.pieces, from.pieces[item])
-		}
-		if p.masked {
-			p.epochKeys = append(p.epochKeys, from.epochKeys[item])
-		}
-		p.sources = append(p.sources, number)
+// renumber moves a source's items, from first on, into the split that joins all sources.
+func (p *picks) renumber(first int, s *source) {
+	for i := first; i < len(p.examples); i++ {
+		p.examples[i] += s.firstExample
 	}
-	if len(from.ends) > 0 {
-		p.ends = append(p.ends, p.items())
+	for i := first; i < len(p.windows); i++ {
+		p.windows[i][0].Start += s.firstToken
+		p.windows[i][1].Start += s.firstToken
 	}
+}
+
+// addUnits copies these units, each of which came from one of the sources.
+func (p *picks) addUnits(from *picks, units, sources []int32) {
+	items := units
+	if len(from.ends) == 0 {
+		p.sources = append(p.sources, sources...)
+	} else {
+		items = nil
+		for i, unit := range units {
+			for item := from.start(int(unit)); item < from.ends[unit]; item++ {
+				items, p.sources = append(items, int32(item)), append(p.sources, sources[i])
+			}
+			p.ends = append(p.ends, len(p.sources))
+		}
+	}
+	p.examples, p.windows = appendAt(p.examples, from.examples, items), appendAt(p.windows, from.windows, items)
+	p.pieces, p.epochKeys = appendAt(p.pieces, from.pieces, items), appendAt(p.epochKeys, from.epochKeys, items)
+}
+
+// appendAt appends the values at these places, unless there are none at all.
+func appendAt[T any](to, values []T, places []int32) []T {
+	if len(values) > 0 {
+		for _, place := range places {
+			to = append(to, values[place])
+		}
+	}
+	return to
 }

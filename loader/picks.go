@@ -52,12 +52,11 @@ type picks struct {
 	// ends has the end of each unit among the items. It is empty if each unit is one item.
 	ends []int
 
-	// inner is a mixture's scratch.
-	inner *picks
+	mixing *mixing
 }
 
 func (p *picks) reset(reader *shards.Reader, masked bool) {
-	*p = picks{reader, masked, p.examples[:0], p.pieces[:0], p.windows[:0], p.epochKeys[:0], p.sources[:0], p.ends[:0], p.inner}
+	*p = picks{reader, masked, p.examples[:0], p.pieces[:0], p.windows[:0], p.epochKeys[:0], p.sources[:0], p.ends[:0], p.mixing}
 }
 
 func (p *picks) items() int { return len(p.examples) + len(p.windows) }
