@@ -88,8 +88,9 @@ func (c *converter) addDialogue(e *entry) (key []byte, err error) {
 			prompt.Unlabel()
 			whole = prompt.Then(replies[0])
 		}
-		b.tokens, b.lossMask, err = c.chat.Append(b.tokens, b.lossMask, whole)
-		b.tally.addChat(c.chat.Counts)
+		if b.tokens, b.lossMask, err = c.chat.Append(b.tokens, b.lossMask, whole); err == nil {
+			b.tally.addChat(c.chat.Counts)
+		}
 	}
 	if len(c.shares) > 0 {
 		c.text = prompt.AppendKey(c.text[:0])
@@ -121,7 +122,7 @@ func (c *converter) readConversation() (prompt *chat.Conversation, replies []*ch
 	if err == nil && len(replies) == 2 {
 		prompt, err = promptOfPair(prompt, replies[0], replies[1])
 	}
-	if err == nil && d.system != nil && !(d.system.isBare() && isBlank(&values[d.system.parts[0].field])) {
+	if err == nil && d.system != nil && (!d.system.isBare() || !isBlank(&values[d.system.parts[0].field])) {
 		var text []byte
 		if text, err = d.system.render(values, &c.text); err == nil {
 			err = c.inField(d.system.parts[0].field, prompt.SetSystem(text))

@@ -83,7 +83,7 @@ func (r *Recipe) makeWayFor(given *Options) {
 	switch task := given.Objective.task(); {
 	case given.Tokens != "", given.Text != "" && r.Target == "":
 		r.Objective = Objective{}
-	case task != "" && !(given.isDialogue() && r.isDialogue()) && task != r.task():
+	case task != "" && (task != r.task() || task == shards.TaskLM) && (!given.isDialogue() || !r.isDialogue()):
 		r.Objective, r.Task, r.Label, r.Pair = Objective{}, "", "", ""
 	}
 	if given.isDialogue() || given.Tags != "" {

@@ -21,7 +21,9 @@ type habits struct {
 	// lead stands between an opening question and its reply; header is the part that opens every reply.
 	lead, header string
 	// stops are the texts that may end a reply.
-	stops []string
+	// callStop is one more for a reply that calls tools, or "".
+	stops    []string
+	callStop string
 	// endsWithNextRole says that the token which opens the next turn is what ends a reply.
 	endsWithNextRole bool
 }
@@ -82,6 +84,7 @@ func (e *Encoder) study() error {
 	if err := e.studyTurns(); err != nil && !e.program.Marks {
 		return problemOf(err)
 	}
+	e.studyCallStop()
 	return e.checkLabels()
 }
 
@@ -91,14 +94,18 @@ func problemOf(err error) error {
 	return errors.New(problem)
 }
 
-func (e *Encoder) studyCalls() {
+func trialCall() *Conversation {
 	c := withTrialTool(trial(trialQuestion))
 	call := wrapFunction(object("name", jinja.NewString("f"), "arguments", object("a", jinja.NewString(trialResult))))
 	call.AsDict().Set("id", jinja.NewString("c00000000"))
 	c.messages = append(c.messages, message{role: Assistant, calls: []jinja.Value{call}})
+	return c
+}
+
+func (e *Encoder) studyCalls() {
 	e.showsCalls = true // so that the trial passes it
 	for _, e.noContent = range []jinja.Value{jinja.Undefined(), jinja.NewString(""), jinja.None()} {
-		if e.shows(c, trialResult) {
+		if e.shows(trialCall(), trialResult) {
 			return
 		}
 	}
@@ -159,6 +166,20 @@ func (e *Encoder) studyStops(between, final string) {
 		}
 	}
 	e.endsWithNextRole = e.stops != nil && strings.TrimSpace(final) == ""
+}
+
+func (e *Encoder) studyCallStop() {
+	c := trialCall()
+	result := object("name", jinja.NewString("f"), "tool_call_id", member(c.messages[1].calls[0], "id"))
+	c.messages = append(c.messages, message{role: tool, parts: []string{trialFollowUp}, others: result})
+	if text, replies, err := e.label(c); err == nil && len(replies) == 1 && e.endsWithNextRole {
+		reply := text[replies[0].start:replies[0].end]
+		for control := range e.controls.In(reply) {
+			if control.End == len(reply) {
+				e.callStop = reply[control.Start:]
+			}
+		}
+	}
 }
 
 func (e *Encoder) leadingControl(text string) string {

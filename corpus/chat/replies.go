@@ -166,8 +166,11 @@ func (e *Encoder) findInGap(gap, lead string, i int, context []jinja.Value) (spa
 
 // endOf returns the end of a reply's end-of-turn token, or -1. A tool call may have another.
 func (e *Encoder) endOf(text string, reply *turn) int {
-	end := -1
-	for _, stop := range e.stops {
+	end, stops := -1, e.stops
+	if reply.calls != nil && e.callStop != "" {
+		stops = append(slices.Clip(stops), e.callStop)
+	}
+	for _, stop := range stops {
 		if at := strings.LastIndex(text, stop); at >= 0 {
 			end = max(end, at+len(stop))
 		}

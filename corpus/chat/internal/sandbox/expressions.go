@@ -87,6 +87,8 @@ func (t *translator) comparison() string {
 		switch literal := left[0] == '"' || right[0] == '"'; {
 		case literal && (operator == "==" || operator == "!="): // the commonest, and as cheap as the literal
 			links = append(links, group(left, operator, right))
+		case operator[0] == '<' || operator[0] == '>':
+			links = append(links, group(call("order", left, right), operator, "0"))
 		case strings.HasSuffix(operator, "in"):
 			links = append(links, group(left, operator, call("weigh", right)))
 		default:
@@ -134,6 +136,12 @@ func (t *translator) filter(value string) string {
 	if !known {
 		return call("unsupported", quote("the filter "+name))
 	}
+	// The engine needs the default test spelled out.
+	if strings.HasSuffix(name, "ect") && len(args) == 0 {
+		args = []string{quote("")}
+	} else if strings.HasSuffix(name, "ectattr") && len(args) == 1 {
+		args = append(args, quote("truthy"))
+	}
 	return group(operand + "|" + name + "(" + strings.Join(args, ",") + ")")
 }
 
@@ -172,6 +180,8 @@ func (t *translator) postfix() string {
 	for t.sees(0, ".", "[", "(") {
 		t.nest()
 		switch opener := t.next().text; {
+		case opener == "(" && value == "dict":
+			value = call("merge", t.sequence(")", t.dictArgument)...)
 		case opener == "(":
 			value = call("function", value) + "(" + strings.Join(t.arguments(), ",") + ")"
 		case opener == "[":
@@ -221,6 +231,17 @@ func (t *translator) arguments() []string {
 		}
 		return t.expression()
 	})
+}
+
+// dictArgument makes an object of each argument, since the engine forgets the order of named ones.
+func (t *translator) dictArgument() string {
+	if t.sees(1, "=") {
+		name := t.name()
+		t.next()
+		return "{ " + quote(name) + ":" + t.expression() + " }"
+	}
+	t.accept("**")
+	return t.expression()
 }
 
 func (t *translator) primary() string {

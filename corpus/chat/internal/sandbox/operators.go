@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ var operators = sync.OnceValue(func() map[string]function {
 		"add":         (*Runner).add,
 		"calculate":   (*Runner).calculate,
 		"item":        func(r *Runner, a arguments) jinja.Value { return r.item(a.list[0], a.list[1]) },
+		"order":       (*Runner).order,
+		"merge":       (*Runner).merge,
 		"method":      (*Runner).method,
 		"iterable": func(_ *Runner, a arguments) jinja.Value {
 			v := a.list[0]
@@ -101,6 +104,36 @@ func (r *Runner) calculate(a arguments) jinja.Value {
 		return jinja.NewString(strings.Repeat(left.AsString(), int(count)))
 	}
 	return jinja.NewList(slices.Repeat(left.AsList().Items, int(count)))
+}
+
+// order is -1, 0 or 1.
+func (r *Runner) order(a arguments) jinja.Value {
+	left, right := a.list[0], a.list[1]
+	if left.IsString() && right.IsString() {
+		r.spend(size(left))
+		return jinja.NewInt(int64(strings.Compare(left.AsString(), right.AsString())))
+	}
+	x, leftOK := asNumber(left)
+	y, rightOK := asNumber(right)
+	if !leftOK || !rightOK {
+		fail("cannot compare %s with %s", kindOf(left), kindOf(right))
+	}
+	return jinja.NewInt(int64(cmp.Compare(x, y)))
+}
+
+// merge is dict, which takes objects and lists of pairs.
+func (r *Runner) merge(a arguments) jinja.Value {
+	merged := jinja.NewDict()
+	for _, source := range a.list {
+		for _, item := range r.items(source) {
+			if r.spend(stepWork); source.IsDict() {
+				merged.AsDict().Set(item.AsString(), r.item(source, item))
+			} else {
+				merged.AsDict().Set(r.text(r.item(item, jinja.NewInt(0))), r.item(item, jinja.NewInt(1)))
+			}
+		}
+	}
+	return merged
 }
 
 func asNumber(v jinja.Value) (number float64, ok bool) {

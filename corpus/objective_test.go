@@ -1,0 +1,39 @@
+package corpus
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+)
+
+func TestNoColumnIsKeptUnderABatchKey(t *testing.T) {
+	for _, key := range []string{
+		loader.KeyInputIDs, loader.KeyAttentionMask, loader.KeyTokenTypeIDs, loader.KeyLabels, loader.KeyShiftLabels,
+		loader.KeyCompletionMask, loader.KeyExampleIDs, loader.KeySourceIDs, loader.KeyPositionIDs,
+		loader.KeyCuSeqLensQ, loader.KeyCuSeqLensK, loader.KeyMaxLengthQ, loader.KeyMaxLengthK, loader.KeyUseCache,
+	} {
+		if checkKept([]string{"year", key}) == nil {
+			t.Errorf("%s can be kept", key)
+		}
+	}
+}
+
+func TestColumnsThatDoNotGoTogetherAreRefused(t *testing.T) {
+	for want, recipe := range map[string]Recipe{
+		"needs a reply":         {Objective: Objective{Prompt: "a"}},
+		"needs what it answers": {Objective: Objective{Completion: "a"}},
+		"has two replies":       {Objective: Objective{Chosen: "a"}},
+		"each give the prompt":  {Objective: Objective{Messages: "a", Prompt: "b", Completion: "c"}},
+		"needs a tag":           {Objective: Objective{Words: "a"}},
+		"not where they are":    {Objective: Objective{Tools: "a"}},
+		"do not go with":        {Objective: Objective{Messages: "a"}, Label: "b"},
+		"seq2seq, not mlm":      {Objective: Objective{Target: "a"}, Task: "mlm"},
+		"needs its columns":     {Task: "tags"},
+	} {
+		o := Options{Inputs: []Input{{Path: "-"}}, Tokenizer: "any", Recipe: recipe}
+		if err := o.check(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
