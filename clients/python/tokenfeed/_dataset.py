@@ -12,7 +12,7 @@ from typing import Any, Literal, SupportsIndex, overload
 
 import torch.utils.data
 
-from tokenfeed import _options, _pretrained
+from tokenfeed import _options, _pretrained, _stock
 from tokenfeed._errors import OptionError, RowError
 from tokenfeed._loader import Loader
 from tokenfeed._show import Shown
@@ -129,6 +129,11 @@ class Dataset(torch.utils.data.Dataset[Batch]):
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Batch]:
         """Fetches rows in one call, as NumPy arrays padded to a common length. Packed rows come as one."""
+        if self._description.task == "preference":
+            raise OptionError(
+                "a preference pair is two rows, and a reader by index expects one\n"
+                "hint: use dataset.loader(), or tokenfeed.wrap(DPOTrainer)"
+            )
         count = len(self)
         try:
             rows = list(map(operator.index, indexes))
@@ -136,6 +141,8 @@ class Dataset(torch.utils.data.Dataset[Batch]):
             raise OptionError(f"rows are found by their numbers: {error}") from None
         if not rows:
             return []
+        if self.options["layout"] == "pack":
+            _stock.refuse_masking_collator()
         least, most = min(rows), max(rows)
         if least < -count or most >= count:
             raise RowError(f"there is no row {most if most >= count else least} among {count}")
