@@ -1,4 +1,7 @@
+import collections
 import gc
+import re
+import string
 
 import pytest
 from trainers import tiny
@@ -13,6 +16,20 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def word_pieces(shared, tmp_path_factory):
+    """The folder of a small BERT tokenizer: letters, and the commonest words of some real text."""
+    from transformers import BertTokenizer
+
+    words = collections.Counter(re.findall(r"[a-z]{2,}", (shared / "text/en_pud.txt").read_text()))
+    letters = string.ascii_lowercase + string.digits
+    pieces = [*tiny.WORDS[:5], *string.punctuation, *letters, *(f"##{letter}" for letter in letters)]
+    pieces += [word for word, _ in words.most_common(tiny.PIECES - len(pieces))]
+    folder = tmp_path_factory.mktemp("word_pieces")
+    BertTokenizer({piece: id for id, piece in enumerate(pieces)}).save_pretrained(folder)
+    return folder
+
+
 @pytest.fixture
 def classes(data):
     return tokenfeed.Dataset(data / "classes")
@@ -21,6 +38,11 @@ def classes(data):
 @pytest.fixture
 def documents(data):
     return tokenfeed.Dataset(data / "documents")
+
+
+@pytest.fixture
+def packed(documents):
+    return documents.with_options(layout="pack", max_length=16)
 
 
 @pytest.fixture(autouse=True)

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DataLoaderConfiguration
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from trainers import tiny
 from trainers.tiny import arguments, bert, llama
 from transformers import Trainer
 
 import tokenfeed
+from tokenfeed._trainer import probe
 
 gc.freeze()  # each train() collects garbage
 data, out = map(Path, sys.argv[1:])
@@ -57,6 +60,40 @@ def evaluating():
     }
 
 
+def packing():
+    def verdict(model, run):
+        try:
+            run(model)
+        except tokenfeed.OptionError as error:
+            return str(error)
+        return "trained"
+
+    def replicated(model):
+        Wrapped(model, arguments(out, gradient_checkpointing=True), train_dataset=packed).train()
+
+    def sharded(model):
+        """Trainer shards only on GPUs, so this makes its calls by hand."""
+        batch = next(iter(packed.loader(2)))
+        fully_shard(model, mesh=init_device_mesh("cpu", (torch.distributed.get_world_size(),)))
+        assert probe.proves_apart(model, batch, tiny.VOCABULARY)
+        model(**batch).loss.backward()
+        assert all(parameter.grad.full_tensor().any() for parameter in model.parameters())
+
+    packed = documents.with_options(layout="pack", max_length=16)
+    return [verdict(tiny.causal(kind), run) for run in (replicated, sharded) for kind in ("llama", "mamba")]
+
+
+def budgeting():
+    def make(**changes):
+        args = arguments(out / "budget", num_train_epochs=2, **changes)
+        return tokenfeed.wrap(Trainer, max_tokens=32)(bert(), args, train_dataset=classes)
+
+    whole = make(save_strategy="steps", save_steps=1)
+    seen = tiny.train(whole)
+    torch.distributed.barrier()
+    return seen, tiny.train(make(), out / "budget/checkpoint-1")
+
+
 def accelerating():
     accelerator, gathered = Accelerator(cpu=True), []
     for batch in accelerator.prepare(classes.loader(4)):
@@ -80,5 +117,6 @@ def accelerating():
         }
 
 
-tiny.report(out, {"train": training(), "evaluate": evaluating(), "accelerate": accelerating()})
+results = {"train": training(), "evaluate": evaluating(), "objectives": tiny.evaluate_objectives(data, out)}
+tiny.report(out, results | {"pack": packing(), "budget": budgeting(), "accelerate": accelerating()})
 torch.distributed.destroy_process_group()

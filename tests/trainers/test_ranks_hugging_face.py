@@ -73,6 +73,27 @@ def test_filling_is_no_part_of_a_language_models_loss(ranks, documents, tmp_path
     ]
 
 
+@pytest.mark.filterwarnings("ignore:`return_outputs")
+def test_packed_rows_and_pairs_are_evaluated_as_by_one_process(ranks, data, tmp_path):
+    alone = [[pytest.approx(loss, rel=1e-5), rows] for loss, rows in tiny.evaluate_objectives(data, tmp_path)]
+    assert [rank["objectives"] for rank in ranks] == [alone] * RANKS
+
+
+def test_every_rank_tries_a_replicated_or_sharded_model_on_packed_rows(ranks):
+    for rank in ranks:
+        assert rank["pack"][::2] == ["trained"] * 2
+        assert all("see each other" in refusal for refusal in rank["pack"][1::2])
+
+
+def test_ranks_share_out_a_token_budgets_batches(ranks, classes):
+    assert {number for rank in ranks for number in rank["budget"][0]} == set(range(ROWS))
+    for number, rank in enumerate(ranks):
+        options = {"shuffle": True, "seed": 42, "epochs": 2, "rank": number, "world_size": RANKS}
+        first, *rest = map(tiny.numbers, classes.loader(max_tokens=32, **options))
+        later = [number for batch in rest for number in batch]
+        assert rank["budget"] == [first + later, later]
+
+
 def test_accelerate(ranks):
     assert together(ranks, "accelerate", "split") == [*range(ROWS), *range(FILLING)]
     for rank in ranks:

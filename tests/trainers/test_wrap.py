@@ -57,14 +57,6 @@ def test_grouping_by_length_reaches_the_loader(classes, tmp_path):
     assert tiny.train(Wrapped(bert(), args, train_dataset=classes)) == expected
 
 
-def test_the_keys_of_packed_rows_reach_the_model(documents, tmp_path):
-    packed = documents.with_options(layout="pack", max_length=16)
-    trainer = Wrapped(llama(), arguments(tmp_path, max_steps=1), train_dataset=packed)
-    batches = tiny.record_training(trainer)
-    trainer.train()
-    assert set(batches[0]) == set(packed.column_names) - {"shift_labels"}
-
-
 def test_evaluation_sees_each_example_once(classes, tmp_path):
     def seen(result):
         return {"seen": (result.inputs[:, 1] - tiny.FIRST).tolist()}
@@ -122,22 +114,6 @@ def test_padding_collators_are_honoured(classes, tmp_path):
         widths(classes, padding="max_length", max_length=5)
 
 
-def test_seq2seq_trainer_generates_for_each_example(documents, tmp_path):
-    sizes = {"d_model": 8, "d_kv": 8, "d_ff": 8, "num_layers": 1, "num_heads": 1}
-    config = transformers.T5Config(vocab_size=tiny.VOCABULARY, decoder_start_token_id=0, **sizes)
-    model = transformers.T5ForConditionalGeneration(config)
-    args = arguments(tmp_path, Seq2SeqTrainingArguments, predict_with_generate=True, generation_max_length=3)
-    collator = transformers.DataCollatorForSeq2Seq(documents.tokenizer)
-    trainer = tokenfeed.wrap(Seq2SeqTrainer)(model, args, collator, documents)
-    assert tiny.train(trainer) == tiny.order(documents, 1)
-    output = trainer.predict(documents)
-    assert len(output.predictions) == ROWS
-    assert (output.label_ids[:, 1] - tiny.FIRST).tolist() == list(range(ROWS))
-    trainer.args.sortish_sampler = True
-    with pytest.raises(OptionError, match="sortish_sampler"):
-        trainer.train()
-
-
 def test_what_cannot_be_honoured_is_refused(classes, documents, tmp_path):
     class Weighted(Trainer):
         def _get_train_sampler(self, dataset=None):
@@ -145,7 +121,9 @@ def test_what_cannot_be_honoured_is_refused(classes, documents, tmp_path):
 
     masking = transformers.DataCollatorForLanguageModeling(documents.tokenizer)
     rebalancing = arguments(tmp_path, train_sampling_strategy="batch_rebalance")
+    sortish = arguments(tmp_path, Seq2SeqTrainingArguments, sortish_sampler=True)
     for message, trainer in {
+        "sortish_sampler": tokenfeed.wrap(Seq2SeqTrainer)(bert(), sortish, train_dataset=classes),
         "batch_rebalance": Wrapped(bert(), rebalancing, train_dataset=classes),
         "data_collator <lambda>": Wrapped(bert(), arguments(tmp_path), lambda rows: rows, classes),
         "DataCollatorForLanguageModeling": Wrapped(llama(), arguments(tmp_path), masking, documents),
@@ -196,11 +174,11 @@ def test_evaluation_data_with_other_class_numbers_is_refused(classes, data, tmp_
 def test_the_docs_account_for_every_option_about_data():
     """A new release that adds such an option fails here until `wrap` has been checked against it."""
     from transformers.trainer_pt_utils import AcceleratorConfig
-    from trl import SFTConfig
+    from trl import DPOConfig, SFTConfig
 
     docs = Path(tiny.ROOT, "docs", "trainers.md").read_text()
     words = ("data", "sampl", "column", "pack", "pad", "trunc", "shuffle", "only_loss", "batches", "seed")
-    kinds = (Seq2SeqTrainingArguments, SFTConfig, AcceleratorConfig)
+    kinds = (Seq2SeqTrainingArguments, SFTConfig, DPOConfig, AcceleratorConfig)
     names = {field.name for kind in kinds for field in dataclasses.fields(kind)}
     about_data = {name for name in names if any(word in name for word in words)} - {"eval_do_concat_batches"}
     assert {name for name in about_data if f"`{name}" not in docs} == set()

@@ -37,11 +37,7 @@ def test_a_subclass_resumes_exactly_on_windows(documents, tmp_path):
             super().__init__(llama(), args, train_dataset=rows)
 
     windows = documents.with_options(layout="window", max_length=8)
-    whole = tokenfeed.wrap(Mine)(windows, save_strategy="steps", save_steps=9)
-    whole.train()
-    resumed = tokenfeed.wrap(Mine)(windows)
-    resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-9"))
-    assert torch.equal(tiny.weights(resumed.model), tiny.weights(whole.model))
+    tiny.check_resumes(lambda **changes: tokenfeed.wrap(Mine)(windows, **changes), tmp_path, 9)
 
 
 def test_options_reach_the_rows(documents, tmp_path):

@@ -11,6 +11,7 @@ import torch
 import tokenfeed
 
 ROWS, CLASSES, FIRST, VOCABULARY = 37, 3, 10, 64
+PIECES = 500
 ROOT = Path(__file__).parents[2]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", "sep", "a", "b"]
 WORDS += [f"w{number}" for number in range(VOCABULARY - FIRST)]
@@ -39,10 +40,13 @@ def build_all(folder):
         rows, out=folder / "classes", tokenizer=folder / "tokenizer.json", label="label", quiet=True
     )
     tokenfeed.build(rows, out=folder / "documents", tokenizer=folder / "tokenizer.json", quiet=True)
+    pairs = [{"prompt": row["text"], "chosen": " a b", "rejected": " b"} for row in rows[:10]]
+    options = {name: name for name in pairs[0]} | {"eos_token": "[SEP]", "quiet": True}
+    tokenfeed.build(pairs, out=folder / "pairs", tokenizer=folder / "tokenizer.json", **options)
 
 
-def bert(dropout=0.1, **changes):
-    from transformers import BertConfig, BertForSequenceClassification
+def bert(dropout=0.1, head="SequenceClassification", **changes):
+    import transformers
 
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     sizes |= {
@@ -54,15 +58,20 @@ def bert(dropout=0.1, **changes):
     config = (
         {"vocab_size": VOCABULARY, "num_labels": CLASSES, "max_position_embeddings": 32} | sizes | changes
     )
-    return BertForSequenceClassification(BertConfig(**config))
+    return getattr(transformers, f"BertFor{head}")(transformers.BertConfig(**config))
 
 
-def llama():
-    from transformers import LlamaConfig, LlamaForCausalLM
+def causal(kind, **changes):
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    sizes |= {"vocab_size": VOCABULARY, "initializer_range": 0.5, "bos_token_id": 1, "eos_token_id": 2}
     torch.manual_seed(0)
-    return LlamaForCausalLM(LlamaConfig(vocab_size=VOCABULARY, initializer_range=0.5, **sizes))
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | changes))
+
+
+def llama(**changes):
+    return causal("llama", **changes)
 
 
 def arguments(folder, kind=None, **changes):
@@ -77,6 +86,23 @@ def arguments(folder, kind=None, **changes):
         "learning_rate": 0.01,
     }
     return (kind or TrainingArguments)(output_dir=str(folder), **usual | changes)
+
+
+def evaluate_objectives(data, out):
+    """The loss and the labelled rows that `predict` gives for packed rows and for preference pairs."""
+    from transformers import Trainer
+    from trl import DPOConfig, DPOTrainer
+
+    packed = tokenfeed.Dataset(data / "documents", layout="pack", max_length=16, flatten=True)
+    pairs = tokenfeed.Dataset(data / "pairs", max_length=16, padding="max_length")
+    trainers = [
+        tokenfeed.wrap(Trainer)(llama(), arguments(out), train_dataset=packed),
+        tokenfeed.wrap(DPOTrainer)(
+            llama(), llama(initializer_range=0.1), arguments(out, DPOConfig), train_dataset=pairs
+        ),
+    ]
+    outputs = [trainer.predict(trainer.train_dataset) for trainer in trainers]
+    return [(output.metrics["test_loss"], output.label_ids.tolist()) for output in outputs]
 
 
 def record_training(trainer):
@@ -96,6 +122,26 @@ def train(trainer, checkpoint=None):
     batches = record_training(trainer)
     trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     return [number for batch in batches for number in numbers(batch)]
+
+
+def check_learns(trainer):
+    """Trains with `logging_steps=1`, and checks that the loss is finite and falls."""
+    trainer.train()
+    losses = torch.tensor([log["loss"] for log in trainer.state.log_history if "loss" in log])
+    assert losses.isfinite().all()
+    early, late = losses.chunk(2)
+    assert late.mean() < 0.95 * early.mean(), losses
+
+
+def check_resumes(make, folder, step):
+    """`make` gives a new trainer from changes to its arguments. Returns the batches of the whole run."""
+    whole, resumed = make(save_strategy="steps", save_steps=step), make()
+    batches = record_training(whole)
+    whole.train()
+    resumed.train(resume_from_checkpoint=str(folder / f"checkpoint-{step}"))
+    assert whole.state.global_step == resumed.state.global_step > step
+    assert torch.equal(weights(resumed.model), weights(whole.model))
+    return batches
 
 
 def weights(model):

@@ -51,8 +51,9 @@ def _name_outputs(dataset: "Dataset", path: Path) -> None:
         )
     if names := names | (dataset.id2label or {}):
         config.update(id2label=names, label2id={name: number for number, name in names.items()})
-    # A pipeline chooses between softmax, sigmoid and neither by this.
-    config["problem_type"] = config.get("problem_type") or PROBLEM_TYPES[dataset._description.label_type]
+    if dataset._description.task == "classify":
+        # A pipeline chooses between softmax, sigmoid and neither by this.
+        config["problem_type"] = config.get("problem_type") or PROBLEM_TYPES[dataset._description.label_type]
     _write_json(path, config)
 
 

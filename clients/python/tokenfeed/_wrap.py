@@ -1,19 +1,30 @@
 """Makes a Hugging Face Trainer stream its batches."""
 
+import importlib
 import sys
 from typing import TypeVar, cast
 
 from tokenfeed._errors import OptionError
 
 _Trainer = TypeVar("_Trainer")
+_TRL_METHODS = ("SFT", "DPO")
 
 
-def wrap(trainer: type[_Trainer], *, follow_rows: bool = False) -> type[_Trainer]:
+def wrap(
+    trainer: type[_Trainer],
+    *,
+    follow_rows: bool = False,
+    max_tokens: int | None = None,
+    check_packing: bool = True,
+) -> type[_Trainer]:
     """A subclass of `Trainer`, or of any subclass, that streams a `Dataset` and resumes with a seek.
 
     Args:
         follow_rows: Allows resuming with another global batch. The learning rate and the end of the
             run then follow the rows seen, and not the steps taken.
+        max_tokens: In place of the training batch size, batches of like lengths with at most this many
+            places for each rank, padding included.
+        check_packing: False takes it on trust that the model keeps packed examples apart.
     """
     stock = getattr(sys.modules.get("transformers.trainer"), "Trainer", None)
     if stock is None or not isinstance(trainer, type) or not issubclass(trainer, stock):
@@ -26,9 +37,13 @@ def wrap(trainer: type[_Trainer], *, follow_rows: bool = False) -> type[_Trainer
     from tokenfeed._trainer.streaming import Streaming
 
     bases: list[type] = [Streaming, trainer]
-    if issubclass(trainer, getattr(sys.modules.get("trl.trainer.sft_trainer"), "SFTTrainer", ())):
-        from tokenfeed._trainer.sft import StreamingSFT
-
-        bases.append(StreamingSFT)  # last, so that a subclass's own __init__ leads to it
+    for method in _TRL_METHODS:
+        module = sys.modules.get(f"trl.trainer.{method.lower()}_trainer")
+        if issubclass(trainer, getattr(module, f"{method}Trainer", ())):
+            ours = importlib.import_module(f"tokenfeed._trainer.{method.lower()}")
+            bases.append(
+                getattr(ours, f"Streaming{method}")
+            )  # last, so that a subclass's __init__ leads to it
     needed = [base for base in dict.fromkeys(bases) if not any(base in other.__mro__[1:] for other in bases)]
-    return cast(type[_Trainer], type(trainer.__name__, tuple(needed), {"_follows_rows": follow_rows}))
+    settings = {"_follows_rows": follow_rows, "_max_tokens": max_tokens, "_checks_packing": check_packing}
+    return cast(type[_Trainer], type(trainer.__name__, tuple(needed), settings))

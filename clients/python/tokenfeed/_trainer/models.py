@@ -10,18 +10,28 @@ import transformers
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
 from tokenfeed._pretrained import PROBLEM_TYPES
+from tokenfeed._trainer import arguments
 
 # A model that does not name these has no use for them. Other keys reach its loss or its attention.
 _ONLY_IF_NAMED = ("attention_mask", "token_type_ids", "example_ids", "source_ids")
 _POSITION_TABLES = ("position_embeddings", "wpe")
+_HEADS = {
+    "mlm": "a model from AutoModelForMaskedLM",
+    "tags": "a model from AutoModelForTokenClassification",
+    "seq2seq": "a model from AutoModelForSeq2SeqLM, or build with --prompt and --completion",
+}
+
+
+def unwrap(trainer: Any) -> Any:
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_torch_compile=False)
+    return model.get_base_model() if hasattr(model, "get_base_model") else model  # within PEFT's
 
 
 def fit(trainer: Any, dataset: Dataset) -> Dataset:
     """The dataset with the keys that the model takes. It fails on an id that the model lacks."""
-    model = trainer.accelerator.unwrap_model(trainer.model, keep_torch_compile=False)
-    model = model.get_base_model() if hasattr(model, "get_base_model") else model  # within PEFT's
+    model = unwrap(trainer)
     _check_positions(model, dataset)
-    _check_shift(model, dataset)
+    _check_objective(model, dataset)
     if "labels" in dataset.column_names and dataset.num_labels:
         _check_classes(model, dataset)
     sizes = (_count_embeddings(model), dataset.options.get("vocab_size"))
@@ -38,8 +48,12 @@ def check_same_classes(train: Dataset, other: Dataset) -> None:
 
 def _choose_keys(trainer: Any, model: Any, dataset: Dataset) -> list[str]:
     parameters = inspect.signature(model.forward).parameters
-    named = {*parameters, *trainer.label_names, "labels"}
+    named = {*parameters, *trainer.label_names, "labels", "completion_mask"}
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    takes_any &= not getattr(trainer.args, "predict_with_generate", False)  # generate() refuses other keys
+    if arguments.has_own_loss(trainer) and dataset.options["layout"] == "pad":
+        # It may want kept columns or example numbers, and is the one to keep them from the model.
+        named |= set(dataset.column_names) - {"attention_mask", "token_type_ids", "shift_labels"}
     keys = [key for key in dataset.column_names if key in named or (takes_any and key not in _ONLY_IF_NAMED)]
     # Only a window's shift_labels say more than its labels. Trainer counts tokens by them whenever
     # they are there, so they go where the loss is not known to use them.
@@ -48,7 +62,6 @@ def _choose_keys(trainer: Any, model: Any, dataset: Dataset) -> list[str]:
         and isinstance(model, transformers.PreTrainedModel)
         and trainer.label_smoother is None
         and trainer.compute_loss_func is None
-        and not getattr(trainer.args, "predict_with_generate", False)
     )
     if "labels" in keys and "shift_labels" not in named and not adds_a_token:
         return [key for key in keys if key != "shift_labels"]
@@ -65,9 +78,13 @@ def _count_embeddings(model: Any) -> int | None:
 def _check_positions(model: Any, dataset: Dataset) -> None:
     longest = dataset._description.longest_row
     for name, table in model.named_modules():
-        if isinstance(table, torch.nn.Embedding) and name.rpartition(".")[2] in _POSITION_TABLES:
-            # RoBERTa numbers its positions from after its padding id.
-            positions = table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1)
+        is_table = name.rpartition(".")[2] in _POSITION_TABLES or (
+            name.endswith("embed_positions") and hasattr(table, "offset")
+        )
+        if isinstance(table, torch.nn.Embedding) and is_table:
+            # RoBERTa numbers its positions from after its padding id, and BART from an offset.
+            first = getattr(table, "offset", 0 if table.padding_idx is None else table.padding_idx + 1)
+            positions = table.num_embeddings - first
             if longest > positions:
                 raise OptionError(
                     f"the data has rows of {longest} tokens, but the model has only {positions} positions\n"
@@ -76,21 +93,34 @@ def _check_positions(model: Any, dataset: Dataset) -> None:
             return
 
 
-def _check_shift(model: Any, dataset: Dataset) -> None:
-    """These models compare each place with its own label, and so would learn to copy their input."""
-    if dataset._description.task != "lm" or "labels" not in dataset.column_names:
+def _check_objective(model: Any, dataset: Dataset) -> None:
+    """Labels of one shape mean other things to other models, and those would train without a word."""
+    name, task = type(model).__name__, dataset._description.task
+    if not type(model).__module__.startswith("transformers.") or "labels" not in dataset.column_names:
         return
-    name = type(model).__name__
-    is_lone_decoder = name.endswith("ForCausalLM") and hasattr(
-        getattr(model, "config", None), "decoder_layers"
-    )
-    if type(model).__module__.startswith("transformers.") and (
-        is_lone_decoder or name.endswith("ForMaskedLM")
-    ):
+    models_task = _find_task(model)
+    if task == "lm" and models_task not in ("lm", None):
         raise OptionError(
             f"{name} does not shift its labels, so on this data it would be shown each answer\n"
-            "hint: use a causal model that shifts them, or a loop of your own with shift_labels"
+            "hint: use a causal model that shifts them, or build the data for this model's task"
         )
+    if task in _HEADS and models_task not in (task, None):
+        raise OptionError(f"{name} cannot learn from data for the task {task}\nhint: use {_HEADS[task]}")
+
+
+def _find_task(model: Any) -> str | None:
+    name, config = type(model).__name__, getattr(model, "config", None)
+    if name.endswith("ForTokenClassification"):
+        return "tags"
+    if name.endswith(("ForMaskedLM", "WithLMHeadModel")):
+        return "mlm"
+    if name.endswith("ForSequenceClassification"):
+        return None  # Trainer fails on labels for each token
+    if getattr(config, "is_encoder_decoder", False):
+        return "seq2seq"
+    if name == "XLNetLMHeadModel" or (name.endswith("ForCausalLM") and hasattr(config, "decoder_layers")):
+        return "unshifted"
+    return "lm" if name.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) else None
 
 
 def _check_classes(model: Any, dataset: Dataset) -> None:

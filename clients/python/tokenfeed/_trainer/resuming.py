@@ -138,9 +138,10 @@ def _divide_up(dividend: int, divisor: int) -> int:
 def _other_batch_error(saved: int, run: _Run) -> StateError:
     accumulation, rest = divmod(saved, run.loader._step_positions())
     remedy = f"set gradient_accumulation_steps={accumulation}"
+    unit, factors = ("rows", "batch size x ranks") if run.loader.batch_size else ("batches", "ranks")
     if rest:
-        remedy = f"make batch size x ranks x gradient_accumulation_steps {saved} again"
+        remedy = f"make {factors} x gradient_accumulation_steps {saved} again"
     return StateError(
-        f"the checkpoint took {saved} rows a step, and this run takes {run.global_batch}\n"
+        f"the checkpoint took {saved} {unit} a step, and this run takes {run.global_batch}\n"
         f"hint: {remedy}, or let the schedule follow rows with wrap(..., follow_rows=True)"
     )

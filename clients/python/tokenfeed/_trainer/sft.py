@@ -1,46 +1,48 @@
 """Lets TRL's SFTTrainer take a Dataset, and honours or refuses what SFTConfig says about data."""
 
-import inspect
+import json
 from typing import Any
 
-import datasets
 import torch
 from trl.trainer import sft_config, sft_trainer
 
 from tokenfeed._dataset import Dataset
-from tokenfeed._trainer import arguments
+from tokenfeed._trainer import collators, trl
 from tokenfeed._trainer.arguments import refusal
+from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 SFTTrainer: Any = sft_trainer.SFTTrainer
 
 _AT_BUILD = "leave it out: the tokens and their labels are fixed when the dataset is built"
-_TEXT_OPTIONS = ("assistant_only_loss", "chat_template_path")
+_CHATS = {"replies", "last reply"}
 
 
-class StreamingSFT(SFTTrainer):  # type: ignore[misc]
-    _stand_in: Any = None
+class StreamingSFT(trl.Admitting, SFTTrainer):  # type: ignore[misc]
+    _hid_assistant_only_loss = False
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        given = inspect.signature(super().__init__).bind(*args, **options).arguments
+        given = self._bind(*args, **options)
         train, config = given.get("train_dataset"), given.get("args")
-        if getattr(config, "pad_to_multiple_of", None) == "auto" and isinstance(train, Dataset):
-            # It would depend on the GPU, and a checkpoint would then not fit another.
-            config.pad_to_multiple_of = None  # type: ignore[union-attr]
-        if not isinstance(train, Dataset):
-            super().__init__(**given)
-            return
-        _refuse_text_options(config, given.get("formatting_func"), train)
-        if given.get("processing_class") is None:
-            given["processing_class"] = train.tokenizer
-        # SFTTrainer insists on this type, though it only looks at the names of the columns.
-        self._stand_in = datasets.Dataset.from_dict({"input_ids": [[0]], "labels": [[0]]})
-        super().__init__(**{**given, "train_dataset": self._stand_in})
-        self.train_dataset = train
+        columns: dict[str, Any] = {"input_ids": [0], "labels": [0]}
+        if isinstance(train, Dataset):
+            _refuse_text_options(config, given.get("formatting_func"), train)
+            if _find_labelled(train) & _CHATS:  # TRL then makes generation stop at the end of a turn
+                columns["messages"] = [{"role": "user", "content": ""}]
+            if config is not None and getattr(config, "assistant_only_loss", False):
+                # TRL would refuse a template that does not mark replies, though the build has found them.
+                self._hid_assistant_only_loss, config.assistant_only_loss = True, False
+        try:
+            self._admit(given, columns)
+        finally:
+            self._show_assistant_only_loss(config)
 
-    def _prepare_dataset(self, dataset: Any, *args: Any, **options: Any) -> Any:
-        if isinstance(dataset, Dataset) or dataset is self._stand_in:
-            return dataset
-        return super()._prepare_dataset(dataset, *args, **options)
+    def _show_assistant_only_loss(self, config: Any) -> None:
+        if self._hid_assistant_only_loss:
+            self._hid_assistant_only_loss, config.assistant_only_loss = False, True
+
+    def _prepare_dataset(self, dataset: Any, tokenizer: Any, config: Any, *args: Any, **options: Any) -> Any:
+        self._show_assistant_only_loss(config)  # evaluation data of another kind needs it
+        return super()._prepare_dataset(dataset, tokenizer, config, *args, **options)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **options: Any) -> Any:
         if "attention_mask" not in inputs and "position_ids" not in inputs:
@@ -49,42 +51,61 @@ class StreamingSFT(SFTTrainer):  # type: ignore[misc]
 
     @staticmethod
     def _row_options(trainer: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
-        config, layout = trainer.args, dataset.options["layout"]
+        config = trainer.args
+        trl.check_task(trainer, dataset, "lm", "--text, --messages, or --prompt and --completion")
         _refuse_text_options(config, trainer._formatting_func, dataset)
-        packs = config.packing if is_training or config.eval_packing is None else config.eval_packing
-        packing_layout = "window" if config.packing_strategy == "wrapped" else "pack"
-        if packs and layout != packing_layout:
-            raise refusal("packing", f'give the Dataset layout="{packing_layout}" and a max_length')
-        if config.padding_free or getattr(trainer.data_collator, "padding_free", False):
-            raise refusal("padding-free training", "leave padding_free and packing out")
+        options = _pack_options(config, dataset, is_training)
         if type(trainer.data_collator) is sft_trainer.DataCollatorForLanguageModeling:
-            options = arguments.multiple_options(dataset, trainer.data_collator.pad_to_multiple_of)
+            options |= collators.multiple_options(dataset, trainer.data_collator.pad_to_multiple_of)
         else:
-            options = arguments.row_options(trainer, dataset, is_training)
-        return {**options, **_cut_options(config, dataset)}
+            options |= collators.row_options(trainer, dataset, is_training)
+        usual = sft_config.SFTConfig.max_length
+        return options | trl.cut_options(dataset, config.max_length, usual, config.truncation_mode)
+
+
+def _find_labelled(dataset: Dataset) -> set[str]:
+    """What has labels in each source."""
+    kinds = set()
+    for source in getattr(dataset, "_datasets", [dataset]):
+        recipe = json.loads(source._source.describe(pb.DescribeRequest(files=True)).recipe_json or "{}")
+        built = recipe.get("options", {})
+        if "completion" in built and not built.get("plain"):
+            kinds.add("last reply")
+        elif "completion" in built or "loss_mask" in built:
+            kinds.add("completion")
+        else:
+            kinds.add("replies" if "messages" in built else "everything")
+    return kinds
 
 
 def _refuse_text_options(config: Any, formatting_func: Any, dataset: Dataset) -> None:
     if formatting_func is not None:
         raise refusal("formatting_func", _AT_BUILD)
-    for name in _TEXT_OPTIONS:
-        if getattr(config, name, None):
-            raise refusal(name, _AT_BUILD)
-    if getattr(config, "completion_only_loss", None) is not None:
-        raise refusal("completion_only_loss", _AT_BUILD)
+    if getattr(config, "chat_template_path", None):
+        raise refusal("chat_template_path", "build the dataset with that --chat-template")
+    if getattr(config, "assistant_only_loss", False) and not _find_labelled(dataset) <= _CHATS:
+        raise refusal("assistant_only_loss", "leave it out, or build the data with --messages")
+    if (completion_only := getattr(config, "completion_only_loss", None)) is not None:
+        fitting = {"completion", "last reply"} if completion_only else {"replies", "everything"}
+        if not _find_labelled(dataset) <= fitting:
+            raise refusal(f"completion_only_loss={completion_only}", _AT_BUILD)
     eos_token = getattr(config, "eos_token", None)
     if eos_token is not None and eos_token != getattr(dataset.tokenizer, "eos_token", None):
         raise refusal(f"eos_token={eos_token!r}", "build the dataset with that --eos-token")
 
 
-def _cut_options(config: Any, dataset: Dataset) -> dict[str, Any]:
-    layout, own, asked = dataset.options["layout"], dataset.options.get("max_length"), config.max_length
-    options: dict[str, Any] = {}
-    # SFTConfig's default gives way to a length that the user chose.
-    if asked is not None and (own is None or sft_config.SFTConfig.max_length != asked < own):
-        if layout != "pad":
-            raise refusal(f"max_length={asked}", f"the Dataset's max_length is {own}; make them agree")
-        options.update(layout=layout, max_length=asked)
-    if config.truncation_mode == "keep_end" and layout == "pad":
-        options["truncation_side"] = "left"
-    return options
+def _pack_options(config: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
+    layout, strategy = dataset.options["layout"], config.packing_strategy
+    packs = config.packing if is_training or config.eval_packing is None else config.eval_packing
+    packing_layout = "window" if strategy == "wrapped" else "pack"
+    if packs and layout != packing_layout:
+        raise refusal("packing", f'give the Dataset layout="{packing_layout}" and a max_length')
+    if not is_training and config.eval_packing is False and layout != "pad":
+        raise refusal("eval_packing=False", 'give the evaluation Dataset layout="pad"')
+    if packs and strategy == "bfd_split" and (dataset.num_cut or dataset._description.dropped_unlabelled):
+        raise refusal('packing_strategy="bfd_split"', 'a long conversation is cut, never split: choose "bfd"')
+    if not (is_training and config.padding_free) or layout == "window":  # windows have no padding
+        return {}
+    if layout != "pack":
+        raise refusal("padding_free", 'give the Dataset layout="pack" and a max_length')
+    return {"flatten": True}

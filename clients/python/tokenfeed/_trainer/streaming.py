@@ -6,12 +6,16 @@ import transformers
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
-from tokenfeed._trainer import arguments, models
+from tokenfeed._trainer import arguments, collators, models
 from tokenfeed._trainer.evaluating import Evaluating
+from tokenfeed._trainer.packing import Packing
 from tokenfeed._trainer.resuming import Resuming
 
 
-class Streaming(Resuming, Evaluating):
+class Streaming(Resuming, Packing, Evaluating):
+    _max_tokens: int | None = None
+    _shift_targets: Any = None
+
     def _get_dataloader(
         self,
         dataset: Any,
@@ -21,7 +25,10 @@ class Streaming(Resuming, Evaluating):
         is_training: bool = False,
         **others: Any,
     ) -> Any:
+        self._expect(dataset, is_training)
         if not isinstance(dataset, Dataset):
+            if is_training and self._max_tokens is not None:
+                raise OptionError("max_tokens needs a tokenfeed.Dataset\nhint: train on one, or leave it out")
             return super()._get_dataloader(
                 dataset, description, batch_size, sampler_fn, is_training, **others
             )
@@ -32,9 +39,22 @@ class Streaming(Resuming, Evaluating):
             )
         if isinstance(self.train_dataset, Dataset) and not is_training:
             models.check_same_classes(self.train_dataset, dataset)
-        # StreamingSFT lies further along, and has options of its own.
-        row_options = getattr(super(), "_row_options", arguments.row_options)
-        dataset = dataset.with_options(**row_options(self, dataset, is_training))
+        if dataset._description.task == "seq2seq":
+            self._shift_targets = getattr(models.unwrap(self), "prepare_decoder_input_ids_from_labels", None)
+        # The classes for TRL lie further along, and have options of their own.
+        options = getattr(super(), "_row_options", collators.row_options)(self, dataset, is_training)
+        if not is_training and dataset.options.get("flatten"):
+            options["flatten"] = False  # predictions are gathered and trimmed by the row
+        dataset = dataset.with_options(**options)
+        if "max_length" in options:
+            dataset._warn_of_losses()
         loader = models.fit(self, dataset).loader(**arguments.loader_options(self, batch_size, is_training))
         loader._is_accelerate_prepared = not is_training  # gather_for_metrics then trims the last step
         return loader
+
+    def _prepare_inputs(self, inputs: dict[str, Any]) -> Any:
+        inputs = super()._prepare_inputs(inputs)
+        if self._shift_targets and "labels" in inputs and "decoder_input_ids" not in inputs:
+            # Label smoothing hides the labels from the model, and BART would then decode its source.
+            inputs["decoder_input_ids"] = self._shift_targets(labels=inputs["labels"])
+        return inputs

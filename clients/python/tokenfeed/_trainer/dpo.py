@@ -1,0 +1,30 @@
+"""Lets TRL's DPOTrainer take a Dataset, and honours or refuses what DPOConfig says about data."""
+
+from typing import Any
+
+from trl.trainer import dpo_config, dpo_trainer
+
+from tokenfeed._dataset import Dataset
+from tokenfeed._trainer import collators, trl
+from tokenfeed._trainer.arguments import refusal
+
+DPOTrainer: Any = dpo_trainer.DPOTrainer
+
+
+class StreamingDPO(trl.Admitting, DPOTrainer):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._admit(self._bind(*args, **options), {"prompt_ids": [0]})
+
+    def _precompute_ref_logps(self, dataset: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(dataset, Dataset) or dataset is self._stand_in:
+            raise refusal("precompute_ref_log_probs", "leave it out: the reference model then runs each step")
+        return super()._precompute_ref_logps(dataset, *args, **options)
+
+    @staticmethod
+    def _row_options(trainer: Any, dataset: Dataset, _is_training: bool) -> dict[str, Any]:
+        trl.check_task(trainer, dataset, "preference", "--chosen and --rejected")
+        collator, usual = trainer.data_collator, dpo_config.DPOConfig.max_length
+        if type(collator) is not dpo_trainer.DataCollatorForPreference:
+            raise refusal("a data_collator of your own", "leave it out, as batches come padded and paired")
+        options = trl.cut_options(dataset, collator.max_length, usual, collator.truncation_mode)
+        return options | collators.multiple_options(dataset, collator.pad_to_multiple_of)
