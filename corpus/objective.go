@@ -82,7 +82,9 @@ func (o *Options) checkObjective() error {
 func (r *Recipe) makeWayFor(given *Options) {
 	switch task := given.Objective.task(); {
 	case given.Tokens != "", given.Text != "" && r.Target == "":
-		r.Objective = Objective{}
+		if r.Objective.task() != "" {
+			r.Objective, r.Task = Objective{}, ""
+		}
 	case task != "" && (task != r.task() || task == shards.TaskLM) && (!given.isDialogue() || !r.isDialogue()):
 		r.Objective, r.Task, r.Label, r.Pair = Objective{}, "", "", ""
 	}
@@ -90,7 +92,7 @@ func (r *Recipe) makeWayFor(given *Options) {
 		r.Text, r.Tokens, r.AttentionMask, r.LossMask = "", "", "", ""
 	}
 	if given.Messages != "" && r.Prompt != "" {
-		r.Prompt, r.Completion = "", ""
+		r.Prompt, r.Completion, r.Chosen, r.Rejected = "", "", "", ""
 	} else if given.Prompt != "" {
 		r.Messages = ""
 	}

@@ -37,6 +37,8 @@ type message struct {
 	role  string
 	parts []string // of the content; nil if there is none
 	calls []jinja.Value
+	// spelled has each call's arguments as the record has them.
+	spelled []jinja.Value
 	// others has the members that only a template understands. It may be undefined.
 	others jinja.Value
 	// unlabelled says that a reply is only context.

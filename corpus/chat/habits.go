@@ -14,6 +14,8 @@ type habits struct {
 	// Content may be a list of typed parts, or must be.
 	takesParts, needsParts bool
 	showsTools, showsCalls bool
+	// needsSpelledArguments says that a call's arguments must be JSON text.
+	needsSpelledArguments bool
 	// noContent is the content of a reply that only calls tools.
 	noContent jinja.Value
 	// prompts says that add_generation_prompt adds something.
@@ -96,17 +98,20 @@ func problemOf(err error) error {
 
 func trialCall() *Conversation {
 	c := withTrialTool(trial(trialQuestion))
-	call := wrapFunction(object("name", jinja.NewString("f"), "arguments", object("a", jinja.NewString(trialResult))))
+	arguments := object("a", jinja.NewString(trialResult))
+	call := wrapFunction(object("name", jinja.NewString("f"), "arguments", arguments))
 	call.AsDict().Set("id", jinja.NewString("c00000000"))
-	c.messages = append(c.messages, message{role: Assistant, calls: []jinja.Value{call}})
+	c.messages = append(c.messages, message{role: Assistant, calls: []jinja.Value{call}, spelled: []jinja.Value{arguments}})
 	return c
 }
 
 func (e *Encoder) studyCalls() {
 	e.showsCalls = true // so that the trial passes it
-	for _, e.noContent = range []jinja.Value{jinja.Undefined(), jinja.NewString(""), jinja.None()} {
-		if e.shows(trialCall(), trialResult) {
-			return
+	for _, e.needsSpelledArguments = range []bool{false, true} {
+		for _, e.noContent = range []jinja.Value{jinja.Undefined(), jinja.NewString(""), jinja.None()} {
+			if e.shows(trialCall(), trialResult) {
+				return
+			}
 		}
 	}
 	e.showsCalls = false

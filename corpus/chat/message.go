@@ -44,7 +44,7 @@ func readMessage(v jinja.Value) (m message, err error) {
 		switch value := member(v, key); {
 		case key == roleKey, value.IsUndefined():
 		case key == contentKey && m.role == functionCall, key == "tool_calls", key == functionCall:
-			m.calls, err = readCalls(value)
+			err = m.readCalls(value)
 		case key == contentKey:
 			m.parts, err = readContent(value, m.role)
 		case key == "weight" || key == "loss_weight":
@@ -113,23 +113,23 @@ func readContent(v jinja.Value, role string) (parts []string, err error) {
 }
 
 // readCalls gives each call the form that transformers documents, in which arguments are an object.
-func readCalls(v jinja.Value) (calls []jinja.Value, err error) {
+func (m *message) readCalls(v jinja.Value) error {
 	for _, call := range asList(decoded(v)) {
 		if member(call, "function").IsUndefined() {
 			call = wrapFunction(call)
 		}
 		function := member(call, "function")
 		if !callName(call).IsString() {
-			return nil, fmt.Errorf("has a tool call with no name: %s\nhint: write it as {\"name\": ..., \"arguments\": {...}}", records.Quote(sandbox.JSON(function)))
+			return fmt.Errorf("has a tool call with no name: %s\nhint: write it as {\"name\": ..., \"arguments\": {...}}", records.Quote(sandbox.JSON(function)))
 		}
-		arguments := decoded(member(function, "arguments"))
+		arguments := member(function, "arguments")
 		if arguments.IsUndefined() {
 			arguments = object()
 		}
-		function.AsDict().Set("arguments", arguments)
-		calls = append(calls, call)
+		function.AsDict().Set("arguments", decoded(arguments))
+		m.calls, m.spelled = append(m.calls, call), append(m.spelled, arguments)
 	}
-	return calls, nil
+	return nil
 }
 
 func wrapFunction(function jinja.Value) jinja.Value {

@@ -32,9 +32,23 @@ func (e *Encoder) take(c *Conversation) {
 			m.parts[i] = e.escape(part)
 		}
 		if m.others = e.escapeValue(m.others); m.calls != nil {
-			m.calls = e.escapeValue(jinja.NewList(m.calls)).AsList().Items
+			e.takeCalls(&m)
 		}
 		e.turns = append(e.turns, turn{m, e.valueOf(m)})
+	}
+}
+
+func (e *Encoder) takeCalls(m *message) {
+	m.calls = e.escapeValue(jinja.NewList(m.calls)).AsList().Items
+	for i := 0; i < len(m.calls) && e.needsSpelledArguments; i++ {
+		arguments := m.spelled[i]
+		if !arguments.IsString() {
+			arguments = jinja.NewString(sandbox.JSON(arguments))
+		}
+		member(m.calls[i], "function").AsDict().Set("arguments", e.escapeValue(arguments))
+	}
+	if e.noContent.IsNone() && m.text() == "" {
+		m.parts = nil
 	}
 }
 

@@ -13,7 +13,8 @@ import tokenfeed
 
 TEMPLATES = Path(trl.__file__).parent / "chat_templates"
 MARKUP = re.compile(
-    r"<\|[\w▁:]+\|?>|<\w+\|>|<｜[\w▁]+｜>|<(?:start|end)_of_\w+>|\[/?(?:INST|TOOL_\w+|ARGS|SYSTEM_PROMPT|AVAILABLE_TOOLS)\]"  # noqa: RUF001
+    r"<\|[\w▁:]+\|?>|<\w+\|>|<｜[\w▁]+｜>|<(?:start|end)_of_\w+>|"
+    r"\[/?(?:INST|TOOL_\w+|ARGS|SYSTEM_PROMPT|AVAILABLE_TOOLS)\]"
 )
 
 

@@ -246,3 +246,34 @@ def test_every_reader_gives_the_same_shards(chats, from_sharegpt, with_template,
     first = build(rows, tokenizer, threads=1, **options)
     for source in (table, mixed, tmp_path / "a.parquet", tmp_path / "a.csv", tmp_path / "mixed.parquet"):
         assert build(source, tokenizer, threads=3, **options).shards() == first.shards()
+
+
+def test_nulls_and_empty_lists_do_not_shift_a_table(chatml, build, tmp_path):
+    def typed(*texts):
+        return [
+            {**m, "content": [{"type": "text", "text": part} for part in m["content"]]} for m in talk(*texts)
+        ]
+
+    columns = [
+        typed("ab", "cd"),
+        None,
+        [],
+        typed("", "e"),
+        [None, *typed("f", "g")],
+        typed("h", "ij", "k", "l"),
+    ]
+    table = datasets.Dataset.from_dict({"messages": columns})
+    table.to_parquet(tmp_path / "a.parquet")
+    for source in (table, tmp_path / "a.parquet"):
+        built = build(source, chatml, messages="messages", on_error="skip")
+        assert built.replies(chatml) == [["cd<|im_end|>"], ["ij<|im_end|>", "l<|im_end|>"]]
+        assert built.summary["skipped"] == 4
+
+
+def test_like_gives_way_to_other_columns(chatml, build):
+    first = build([{"messages": HELLO}], chatml, messages="messages")
+    row = {"q": HELLO[0]["content"], "a": HELLO[1]["content"], "b": "No"}
+    assert build([row], like=first.folder, prompt="q", completion="a").shards() == first.shards()
+    pairs = build([row], like=first.folder, prompt="q", chosen="a", rejected="b")
+    assert build([{"messages": HELLO}], like=pairs.folder, text="messages.0.role").manifest["task"] == "lm"
+    assert build([{"messages": HELLO}], like=pairs.folder, messages="messages").shards() == first.shards()

@@ -6,13 +6,15 @@ import os
 import re
 from pathlib import Path
 
+import jinja2
 import pytest
 import trl
 
-NAMES = (
+USUAL = (
     "cohere2 deepseekv3 gemma3 gemma4 glm5_1 gptoss idefics3 llama3_1 mistral_7b_v0_3 phi3 qwen2_5 qwen3 "
     "qwen3_coder smollm3 tinyllama gemma3_training gptoss_training llama3_1_training qwen3_training"
-).split()
+)
+NAMES = USUAL.split()
 if os.environ.get("TOKENFEED_ALL_TEMPLATES"):
     NAMES = sorted(path.stem for path in (Path(trl.__file__).parent / "chat_templates").glob("*.jinja"))
 
@@ -156,3 +158,19 @@ def test_byte_fallback_on_real_conversations(name, shared, chats, from_sharegpt,
         else:
             replies = [turn for turn in row["conversations"] if turn["from"] in ("gpt", "function_call")]
             assert labels.count(tokenizer.eos_token_id) == len(replies)
+
+
+def test_a_template_that_takes_arguments_only_as_text(with_template, build):
+    tokenizer = with_template("deepseekv3")
+    call, result = tool_round(0)
+    call["tool_calls"][0]["function"]["arguments"] = '{"zone":"a"}'
+    messages = [user("ASK0"), call, result, reply("REPLY0")]
+    built = build([{"messages": messages}], tokenizer, messages="messages")
+    # Templates of this kind want null for the content, which apply_chat_template would drop.
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
+    wanted = [messages[0], {**call, "content": None}, *messages[2:]]
+    text = environment.from_string(tokenizer.chat_template).render(messages=wanted, bos_token="<s>")
+    assert tokenizer.decode(built.rows()[0]) == text
+    first, second = built.replies(tokenizer)[0]
+    assert '{"zone":"a"}' in first
+    assert "RESULT0" not in first + second

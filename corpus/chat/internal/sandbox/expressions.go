@@ -137,9 +137,9 @@ func (t *translator) filter(value string) string {
 		return call("unsupported", quote("the filter "+name))
 	}
 	// The engine needs the default test spelled out.
-	if strings.HasSuffix(name, "ect") && len(args) == 0 {
+	if (name == "select" || name == "reject") && len(args) == 0 {
 		args = []string{quote("")}
-	} else if strings.HasSuffix(name, "ectattr") && len(args) == 1 {
+	} else if strings.HasSuffix(name, "attr") && len(args) == 1 {
 		args = append(args, quote("truthy"))
 	}
 	return group(operand + "|" + name + "(" + strings.Join(args, ",") + ")")
