@@ -1,12 +1,13 @@
 package corpus
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -24,16 +25,16 @@ func Encode(ctx context.Context, o Options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	stages, buffer := &pipeline{plan: p}, bufio.NewWriterSize(out, 64<<10)
-	var line []byte
-	err = stages.run(ctx, func(b *batch) error {
+	stages, table := &pipeline{plan: p}, newIDTable(p.vocabulary.Size())
+	var lines []byte
+	return stages.run(ctx, func(b *batch) error {
 		start := 0
+		lines = lines[:0]
 		for _, e := range b.examples {
-			line = appendIDs(line[:0], b.tokens[start:e.tokensEnd])
-			if _, err := buffer.Write(line); err != nil {
-				return err
-			}
-			start = e.tokensEnd
+			lines, start = table.appendLine(lines, b.tokens[start:e.tokensEnd]), e.tokensEnd
+		}
+		if _, err := out.Write(lines); err != nil {
+			return err
 		}
 		if len(b.rejects) > 0 {
 			return fmt.Errorf("%s: %w", b.source.place(b.rejects[0].line), b.rejects[0].err)
@@ -41,16 +42,38 @@ func Encode(ctx context.Context, o Options, out io.Writer) error {
 		defer stages.recycle(b)
 		return b.err
 	})
-	return cmp.Or(err, buffer.Flush())
 }
 
-func appendIDs(line []byte, ids []uint32) []byte {
-	line = append(line, '[')
-	for i, id := range ids {
-		if i > 0 {
-			line = append(line, ',')
-		}
-		line = strconv.AppendUint(line, uint64(id), 10)
+// An idTable has each id as it is printed: its digits and a comma in the low
+// bytes, and their count in the top one. So one store prints an id.
+type idTable []uint64
+
+func newIDTable(size int) idTable {
+	table := make(idTable, min(size, 1_000_000)) // longer ids do not fit
+	for id := range table {
+		var word [8]byte
+		length := len(appendID(word[:0], uint32(id)))
+		word[7] = byte(length)
+		table[id] = binary.LittleEndian.Uint64(word[:])
 	}
-	return append(line, ']', '\n')
+	return table
+}
+
+func appendID(dst []byte, id uint32) []byte {
+	return append(strconv.AppendUint(dst, uint64(id), 10), ',')
+}
+
+func (t idTable) appendLine(dst []byte, ids []uint32) []byte {
+	const widestID = len("4294967295,")
+	dst = slices.Grow(append(dst, '['), widestID*len(ids))
+	end, dst := len(dst), dst[:cap(dst)]
+	for _, id := range ids {
+		if uint(id) < uint(len(t)) {
+			binary.LittleEndian.PutUint64(dst[end:], t[id])
+			end += int(t[id] >> 56)
+		} else {
+			end = len(appendID(dst[:end], id))
+		}
+	}
+	return append(dst[:end-min(len(ids), 1)], ']', '\n') // over the last comma
 }
