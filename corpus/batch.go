@@ -13,6 +13,7 @@ type batch struct {
 	labelEnds []int
 	rejects   []reject
 	tally     tally
+	marks     decimalMarks
 	// err ends the build, after the examples before it.
 	err error
 	end *sourceEnd
@@ -45,6 +46,7 @@ type tally struct {
 	unframed                                      int64 // stored examples that lack the tokenizer's template
 	scalarLabels, typeIDs                         int64 // stored columns that were not used
 	hotWidth                                      int   // the longest list of 0s and 1s read as labels
+	markPairs, classLists                         int64 // lists of labels that may be two marks, and that cannot be marks
 	objectiveTally
 }
 
@@ -59,6 +61,8 @@ func (t *tally) add(other tally) {
 	t.unframed += other.unframed
 	t.scalarLabels += other.scalarLabels
 	t.typeIDs += other.typeIDs
+	t.markPairs += other.markPairs
+	t.classLists += other.classLists
 	t.hotWidth = max(t.hotWidth, other.hotWidth)
 	t.objectiveTally.add(other.objectiveTally)
 }

@@ -304,3 +304,16 @@ func TestPercentiles(t *testing.T) {
 	rows := manyRows(100, func(i int) string { return strings.Repeat("1 ", (i+1)*50) })
 	wantEqual(t, *mustBuild(t, Options{Recipe: idsRecipe}, write(t, "a.txt", rows)).Splits[0].Lengths, "{2500 4500 4950 5000}")
 }
+
+func TestNestedIDsUseTheMaskBesideThem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := `{"enc":{"ids":[5,0],"attention_mask":[1,0]}}` + "\n" + `{"enc":{"ids":[0,6]},"attention_mask":[0,1]}`
+	mustBuild(t, Options{Recipe: Recipe{Tokens: "enc.ids"}}, write(t, "a.jsonl", rows))
+	wantEqual(t, readBack(t, "out", "train").tokens, "[[5] [6]]")
+}
+
+func TestAnArchiveOfNoBytesIsDamaged(t *testing.T) {
+	t.Chdir(t.TempDir())
+	_, err := build(t, Options{Recipe: Recipe{Tokens: "ids"}}, write(t, "a.jsonl", `{"ids":[1]}`), write(t, "b.jsonl.gz", ""))
+	wantError(t, err, "has 0 bytes")
+}

@@ -1,9 +1,9 @@
 package corpus
 
 import (
-	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +13,12 @@ import (
 )
 
 const labelTypeHint = "\nhint: say what they mean with --label-type index, name, multi or float"
+
+// A classError is about one class, so that the writer can say where that first appears.
+type classError struct {
+	error
+	class string
+}
 
 // A numbering gives the classes that a build met their numbers in the dataset.
 type numbering struct {
@@ -44,7 +50,7 @@ func numberClasses(seen, fixed []string, l *labelReader, hotWidth int) (*numberi
 		if l.LabelType == "" {
 			err = checkNamesAreNames(seen)
 		}
-		n.byName(seen, slices.Sorted(slices.Values(seen)))
+		n.byName(seen, nil)
 	}
 	if n.labels.Count == 1 {
 		n.notes = append(n.notes, "there is only one class, which transformers would take for regression")
@@ -67,7 +73,7 @@ func (n *numbering) byName(seen, names []string) {
 	folded := map[string]string{}
 	for i, name := range seen {
 		n.ids[i] = ids[name]
-		if twin, ok := folded[strings.ToLower(name)]; ok && len(n.notes) == 0 {
+		if twin, ok := folded[strings.ToLower(name)]; ok && twin != name && len(n.notes) == 0 {
 			n.notes = append(n.notes, fmt.Sprintf("%s and %s are two classes, though only letter case differs", records.Quote(twin), records.Quote(name)))
 		}
 		folded[strings.ToLower(name)] = name
@@ -82,9 +88,10 @@ func (n *numbering) byNumber(numbers []int64, l *labelReader, hotWidth int) erro
 	}
 	switch {
 	case lowest < 0:
-		return fmt.Errorf("the labels include the negative number %d"+labelTypeHint+", or pass --unlabelled=%[1]d if it marks rows with no label", lowest)
+		return negativeClass(lowest)
 	case highest >= shards.MaxClasses, l.LabelType == "" && l.LabelCount == 0 && 2*int64(len(numbers)) < highest+1:
-		return fmt.Errorf("the labels are whole numbers up to %d, but only %d of them occur"+labelTypeHint, highest+int64(l.LabelBase), len(numbers))
+		return classError{fmt.Errorf("the labels are whole numbers up to %d, but only %d of them occur"+labelTypeHint,
+			highest+int64(l.LabelBase), len(numbers)), strconv.FormatInt(highest, 10)}
 	case lowest == 1 && l.LabelBase == 0 && l.LabelCount == 0 && hotWidth == 0:
 		n.notes = append(n.notes, "the classes start at 1, so class 0 is empty; --label-base 1 subtracts 1")
 	}
@@ -95,13 +102,25 @@ func (n *numbering) byNumber(numbers []int64, l *labelReader, hotWidth int) erro
 	return nil
 }
 
+func negativeClass(number int64) error {
+	return classError{fmt.Errorf("the labels include the negative number %d"+labelTypeHint+", or pass --unlabelled=%[1]d if it marks rows with no label",
+		number), strconv.FormatInt(number, 10)}
+}
+
+// printedList matches a list of names or numbers that was saved in a cell, as pandas does.
+var printedList = regexp.MustCompile(`^\[(['"].*['"]|[-0-9., ]*)\]$`)
+
 // checkNamesAreNames refuses labels that are mostly numbers: a stray "n/a"
 // would else turn them into names, and give each another number.
 func checkNamesAreNames(seen []string) error {
 	numeric, digits, odd := 0, 0, ""
 	for _, name := range seen {
-		_, whole := parseInteger(name)
+		number, whole := parseInteger(name)
 		switch {
+		case whole && number < 0:
+			return negativeClass(number)
+		case printedList.MatchString(name):
+			return classError{fmt.Errorf("the label %s looks like a list\nhint: pass --label-type multi, or --label-type name if it is one class", records.Quote(name)), name}
 		case strings.Trim(name, "0123456789") == "":
 			if digits++; whole {
 				numeric++
@@ -119,11 +138,8 @@ func checkNamesAreNames(seen []string) error {
 	if digits == len(seen) || 2*numeric < len(seen) {
 		return nil
 	}
-	if odd == "" {
-		return errors.New("the labels mix negative numbers and codes" + labelTypeHint)
-	}
-	return fmt.Errorf("the labels look like numbers, but %s is not a plain one"+labelTypeHint+"; if it marks rows with no label, pass it to --unlabelled",
-		records.Quote(odd))
+	return classError{fmt.Errorf("the labels look like numbers, but %s is not a plain one"+labelTypeHint+"; if it marks rows with no label, pass it to --unlabelled",
+		records.Quote(odd)), odd}
 }
 
 // name returns what people call a class of the dataset.

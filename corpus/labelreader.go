@@ -64,6 +64,9 @@ func (l *labelReader) read(value *records.Value, b *batch, e *entry) (err error)
 		return l.readList(value, b)
 	default:
 		e.labelled, err = l.readOne(value.Bytes, b)
+		if e.labelled && value.Kind == records.Text && l.takesCommas(b.source) {
+			b.marks.observe(bytes.TrimSpace(value.Bytes), e.line)
+		}
 		return err
 	}
 }
@@ -87,11 +90,16 @@ func (l *labelReader) readOne(text []byte, b *batch) (labelled bool, err error) 
 	if l.numbered {
 		return true, l.addNumber(text, b)
 	}
-	if b.source.decimalComma && l.LabelType == "" && l.names == nil && hasDecimalComma(text) {
+	if l.takesCommas(b.source) && hasDecimalComma(text) {
 		b.endLabel(appendWithPoint(b.labelText, text))
 		return true, nil
 	}
 	return true, l.addName(text, b, l.mayNumber)
+}
+
+// takesCommas reports whether a comma in a number may be its decimal point.
+func (l *labelReader) takesCommas(source *openSource) bool {
+	return source.decimalComma && l.LabelType == "" && l.names == nil || l.LabelType == shards.LabelFloat
 }
 
 func (l *labelReader) meansNone(text []byte) bool {
@@ -106,6 +114,9 @@ func (l *labelReader) addName(name []byte, b *batch, mayNumber bool) error {
 		if _, known := l.names[string(name)]; !known {
 			if _, whole := parseWhole(name); whole && mayNumber {
 				return l.addNumber(name, b)
+			}
+			if i := slices.IndexFunc(l.LabelNames, func(known string) bool { return sameTruth(known, string(name)) }); i >= 0 {
+				return l.addName([]byte(l.LabelNames[i]), b, false)
 			}
 			return fmt.Errorf("the label %s is not one of the %d classes\nhint: they are %s", records.Quote(name), len(l.names), records.QuoteAll(l.LabelNames))
 		}
@@ -145,21 +156,50 @@ func (l *labelReader) readList(value *records.Value, b *batch) error {
 		return fmt.Errorf("the label %q is a list\nhint: pass --label-type multi if it lists classes, or marks them with 0s and 1s", l.Label)
 	}
 	hot, isHot := hotClasses(items)
-	if isHot {
+	if !isHot {
+		if err := l.checkListsClasses(items, &b.tally); err != nil {
+			return err
+		}
+	} else {
 		b.tally.hotWidth = max(b.tally.hotWidth, len(items))
 		items = items[:0]
 		for _, class := range hot {
+			if class < len(l.LabelNames) && b.source.classNames == nil { // by place, even where the names are numbers
+				b.endLabel(append(b.labelText, l.LabelNames[class]...))
+				continue
+			}
 			items = append(items, records.Value{Bytes: strconv.AppendInt(nil, int64(class+l.LabelBase), 10)})
 		}
 	}
-	first := len(b.labelEnds)
 	for _, item := range items {
 		if _, err := l.readOne(item.Bytes, b); err != nil {
 			return err
 		}
 	}
-	if len(items) == 2 && len(b.labelEnds) == first+2 && numbers && bytes.Equal(b.label(first), b.label(first+1)) {
+	return nil
+}
+
+// checkListsClasses refuses items that are marks or scores, before names can hide that.
+func (l *labelReader) checkListsClasses(items []records.Value, t *tally) error {
+	marks := 0
+	for _, item := range items {
+		_, named := l.names[string(item.Bytes)]
+		// Codes such as "401.9" are names.
+		if f, ok := parseNumber(item.Bytes); ok && !named && f != math.Trunc(f) && (item.Kind == records.Number || math.Abs(f) < 1) {
+			return fmt.Errorf("the label %q lists the fraction %s, which is no class\n"+
+				"hint: round scores to 0.0 and 1.0, or pass --label-names if these are names", l.Label, records.Quote(item.Bytes))
+		}
+		if string(item.Bytes) == "0" || string(item.Bytes) == "1" {
+			marks++
+		}
+	}
+	switch {
+	case len(items) == 2 && marks == 2 && bytes.Equal(items[0].Bytes, items[1].Bytes):
 		return fmt.Errorf("the label %q lists one class twice, or marks two classes with 0s and 1s\nhint: write such marks as 0.0 and 1.0", l.Label)
+	case len(items) == 2 && marks == 2:
+		t.markPairs++
+	case len(items) > 0:
+		t.classLists++
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ func labelsOf(t *testing.T, folder string) shards.Labels {
 
 func TestLabels(t *testing.T) {
 	typed := func(kind string) Recipe { return Recipe{LabelType: kind} }
+	named := func(names ...string) Recipe { return Recipe{LabelType: "multi", LabelNames: names} }
 	for _, c := range []struct {
 		name, labels              string
 		recipe                    Recipe
@@ -63,6 +64,19 @@ func TestLabels(t *testing.T) {
 		{name: "lists of classes", labels: `[0,2] [0,1]`, recipe: typed("multi"), want: "[[0 2] [0 1]]", meaning: "{multi 3 []}"},
 		{name: "marks", labels: `[0,1,1,0] [0.0,0.0,0.0,0.0]`, recipe: typed("multi"), want: "[[1 2] []]", meaning: "{multi 4 []}"},
 		{name: "two marks", labels: `[0,1] [1,0]`, recipe: typed("multi"), fail: "may list classes or mark them"},
+		{name: "two marks with names", labels: `[0,1] [1,0]`, recipe: named("a", "b"), fail: "may list classes or mark them"},
+		{name: "two marks in a cell", labels: `"1,0" "1,1"`, recipe: typed("multi"), fail: "line 2: the label \"label\" lists one class twice"},
+		{name: "two of three classes", labels: `[0,1]`, recipe: named("a", "b", "c"), want: "[[0 1]]", meaning: "{multi 3 [a b c]}"},
+		{name: "marks for numbers as names", labels: `[0,1,0]`, recipe: named("1", "2", "3"), want: "[[1]]", meaning: "{multi 3 [1 2 3]}"},
+		{name: "scores", labels: `[0.2,0.8]`, recipe: typed("multi"), fail: `fraction "0.2"`},
+		{name: "codes with points", labels: `"401.9,250.1"`, recipe: typed("multi"), want: "[[0 1]]", meaning: "{multi 2 [250.1 401.9]}"},
+		{name: "printed lists", labels: `"[PAD]" "['a','b']"`, fail: `line 2: the label "['a','b']" looks like a list`},
+		{name: "negative among names", labels: `"a" "b" "c" -1`, fail: "line 4: the labels include the negative number -1"},
+		{name: "truths", labels: `true "True" "FALSE" false`, want: "[1 1 0 0]", meaning: "{name 2 [FALSE true]}"},
+		{name: "given truths", labels: `"True"`, recipe: Recipe{LabelNames: []string{"false", "true"}}, want: "[1]", meaning: "{name 2 [false true]}"},
+		{name: "thousands", labels: `"950" "1,200"`, recipe: typed("float"), fail: `line 2: the label "1,200" may be`},
+		{name: "both marks", labels: `"1.200" "2,5"`, recipe: typed("float"), fail: `line 1: the label "1.200" may be`},
+		{name: "three decimals", labels: `"1,250" "0,125"`, recipe: typed("float"), want: "[1.25 0.125]", meaning: "{float 1 []}", note: "commas in the labels"},
 		{name: "cells", labels: `"a,b" "['b','c']" ""`, recipe: typed("multi"), want: "[[0 1] [1 2] []]", meaning: "{multi 3 [a b c]}"},
 		{name: "a gap", labels: `"a" null "b"`, fail: "line 2: the record has no label"},
 		{name: "a gap at the start", labels: `"" NaN "b"`, fail: "line 1: 2 records, starting here, have no label"},
@@ -110,6 +124,28 @@ func TestSplitsShareOneMap(t *testing.T) {
 	wantEqual(t, readBack(t, "out", "new"), "{[[7]] [] []}")
 	wantEqual(t, summary.Splits[1].SomeMissing, "[b]")
 	wantNote(t, summary, `"hidden" has no labels`)
+}
+
+func TestASplitNeedsAClassOfTrain(t *testing.T) {
+	t.Chdir(t.TempDir())
+	inputs := []Input{labelled(t, "a.jsonl", `"a" "b" "c"`), labelled(t, "test=b.jsonl", `"x"`)}
+	_, err := build(t, withLabel(Recipe{}), inputs...)
+	wantError(t, err, `"b.jsonl", line 1: the split "test" has labels such as "x"`)
+	mustBuild(t, withLabel(Recipe{LabelNames: []string{"a", "b", "c", "x"}}), inputs...)
+	wantEqual(t, readBack(t, "out", "test").labels, "[3]")
+}
+
+func TestLikeKeepsReadingOptionsToTheirFormat(t *testing.T) {
+	t.Chdir(t.TempDir())
+	o := withLabel(Recipe{})
+	o.SkipLines = 1
+	mustBuild(t, o, write(t, "a.csv", "ids,label\nids,label\n1,0\n2,1\n"))
+	summary := mustBuild(t, Options{Like: "out", Out: "new"},
+		write(t, "b.csv", "label,ids\nids,label\n7,1\n"), labelled(t, "c.jsonl", "0"), labelled(t, "d", "1"))
+	wantEqual(t, readBack(t, "new", "train").tokens, "[[7] [0] [0]]")
+	wantNote(t, summary, `"c.jsonl": read without`)
+	_, err := build(t, Options{Like: "out", Out: "bad", Recipe: Recipe{Label: "typo"}}, Input{Path: "c.jsonl"})
+	wantError(t, err, `no record has a label in "typo"`)
 }
 
 func TestLike(t *testing.T) {

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,11 +13,28 @@ import (
 // A labelWriter is what the writer has learnt of the labels so far.
 type labelWriter struct {
 	cache       classCache
-	sawName     bool     // a class that is no number
-	sawFraction bool     // a real number that is not whole
-	stored      []string // the class names that the files give, in their order
-	sawVariety  bool     // a list of classes other than 0 and 1
-	tagged      []byte   // a 1 for each token of the example that has a tag
+	sawName     bool         // a class that is no number
+	sawFraction bool         // a real number that is not whole
+	stored      []string     // the class names that the files give, in their order
+	reordered   bool         // the files differ in those names
+	origins     []origin     // of each class
+	marks       decimalMarks // of the current file
+	tagged      []byte       // a 1 for each token of the example that has a tag
+}
+
+// An origin is where a class first appears.
+type origin struct {
+	source *openSource
+	line   int64
+}
+
+// class returns the build's number for a label of the entry.
+func (w *writer) class(b *batch, e *entry, name []byte) (uint32, error) {
+	class, err := w.labels.cache.class(name, w.build.Class)
+	if err == nil && int(class) == len(w.labels.origins) {
+		w.labels.origins = append(w.labels.origins, origin{b.source, e.line})
+	}
+	return class, err
 }
 
 // setLabel puts an entry's labels in the example, unless the entry is passed over.
@@ -25,7 +43,7 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 	case w.shape.label == shards.FieldClasses:
 		w.example.Classes = w.example.Classes[:0]
 		for i := first; i < e.labelsEnd; i++ {
-			class, err := w.labels.cache.class(b.label(i), w.build.Class)
+			class, err := w.class(b, e, b.label(i))
 			if err != nil {
 				return false, err
 			}
@@ -33,17 +51,16 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 		}
 		slices.Sort(w.example.Classes)
 		w.example.Classes = slices.Compact(w.example.Classes)
-		w.labels.sawVariety = w.labels.sawVariety || len(w.example.Classes) != 2
 		return true, nil
 	case w.shape.label == shards.FieldTags:
-		return true, w.setTags(b, first)
+		return true, w.setTags(b, e, first)
 	case e.listed:
 		return false, w.reshape(b, e, shape{label: shards.FieldClasses}, "this is the first label that is a list\nhint: pass --label-type multi")
 	case w.shape.label == shards.FieldValue:
 		return w.setValue(b, e, b.label(first))
 	}
-	known, name := len(w.build.ClassNames()), b.label(first)
-	if w.example.Class, err = w.labels.cache.class(name, w.build.Class); err != nil || int(w.example.Class) < known || w.labels.sawName {
+	known, name := len(w.labels.origins), b.label(first)
+	if w.example.Class, err = w.class(b, e, name); err != nil || int(w.example.Class) < known || w.labels.sawName {
 		return err == nil, err
 	}
 	if _, number := parseNumber(name); !number {
@@ -56,9 +73,6 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 
 func (w *writer) setValue(b *batch, e *entry, text []byte) (usable bool, err error) {
 	value, ok := parseNumber(text)
-	if !ok && w.plan.LabelType == shards.LabelFloat && hasDecimalComma(text) {
-		value, ok = parseNumber(appendWithPoint(nil, text))
-	}
 	if !ok || math.Abs(value) > math.MaxFloat32 {
 		err := fmt.Errorf("the label %s is not a 32-bit real number\nhint: if it marks rows with no label, pass it to --unlabelled; if labels are classes, pass --label-type name",
 			records.Quote(text))
@@ -73,6 +87,7 @@ func (l *labelWriter) addStoredNames(source *openSource) error {
 	if source.classNames == nil || slices.Equal(source.classNames, l.stored) {
 		return nil
 	}
+	l.reordered = l.stored != nil
 	from := map[string]int{} // 1 for earlier files, 2 for this one
 	for _, name := range l.stored {
 		from[name] = 1
@@ -95,21 +110,23 @@ func (w *writer) numbering() (*numbering, error) {
 	switch {
 	case p.labels == nil:
 		return nil, nil
+	case p.Like != "" && p.labelGiven && !slices.ContainsFunc(w.splits, func(s *split) bool { return s.label != "" }):
+		return nil, fmt.Errorf("no record has a label in %q\nhint: check --label, or leave it out to build for prediction", p.Label)
 	case w.shape.label == shards.FieldValue && p.LabelType == "" && !w.labels.sawFraction:
 		return nil, fmt.Errorf("the labels in %q are whole numbers written as decimals, such as 1.0\n"+
 			"hint: pass --label-type index if they are classes, or --label-type float if they are scores", p.Label)
 	case w.shape.label == shards.FieldValue:
 		return &numbering{labels: shards.Labels{Type: shards.LabelFloat, Count: 1}}, nil
 	}
-	fixed := p.LabelNames
-	if fixed == nil {
-		fixed = w.labels.stored
+	n, err := w.numberAllClasses()
+	if odd := (classError{}); errors.As(err, &odd) {
+		first := w.labels.origins[slices.Index(w.build.ClassNames(), odd.class)]
+		return nil, fmt.Errorf("%s: %w", first.source.place(first.line), err)
 	}
-	n, err := numberClasses(w.build.ClassNames(), fixed, p.labels, w.tally.hotWidth)
 	if err != nil || w.shape.label != shards.FieldClasses {
 		return n, err
 	}
-	if len(n.ids) == 2 && n.labels.Count == 2 && !w.labels.sawVariety && w.written > 1 && w.tally.hotWidth == 0 && n.labels.Names == nil {
+	if n.labels.Count == 2 && w.tally.markPairs > 0 && w.tally.classLists == 0 {
 		return nil, fmt.Errorf("every label in %q is [0, 1] or [1, 0], which may list classes or mark them\nhint: write marks as 0.0 and 1.0", p.Label)
 	}
 	n.labels.Type = shards.LabelMulti

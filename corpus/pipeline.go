@@ -32,8 +32,8 @@ func (s *openSource) place(line int64) string {
 
 // A sourceEnd follows a source's last batch.
 type sourceEnd struct {
-	format, digest string
-	notes          []string
+	format, seems, digest string
+	notes                 []string
 }
 
 type job struct {
@@ -147,6 +147,9 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 	defer reader.Close()
 	source.rows, source.decimalComma = reader.Rows, reader.DecimalComma
 	if p.plan.labels != nil {
+		if err := p.plan.checkLabelIsNoText(reader); err != nil {
+			return fail(fmt.Errorf("%s: %w", source.Source, err))
+		}
 		source.classNames = p.plan.labels.usable(reader.ClassNames[p.plan.labels.field])
 	}
 	for {
@@ -156,7 +159,7 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 		}
 		j := newJob()
 		if chunk == nil {
-			j.batch.end = &sourceEnd{format: reader.Format, digest: reader.Digest(), notes: reader.Notes}
+			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes}
 			return send(j)
 		}
 		if j.chunk, j.size = chunk, int64(min(chunk.Size(), inFlightBytes)); !send(j) {

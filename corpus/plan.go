@@ -16,6 +16,7 @@ type plan struct {
 	Options
 	sources    []records.Source
 	notes      []string
+	labelGiven bool // and not inherited
 	fields     []records.Field
 	vocabulary *vocabulary // nil for ids with no tokenizer
 
@@ -31,7 +32,7 @@ type plan struct {
 }
 
 func newPlan(ctx context.Context, o Options) (*plan, error) {
-	p := &plan{Options: o, splitBy: -1}
+	p := &plan{Options: o, splitBy: -1, labelGiven: o.Label != ""}
 	tokenizerFiles, err := p.inherit()
 	if err != nil {
 		return nil, err
@@ -129,6 +130,15 @@ func (p *plan) fieldsOf(split string) []records.Field {
 		fields[p.splitBy].Optional = split != trainSplit
 	}
 	return fields
+}
+
+func (p *plan) checkLabelIsNoText(reader *records.Reader) error {
+	for _, t := range []*textTemplate{p.text, p.pair} {
+		if t != nil && len(t.parts) == 1 && reader.SameColumn(t.parts[0].field, p.labels.field) {
+			return fmt.Errorf("the text %q and the label %q are the same column\nhint: columns are numbered from 1; check --text and --label", t.parts[0].name, p.Label)
+		}
+	}
+	return nil
 }
 
 func (r *Recipe) dropsUnlabelled() bool { return r.DropUnlabelled || r.Unlabelled != nil }

@@ -35,6 +35,8 @@ type storedInputs struct {
 	// Digest covers each file's split, base name and content. Size and time
 	// would miss an edit, and would differ between copies.
 	Digest string `json:"digest"`
+	// Formats are those that the options for reading were applied to.
+	Formats []string `json:"formats,omitempty"`
 }
 
 // An inputLog gathers what is known of the sources that have been read.
@@ -52,6 +54,9 @@ func (l *inputLog) add(source records.Source, end *sourceEnd) {
 	l.Digest = digest(l.Digest, source.Split, filepath.Base(source.Path), end.digest)
 	if !slices.Contains(l.formats, end.format) {
 		l.formats = append(l.formats, end.format)
+	}
+	if end.seems != "" && !slices.Contains(l.Formats, end.seems) {
+		l.Formats = append(l.Formats, end.seems)
 	}
 	for _, note := range end.notes {
 		if l.noted == nil {
@@ -101,7 +106,7 @@ func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error
 	var compact bytes.Buffer
 	readable := existing != nil && json.Unmarshal(existing.Recipe, &stored) == nil && json.Compact(&compact, existing.Recipe) == nil
 	// The files are read only if all else is equal.
-	if !readable || !p.repeatable() || !bytes.Equal(compact.Bytes(), p.recipe(storedInputs{len(p.sources), p.totalBytes(), stored.Inputs.Digest})) {
+	if !readable || !p.repeatable() || !bytes.Equal(compact.Bytes(), p.recipe(storedInputs{len(p.sources), p.totalBytes(), stored.Inputs.Digest, stored.Inputs.Formats})) {
 		return false, nil
 	}
 	var inputs inputLog
@@ -143,6 +148,8 @@ func (p *plan) inherit() (tokenizerFiles map[string][]byte, err error) {
 	like.Split, like.SplitBy, like.Seed, like.OnError = nil, "", 0, ""
 	if p.Format != "" || p.Delimiter != "" || p.Unit != "" {
 		like.Options = records.Options{}
+	} else if like.Options != (records.Options{}) {
+		like.Scope = &records.Scope{Formats: stored.Inputs.Formats, Otherwise: p.Recipe.Options}
 	}
 	like.makeWayFor(&p.Options)
 	if p.Tokens != "" {

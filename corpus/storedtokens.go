@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -17,6 +18,8 @@ const ignoredLabel = -100
 type storedTokens struct {
 	ids, attention, labels, typeIDs int
 	largest                         int64
+	// siblings are fields beside nested ids, each with the top-level field whose place it takes.
+	siblings [][2]int
 }
 
 func (p *plan) planStoredTokens() *storedTokens {
@@ -25,7 +28,11 @@ func (p *plan) planStoredTokens() *storedTokens {
 		if given == noField {
 			return -1
 		}
-		return p.addField(records.Field{Name: cmp.Or(given, usual), Optional: given == ""})
+		field := p.addField(records.Field{Name: cmp.Or(given, usual), Optional: given == ""})
+		if parent := p.Tokens[:strings.LastIndexByte(p.Tokens, '.')+1]; given == "" && parent != "" {
+			s.siblings = append(s.siblings, [2]int{p.addField(records.Field{Name: parent + usual, Optional: true}), field})
+		}
+		return field
 	}
 	s.attention, s.typeIDs = beside(p.AttentionMask, "attention_mask"), beside("", "token_type_ids")
 	if p.task() == shards.TaskLM && (p.LossMask != "" || p.Tokens != "labels") {
@@ -40,6 +47,11 @@ func (p *plan) planStoredTokens() *storedTokens {
 // addStoredTokens appends a record's ids without their padding, and their loss mask.
 func (c *converter) addStoredTokens(e *entry) error {
 	s, b := c.plan.stored, c.batch
+	for _, pair := range s.siblings {
+		if sibling := c.record.Values[pair[0]]; sibling.Kind != records.Missing {
+			c.record.Values[pair[1]] = sibling
+		}
+	}
 	ids, err := c.ints(s.ids, &c.ids)
 	if err != nil {
 		return err

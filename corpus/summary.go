@@ -159,7 +159,7 @@ func (s *split) summary(classes *numbering) SplitSummary {
 	}
 	present := make([]bool, classes.labels.Count)
 	for class, seen := range s.present {
-		present[classes.ids[class]] = seen
+		present[classes.ids[class]] = present[classes.ids[class]] || seen
 	}
 	for id, seen := range present {
 		if seen {

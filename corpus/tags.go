@@ -113,12 +113,12 @@ func (c *converter) cells(field int) (cells [][]byte, err error) {
 }
 
 // setTags gives the labels, from first on, to the tokens that have a tag.
-func (w *writer) setTags(b *batch, first int) (err error) {
+func (w *writer) setTags(b *batch, e *entry, first int) (err error) {
 	w.example.Tags = w.example.Tags[:0]
 	for _, tagged := range w.labels.tagged {
 		class := uint32(shards.NoTag)
 		if tagged == 1 {
-			if class, err = w.labels.cache.class(b.label(first), w.build.Class); err != nil {
+			if class, err = w.class(b, e, b.label(first)); err != nil {
 				return err
 			}
 			first++

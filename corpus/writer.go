@@ -105,6 +105,11 @@ func (w *writer) write(b *batch) error {
 	if b.err != nil {
 		return b.err
 	}
+	if w.shape.label == shards.FieldValue {
+		if err := w.checkDecimals(b); err != nil {
+			return err
+		}
+	}
 	if w.tally.add(b.tally); b.end != nil {
 		w.inputs.add(b.source.Source, b.end)
 		if err := w.labels.addStoredNames(b.source); err != nil {

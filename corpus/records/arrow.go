@@ -86,6 +86,9 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mappi
 			return err
 		}
 		r.ClassNames[i] = classNames(features, paths[i].names)
+		if paths[i].column >= 0 {
+			r.columns[i] = fmt.Sprint(paths[i].column, paths[i].steps)
+		}
 	}
 	// Large batches are cut up, so that all goroutines have work.
 	var rest arrowChunk

@@ -31,15 +31,23 @@ func findName(names []string, name string) (int, error) {
 // findColumn resolves a field against a schema's top level: by name, by number,
 // or by the first step of a path, whose rest it returns. The column is -1 if absent.
 func findColumn(names []string, name string) (column int, rest []string, err error) {
-	if column, err = findName(names, name); column >= 0 || err != nil {
+	column, err = findName(names, name)
+	number := columnNumber(name)
+	switch numbered := number > 0 && number <= len(names); {
+	case numbered && column >= 0 && column != number-1:
+		return -1, nil, nameIsNumber(name, column, "give the columns names that are not numbers")
+	case column >= 0 || err != nil:
 		return column, nil, err
-	}
-	if number := columnNumber(name); number > 0 && number <= len(names) {
+	case numbered:
 		return number - 1, nil, nil
 	}
 	path := splitPath(name)
 	column, err = findName(names, path[0])
 	return column, path[1:], err
+}
+
+func nameIsNumber(name string, column int, hint string) error {
+	return fmt.Errorf("%q is both the name of column %d and the number of another\nhint: %s", name, column+1, hint)
 }
 
 func noSuchColumn(name string, names []string) error {

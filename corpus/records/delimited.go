@@ -55,6 +55,14 @@ func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Fie
 	if o.Header != nil && t.header != nil && columnNumber(fields[0].Name) > 0 {
 		r.Notes = append(r.Notes, "took as the header "+Quote(t.header))
 	}
+	if t.backslash && o.Quotes == "" {
+		r.Notes = append(r.Notes, "a backslash in a quoted cell was read as an escape, as Spark writes it")
+	}
+	for i, column := range t.columns {
+		if column >= 0 {
+			r.columns[i] = fmt.Sprint(column)
+		}
+	}
 	delimiter := string(t.delimiter)
 	r.Format = fmt.Sprintf("cells separated by %q", delimiter)
 	r.DecimalComma = delimiter == ";"
@@ -106,7 +114,7 @@ func (c *delimitedChunk) Scan(record *Record, visit func() bool) error {
 		data, line = rest, line+lines
 		if record.Err == nil {
 			// Joining files leaves their headers among the rows.
-			if allBlank(record.cells) || c.maxWidth > 1 && bytes.Equal(trimMark(record.Raw), c.header) {
+			if allBlank(record.cells) || c.repeatsHeader(record.cells) {
 				record.Blank++
 				continue
 			}

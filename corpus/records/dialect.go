@@ -11,10 +11,11 @@ type dialect struct {
 	newline   byte
 	quoted    bool // a quote at the start of a cell opens it, as in CSV
 	spaced    bool // spaces after a delimiter are not data
+	backslash bool // in a quoted cell, \" and \\ are escapes, and "" is not
 }
 
 var errBrokenQuote = errors.New("a cell opens with a quote that is not closed at its end\n" +
-	`hint: write a quote inside a quoted cell as "", or pass --quotes none if quotes are plain text in this file`)
+	`hint: write a quote inside a quoted cell as ""; pass --quotes backslash if this file writes \", or --quotes none if its quotes are plain text`)
 
 // split puts the cells of the first row of data in the record, and returns what
 // follows it. A row with a broken quote ends with the line that has the quote.
@@ -61,7 +62,7 @@ func (d *dialect) splitQuoted(data []byte, record *Record) (rest []byte, lines i
 		text := data[cap(data)-cap(line):]
 		end := 0
 		if len(line) > 0 && line[0] == '"' {
-			closer, doubled := closingQuote(text, 0)
+			closer, doubled := d.closingQuote(text, 0)
 			if end = d.endOfQuotedCell(text, closer); end < 0 {
 				record.Err = errBrokenQuote
 				break
@@ -73,7 +74,7 @@ func (d *dialect) splitQuoted(data []byte, record *Record) (rest []byte, lines i
 				end -= closer
 			}
 			if doubled {
-				cell = undouble(cell, record)
+				cell = d.unescape(cell, record)
 			}
 			record.cells = append(record.cells, cell)
 		} else {
@@ -94,8 +95,11 @@ func (d *dialect) splitQuoted(data []byte, record *Record) (rest []byte, lines i
 	return rest, lines
 }
 
-// closingQuote finds the first quote after data[opener] that is not doubled, or returns -1.
-func closingQuote(data []byte, opener int) (closer int, doubled bool) {
+// closingQuote finds the first quote after data[opener] that is not escaped, or returns -1.
+func (d *dialect) closingQuote(data []byte, opener int) (closer int, doubled bool) {
+	if d.backslash {
+		return closingQuoteAmongBackslashes(data, opener)
+	}
 	for i := opener + 1; ; i += 2 {
 		next := bytes.IndexByte(data[i:], '"')
 		if next < 0 {
@@ -106,6 +110,18 @@ func closingQuote(data []byte, opener int) (closer int, doubled bool) {
 		}
 		doubled = true
 	}
+}
+
+func closingQuoteAmongBackslashes(data []byte, opener int) (closer int, escaped bool) {
+	for i := opener + 1; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			return i, escaped
+		case '\\':
+			i, escaped = i+1, true
+		}
+	}
+	return -1, escaped
 }
 
 // endOfQuotedCell finds the delimiter or line end after a closing quote, or returns -1.
@@ -133,14 +149,22 @@ func (d *dialect) endsBeforeCell(text []byte) bool {
 	return len(text) == 0 || text[len(text)-1] == d.newline || bytes.HasSuffix(text, []byte("\r\n"))
 }
 
-func undouble(cell []byte, record *Record) []byte {
-	start := len(record.bytes)
+func (d *dialect) unescape(cell []byte, record *Record) []byte {
+	start, escape := len(record.bytes), byte('"')
+	if d.backslash {
+		escape = '\\'
+	}
 	for {
-		quote := bytes.IndexByte(cell, '"')
-		if quote < 0 {
+		at := bytes.IndexByte(cell, escape)
+		if at < 0 {
 			record.bytes = append(record.bytes, cell...)
 			return record.bytes[start:]
 		}
-		record.bytes, cell = append(record.bytes, cell[:quote+1]...), cell[quote+2:]
+		record.bytes = append(record.bytes, cell[:at+1]...)
+		if next := cell[at+1]; next == '"' || next == escape {
+			record.bytes[len(record.bytes)-1] = next
+			at++
+		}
+		cell = cell[at+1:]
 	}
 }

@@ -11,12 +11,13 @@ import (
 // A table is the shape of a file of delimited text.
 type table struct {
 	dialect
-	header   []byte // the line of names, if there is one
-	columns  []int  // for each field, or -1
-	minWidth int    // rows have this many cells,
-	maxWidth int    // and past this many, only empty ones
-	start    int    // of the data, in the first window
-	titles   int    // rows above the header
+	header   []byte   // the line of names, if there is one
+	names    []string // its cells
+	columns  []int    // for each field, or -1
+	minWidth int      // rows have this many cells,
+	maxWidth int      // and past this many, only empty ones
+	start    int      // of the data, in the first window
+	titles   int      // rows above the header
 }
 
 // findTable works out the delimiter, the header and the columns. The
@@ -49,6 +50,10 @@ func findTable(c *cutter, delimiters []string, o Options, fields []Field) (*tabl
 			Quote(samples[0].rows[0].raw))
 	}
 	s, err := steadiest(samples)
+	headed := *o.Header && len(s.rows[0].cells) > 1
+	if err == nil && len(samples) > 1 && !headed && !slices.ContainsFunc(fields, func(f Field) bool { return columnNumber(f.Name) > 1 }) {
+		s, err = forFirstColumn(s, samples[0])
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +75,7 @@ func findNamedTable(samples []sample, fields []Field, names []string) (*table, e
 				continue
 			}
 			row := &s.rows[at]
-			if (len(names) > 1 || row.apart || row.filled() > fullest[i]) && !slices.ContainsFunc(names, row.lacks) {
+			if (len(names) > 1 || row.apart || row.filled() > fullest[i] || s.underDatedTitle(at, names[0])) && !slices.ContainsFunc(names, row.lacks) {
 				return s.table(at, fields)
 			}
 			fullest[i] = max(fullest[i], row.filled())
@@ -81,6 +86,37 @@ func findNamedTable(samples []sample, fields []Field, names []string) (*table, e
 	row := &s.rows[slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) == width })]
 	return nil, fmt.Errorf("%w; if those are not the names, see --delimiter, --skip-lines and --no-header",
 		noSuchColumn(names[max(slices.IndexFunc(names, row.lacks), 0)], row.cells))
+}
+
+// underDatedTitle reports whether a row is likelier to be the header than the few
+// above it: they hold a date or a number, it holds none, and no later row has the name.
+func (s *sample) underDatedTitle(at int, name string) bool {
+	const mostTitles = 5
+	dated := func(row sampleRow) bool {
+		return slices.ContainsFunc(row.cells, func(cell string) bool { return skipDigits([]byte(strings.TrimSpace(cell)), 0) > 0 })
+	}
+	return at <= mostTitles && slices.ContainsFunc(s.rows[:at], dated) && !dated(s.rows[at]) &&
+		!slices.ContainsFunc(s.rows[at+1:], func(row sampleRow) bool { return !row.lacks(name) })
+}
+
+// forFirstColumn doubts a guessed delimiter where nothing shows that there is a
+// second column, since punctuation in a single one would cut each text short.
+func forFirstColumn(guessed, usual sample) (sample, error) {
+	isUsual := bytes.Equal(guessed.delimiter, usual.delimiter)
+	switch {
+	case guessed.delimiter[0] == '\t', isUsual && !guessed.spaced:
+		return guessed, nil
+	case guessed.spaced && !isUsual:
+		return usual, nil
+	}
+	return guessed, fmt.Errorf("rows such as %s may be one text each, or cells separated by %q\n"+
+		"hint: pass --delimiter %[2]q to cut them, or --delimiter tab to keep them whole", Quote(guessed.rows[0].raw), guessed.delimiter)
+}
+
+// repeatsHeader goes by the cells, since files that were joined may quote them differently.
+func (t *table) repeatsHeader(cells [][]byte) bool {
+	return len(t.names) > 1 && string(cells[0]) == t.names[0] &&
+		slices.EqualFunc(cells, t.names, func(cell []byte, name string) bool { return string(cell) == name })
 }
 
 func (row *sampleRow) lacks(name string) bool {
@@ -115,7 +151,7 @@ func (s *sample) table(header int, fields []Field) (*table, error) {
 	} else {
 		row := s.rows[header]
 		names, t.header, t.start, t.titles = row.cells, bytes.Clone(row.raw), row.end, header
-		t.minWidth, t.maxWidth = len(names), len(names)
+		t.names, t.minWidth, t.maxWidth = names, len(names), len(names)
 		for t.minWidth > 1 && strings.TrimSpace(names[t.minWidth-1]) == "" {
 			t.minWidth--
 		}
@@ -129,8 +165,7 @@ func (s *sample) table(header int, fields []Field) (*table, error) {
 		case number == 0:
 			return nil, errors.New("there is no column 0\nhint: columns are numbered from 1")
 		case number > 0 && column >= 0 && column != number-1:
-			return nil, fmt.Errorf("%q is both the name of column %d and the number of another\n"+
-				"hint: pass --skip-lines 1 --no-header, and number the columns from 1", field.Name, column+1)
+			return nil, nameIsNumber(field.Name, column, "pass --skip-lines 1 --no-header, and number the columns from 1")
 		case number > 1 && number <= len(names) && strings.TrimSpace(names[number-1]) == "":
 			return nil, fmt.Errorf("column %d has no name in the header %s\nhint: if the names are further down, pass --skip-lines", number, Quote(t.header))
 		case number > 0 && number <= t.maxWidth:

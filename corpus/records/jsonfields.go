@@ -97,6 +97,10 @@ func readJSONRecord(record *Record, fields []jsonField) {
 			member = jsonSpan{text[start:end], true}
 		}
 		switch {
+		case len(member.text) > 0 && member.text[0] == '{' && !field.Optional && keyedByRow(member.text):
+			record.Err = fmt.Errorf("%q is an object of numbered rows, as pandas writes a whole column\n"+
+				`hint: save the frame with to_json(path, orient="records", lines=True)`, field.Name)
+			return
 		case member.text != nil:
 			record.Values[i] = member.value(&record.bytes)
 		case field.Optional:
@@ -106,6 +110,12 @@ func readJSONRecord(record *Record, fields []jsonField) {
 			return
 		}
 	}
+}
+
+func keyedByRow(object []byte) bool {
+	key := skipSpace(object, 1) + 1
+	end := skipDigits(object, key)
+	return end > key && bytes.HasPrefix(object[end:], []byte(`":`))
 }
 
 // descend follows keys, and list indexes counted from 0.

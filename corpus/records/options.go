@@ -32,20 +32,22 @@ type Options struct {
 	Delimiter string `json:"delimiter,omitempty"`
 	// Header must be set where all columns are given by number.
 	Header *bool `json:"header,omitempty"`
-	// Quotes is QuotesCSV or QuotesNone.
+	// Quotes is QuotesCSV, QuotesBackslash or QuotesNone.
 	Quotes string `json:"quotes,omitempty"`
 	// SkipLines passes over the start of each file.
 	SkipLines int    `json:"skip_lines,omitempty"`
 	Encoding  string `json:"encoding,omitempty"`
 	// Unit is what one record of plain text is: ByLine, ByParagraph or ByFile.
 	Unit string `json:"unit,omitempty"`
+	// Scope, if not nil, keeps these options from files of other formats.
+	Scope *Scope `json:"-"`
 }
 
 // Check reports the first option that makes no sense.
 func (o *Options) Check() error {
 	for _, err := range []error{
 		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU),
-		CheckChoice("quotes", o.Quotes, QuotesCSV, QuotesNone),
+		CheckChoice("quotes", o.Quotes, QuotesCSV, QuotesBackslash, QuotesNone),
 		CheckChoice("unit", o.Unit, ByLine, ByParagraph, ByFile),
 	} {
 		if err != nil {
@@ -95,10 +97,12 @@ func (o *Options) decoder() (transform.Transformer, error) {
 	return nil, fmt.Errorf("--encoding %q is not known\nhint: use a name such as windows-1252, shift_jis, euc-kr, gb18030 or utf-16le", o.Encoding)
 }
 
+var archiveSuffixes = []string{".gz", ".gzip", ".zst", ".zstd"}
+
 // formatOfName goes by the extension before any ".gz" or ".zst".
 func formatOfName(path string) string {
 	name := strings.ToLower(path)
-	for _, suffix := range []string{".gz", ".gzip", ".zst", ".zstd"} {
+	for _, suffix := range archiveSuffixes {
 		name = strings.TrimSuffix(name, suffix)
 	}
 	switch filepath.Ext(name) {
@@ -123,6 +127,9 @@ func formatOfName(path string) string {
 	}
 }
 
+// magicBytes reaches past the last mark that tells a format, which is tar's.
+const magicBytes = 265
+
 const arrowFileMagic = "ARROW1\x00\x00"
 
 func formatOfMagic(head []byte) string {
@@ -138,14 +145,20 @@ func formatOfMagic(head []byte) string {
 
 // foreignKind names the binary files that people most often take for readable.
 func foreignKind(head []byte) string {
+	has := func(at int, magic string) bool { return bytes.HasPrefix(head[min(at, len(head)):], []byte(magic)) }
+	switch {
+	case has(257, "ustar\x00"), has(257, "ustar  \x00"):
+		return "a tar archive"
+	case has(0, "BZh") && (has(4, "1AY&SY") || has(4, "\x17rE8P")): // its level, then a block or the end
+		return "a bzip2 archive"
+	}
 	for _, known := range [...][2]string{
 		{"PK\x03\x04", "a zip archive or an Excel workbook"},
 		{"\xd0\xcf\x11\xe0", "an Excel or Word file"},
 		{"\xfd7zXZ", "an xz archive"},
-		{"BZh91AY", "a bzip2 archive"},
 		{"\x93NUMPY", "a NumPy array"},
 	} {
-		if bytes.HasPrefix(head, []byte(known[0])) {
+		if has(0, known[0]) {
 			return known[1]
 		}
 	}

@@ -27,6 +27,7 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 		if columns[i] != nil {
 			columns[i].groups = stored.RowGroups()
 			r.ClassNames[i] = classNames(features, columns[i].names)
+			r.columns[i] = fmt.Sprintf("%q %d", columns[i].names, columns[i].item)
 			r.cleanup = append(r.cleanup, columns[i].close)
 		}
 	}

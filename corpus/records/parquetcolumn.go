@@ -73,6 +73,8 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 		}
 	case *format.JsonType:
 		c.json = true
+	case *format.NullType:
+		physical = parquet.Int32 // as it is stored, though it has no values
 	case *format.DecimalType:
 		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendDecimal(dst, v, int(logical.Scale)) }
 		return nil

@@ -7,8 +7,9 @@ import (
 
 // What quotes mean in delimited text.
 const (
-	QuotesCSV  = "csv"
-	QuotesNone = "none"
+	QuotesCSV       = "csv"
+	QuotesBackslash = "backslash"
+	QuotesNone      = "none"
 )
 
 // quoteSigns is what a file's quotes say about the program that wrote it.
@@ -18,6 +19,7 @@ type quoteSigns struct {
 	needed   int // quoted cells that make sense only as such
 	needless int // quoted cells that make sense either way
 	commas   int // those of the needless that hold a comma, which Excel quotes even in TSV
+	paired   int // quoted cells that may as well be whole rows between two stray quotes
 }
 
 // verdict says whether the file quotes its cells, and whether more of it could change that.
@@ -26,6 +28,11 @@ func (s *quoteSigns) verdict() (quoted, firm bool) {
 		return s.needed >= s.stray, true
 	}
 	return s.needless == s.commas || s.needless >= s.rows, false
+}
+
+// undecided reports whether the two readings give different rows, and nothing speaks for either.
+func (s *quoteSigns) undecided() bool {
+	return s.paired > 0 && s.stray+s.needed == 0
 }
 
 // A quoteCutter cuts delimited text between rows. Tab-separated files come
@@ -37,6 +44,8 @@ type quoteCutter struct {
 	width   int
 	settled bool
 	signs   quoteSigns
+	// firstPaired is where in the window the first paired cell opens.
+	firstPaired int
 }
 
 func (q *quoteCutter) cut(window []byte, last bool) (int, error) {
@@ -50,6 +59,10 @@ func (q *quoteCutter) cut(window []byte, last bool) (int, error) {
 		return end, nil
 	}
 	signs.rows += countFilledLines(window[:end], q.newline, signs.needless > 0)
+	if signs.undecided() {
+		return 0, fmt.Errorf("the quote on line %d may open a cell that holds line breaks, or be text\n"+
+			"hint: pass --quotes csv if pandas or a spreadsheet wrote the file, else --quotes none", q.lineOf(q.firstPaired))
+	}
 	quoted, firm := signs.verdict()
 	if q.signs.needless > 0 && quoted != q.dialect.quoted {
 		return 0, fmt.Errorf("the rows before and after line %d disagree on whether quotes enclose cells or are text\n"+
@@ -91,7 +104,7 @@ func (q *quoteCutter) wholeRows(lines []byte, last bool, signs *quoteSigns) int 
 			from = opener + 1
 			continue
 		}
-		closer, doubled := closingQuote(lines, opener)
+		closer, doubled := q.dialect.closingQuote(lines, opener)
 		if closer < 0 && !last && (q.settled || len(lines)-opener < longestDoubtfulCell) {
 			return rowStart
 		}
@@ -104,6 +117,9 @@ func (q *quoteCutter) wholeRows(lines []byte, last bool, signs *quoteSigns) int 
 		}
 		if !q.settled {
 			q.weigh(lines[rowStart:], opener-rowStart, closer-rowStart, doubled, signs)
+			if signs.paired > 0 && q.firstPaired == 0 {
+				q.firstPaired = opener + 1
+			}
 		}
 		from = closer + 1
 	}
@@ -119,10 +135,20 @@ func (q *quoteCutter) weigh(text []byte, opener, closer int, doubled bool, signs
 		if len(cell) == 0 || bytes.ContainsAny(cell, ",;") {
 			signs.commas++
 		}
-	case !doubled && q.linesAreRows(text, closer):
-		signs.stray++ // two stray quotes that happen to pair up
-	default:
+	case doubled || !q.linesAreRows(text, closer):
 		signs.needed++
+	default:
+		var row Record
+		q.dialect.split(text, &row)
+		indented := bytes.Contains(cell, append([]byte{q.newline}, q.dialect.delimiter...))
+		switch {
+		case row.Err != nil || len(row.cells) != q.width:
+			signs.stray++ // two stray quotes that happen to pair up
+		case indented || bytes.Count(row.Raw, []byte(`"`)) == 2*q.width:
+			signs.needed++
+		default:
+			signs.paired++
+		}
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -21,6 +23,8 @@ import (
 type Reader struct {
 	// Format says in words how the source is read.
 	Format string
+	// Seems is the format by name and content alone. It is empty outside the options' Scope.
+	Seems string
 	// Notes tell of choices made on the user's behalf. Next may add to them.
 	Notes []string
 	// ClassNames has, for each field, the names that the file itself gives to
@@ -32,6 +36,7 @@ type Reader struct {
 	Rows bool
 
 	source  Source
+	columns []string // for each field, something that identifies what it reads
 	file    *os.File // if the source is one that can be read twice
 	opened  fs.FileInfo
 	input   *meter
@@ -46,6 +51,9 @@ func Open(source Source, o Options, fields []Field, progress func(bytes int64)) 
 		return nil, err
 	}
 	r := &Reader{source: source, ClassNames: make([][]string, len(fields))}
+	for _, field := range fields {
+		r.columns = append(r.columns, "named "+field.Name)
+	}
 	stream := source.Stream
 	if stream == nil {
 		file, err := os.Open(source.Path)
@@ -83,6 +91,9 @@ func (r *Reader) Next() (Chunk, error) {
 	return chunk, nil
 }
 
+// SameColumn reports whether two fields read the same values.
+func (r *Reader) SameColumn(a, b int) bool { return r.columns[a] == r.columns[b] }
+
 // isEnd goes by identity: the libraries wrap io.EOF when a file is cut off.
 func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint
 
@@ -116,10 +127,11 @@ func (r *Reader) open(o Options, fields []Field) error {
 	if err != nil {
 		return err
 	}
-	head, err := content.Peek(8)
+	head, err := content.Peek(magicBytes)
 	if err != nil && !isEnd(err) {
 		return err
 	}
+	o = r.choose(o, head)
 	format := cmp.Or(o.Format, formatOfMagic(head), r.source.format)
 	switch {
 	case format == Arrow && r.file != nil && !compressed && r.opened.Size() >= leastMappedBytes:
@@ -193,6 +205,8 @@ func (r *Reader) decompress(stored *bufio.Reader) (content *bufio.Reader, compre
 	switch {
 	case err != nil && !isEnd(err):
 		return nil, false, err
+	case len(head) == 0 && slices.Contains(archiveSuffixes, strings.ToLower(filepath.Ext(r.source.Path))):
+		return nil, true, damaged("compressed", errors.New("the file has 0 bytes"))
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		archive, err := gzip.NewReader(stored)
 		if err != nil {

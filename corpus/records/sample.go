@@ -18,13 +18,15 @@ type sampleRow struct {
 // A sample is the first rows that are not empty, cut by one dialect.
 type sample struct {
 	dialect
-	rows []sampleRow
+	rows   []sampleRow
+	broken int // rows with a broken quote
 }
 
 func takeSample(c *cutter, delimiter, quotes string) sample {
 	s := sample{dialect: dialect{delimiter: []byte(delimiter), newline: c.newline}}
 	// No spreadsheet writes a longer delimiter, so there quotes are text.
-	s.quoted = quotes == QuotesCSV || quotes == "" && len([]rune(delimiter)) == 1
+	s.backslash = quotes == QuotesBackslash
+	s.quoted = quotes == QuotesCSV || s.backslash || quotes == "" && len([]rune(delimiter)) == 1
 	whole, _ := c.wholeLines(c.window, c.last)
 	s.read(c.window[:whole])
 	first := slices.IndexFunc(s.rows, func(row sampleRow) bool { return len(row.cells) > 1 })
@@ -32,11 +34,17 @@ func takeSample(c *cutter, delimiter, quotes string) sample {
 	if s.spaced = first >= 0 && (delimiter == "," || delimiter == ";") && !slices.ContainsFunc(s.rows[first].cells[1:], tight); s.spaced {
 		s.read(c.window[:whole])
 	}
+	if escaped := s; quotes == "" && s.broken > 0 && (delimiter == "," || delimiter == ";") {
+		escaped.backslash = true
+		if escaped.read(c.window[:whole]); escaped.broken == 0 {
+			return escaped
+		}
+	}
 	return s
 }
 
 func (s *sample) read(window []byte) {
-	s.rows = nil
+	s.rows, s.broken = nil, 0
 	unquoted := s.dialect
 	unquoted.quoted = false
 	var record Record
@@ -45,6 +53,7 @@ func (s *sample) read(window []byte) {
 		record.reset(0, 0)
 		rest, _ := s.split(data, &record)
 		if record.Err != nil {
+			s.broken++
 			rest, _ = unquoted.split(data, &record)
 		}
 		row := sampleRow{raw: record.Raw, end: len(window) - len(rest), apart: apart}

@@ -70,7 +70,7 @@ func (f *Finder) Find(pattern string) ([]Source, error) {
 	}
 	slices.Sort(matches)
 	seen := map[string]bool{} // "**" matches a folder and also its files
-	for _, match := range slices.DeleteFunc(matches, f.excluded) {
+	for _, match := range f.withoutHousekeeping(slices.DeleteFunc(matches, f.excluded)) {
 		if info, err := os.Stat(match); err == nil && info.IsDir() && strings.HasSuffix(pattern, "**") {
 			continue
 		}
@@ -88,6 +88,27 @@ func (f *Finder) Find(pattern string) ([]Source, error) {
 		return nil, fmt.Errorf("no file matches %q\nhint: check the pattern and the current folder", pattern)
 	}
 	return sources, nil
+}
+
+// withoutHousekeeping leaves READMEs and the like out of a glob's matches, unless it asks for nothing else.
+func (f *Finder) withoutHousekeeping(matches []string) []string {
+	var data, others []string
+	for _, match := range matches {
+		if name := filepath.Base(match); name[0] != '.' && isHousekeeping(name) {
+			others = append(others, match)
+		} else {
+			data = append(data, match)
+		}
+	}
+	if data == nil || others == nil {
+		return matches
+	}
+	f.notePassedOver(others, "that describe the data; name one to read it")
+	return data
+}
+
+func (f *Finder) notePassedOver(paths []string, why string) {
+	f.Notes = append(f.Notes, fmt.Sprintf("passed over %d file(s) %s: %s", len(paths), why, QuoteAll(paths[:min(len(paths), 3)])))
 }
 
 func (f *Finder) findPath(path string) ([]Source, error) {
@@ -171,7 +192,7 @@ func (f *Finder) chooseData(folder string, all []Source) ([]Source, error) {
 	case len(data) == 0:
 		data = all
 	case len(others) > 0:
-		f.Notes = append(f.Notes, fmt.Sprintf("passed over %d file(s) of unknown type: %s", len(others), QuoteAll(others[:min(len(others), 3)])))
+		f.notePassedOver(others, "of unknown type")
 	}
 	var train, held string
 	for _, source := range data {
@@ -180,9 +201,9 @@ func (f *Finder) chooseData(folder string, all []Source) ([]Source, error) {
 		}
 		relative, _ := filepath.Rel(folder, source.Path)
 		for word := range strings.FieldsFuncSeq(strings.ToLower(relative), func(r rune) bool { return r < 'a' || r > 'z' }) {
-			if word == "train" && source.Split == "" {
+			if (word == "train" || word == "training") && source.Split == "" {
 				train = source.Path
-			} else if slices.Contains([]string{"test", "validation", "valid", "val", "dev"}, word) {
+			} else if slices.Contains([]string{"test", "testing", "validation", "valid", "val", "dev", "eval", "evaluation", "holdout", "heldout"}, word) {
 				held = source.Path
 			}
 		}
