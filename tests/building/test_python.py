@@ -85,6 +85,52 @@ def test_transforms_and_streaming_datasets(build, numbered):
     assert (built.labels(), built.names) == ([0, 1, 0], ["even", "odd", "-"])
 
 
+def test_plain_numbers_take_the_names_of_another_split(build, numbered):
+    train = numbered.select(range(2))
+    built = build({"train": train, "test": [{"ids": [1], "label": 1}]}, tokens="ids", label="label")
+    assert (built.labels("test"), built.names) == ([1], ["even", "odd", "-"])
+    with pytest.raises(tokenfeed.Error, match='line 1: the label "3" does not stand for'):
+        build({"train": train, "test": [{"ids": [1], "label": 3}]}, tokens="ids", label="label")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [{1: "a", 0: "b"}, {"a": 1, "b": 0}, pd.Index(["b", "a"]), np.array(["b", "a"]), {"b": 5, "a": 5}.keys()],
+)
+def test_label_names_in_any_ordered_form(build, names):
+    assert build([{"ids": [1], "y": "a"}], tokens="ids", label="y", label_names=names).names == ["b", "a"]
+
+
+def test_what_pandas_holds(build, bert, tmp_path):
+    frame = pd.DataFrame({"ids": [[1], [2]], "y": [0, "1"], "unused": [object(), 1]})
+    assert build(frame, tokens="ids", label="y").labels() == [0, 1]
+    assert build(frame.set_index("y"), tokens="ids", label="y").labels() == [0, 1]
+    assert build(frame["ids"], tokens="ids").ids() == [[1], [2]]
+    frame[["ids"]].assign(y=None).to_parquet(tmp_path / "a.parquet")
+    rows = [{"ids": [1], "y": pd.NA}, {"ids": [2], "y": "a"}]
+    built = build(
+        {"train": rows, "new": tmp_path / "a.parquet"}, tokens="ids", label="y", drop_unlabelled=True
+    )
+    assert (built.ids("train"), built.ids("new")) == ([[2]], [[1], [2]])
+    assert build(pd.Series(["ab"]), tokenizer=bert, task="classify").ids() == [bert.encode("ab").ids]
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (pd.DataFrame([("a", "b")]), {"text": 1, "label": 2}, "both the name of column 2"),
+        (pd.DataFrame({"text": ["a"]}), {"label": 1}, "the same column"),
+        (["great film", "awful"], {}, "'great film' is no file"),
+        ({"text": ["a", "b"]}, {}, "dict of columns"),
+        ([{"text": "a"}], {"label": "y", "label_names": {"a", "b"}}, "list of their names"),
+        ([{"text": "a"}], {"tokenizer": 7}, "pass a path"),
+    ],
+)
+def test_mistaken_arguments_say_what_to_pass(build, bert, source, options, message):
+    with pytest.raises(tokenfeed.Error, match=message):
+        build(source, **{"tokenizer": bert.path, **options})
+
+
 @pytest.mark.parametrize("failure", [ZeroDivisionError, BrokenPipeError, KeyboardInterrupt])
 def test_rows_that_fail_leave_the_old_dataset(build, tmp_path, failure):
     def rows():

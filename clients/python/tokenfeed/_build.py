@@ -3,20 +3,23 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from tokenfeed._binary import binary
 from tokenfeed._errors import Error
-from tokenfeed._rows import send
+from tokenfeed._rows import ROWS_HINT, send
 
 _Path = str | os.PathLike[str]
 _Source = _Path | Iterable[_Path] | Iterable[Mapping[str, Any]]
 
 _ERROR_PREFIX = "tokenfeed: "
+_PATH_LIKE = re.compile(r"^-$|\*|^\S*[/{?[]\S*$|\.\w+$")
 
 
 def build(source: _Source | Mapping[str, _Source], *, out: _Path, **options: Any) -> dict[str, Any]:
@@ -27,8 +30,12 @@ def build(source: _Source | Mapping[str, _Source], *, out: _Path, **options: Any
     `options` are those of `tokenfeed build`, as keywords: `tokens="input_ids"`,
     `split={"test": 0.02}`, `header=False`. If the rows raise an exception, nothing is published.
     """
-    command = [binary(), "build", "--json", *_flags({"out": out, **options}), "--"]
     with contextlib.ExitStack() as stack:
+        if not isinstance(options.get("tokenizer"), (str, os.PathLike, type(None))):
+            scratch = stack.enter_context(tempfile.TemporaryDirectory())
+            options["tokenizer"] = _save_tokenizer(options["tokenizer"], os.path.join(scratch, "tokenizer"))
+        options["label_names"] = _names_in_order(options.get("label_names"))
+        command = [binary(), "build", "--json", *_flags({"out": out, **options}), "--"]
         pipes: list[tuple[IO[bytes], IO[bytes], Any]] = []
         for prefix, part in _parts(source):
             if isinstance(part, str):
@@ -40,6 +47,36 @@ def build(source: _Source | Mapping[str, _Source], *, out: _Path, **options: Any
             pipes.append((reader, stack.enter_context(open(ours, "wb", buffering=0)), part))
             command.append(f"{prefix}tokenfeed-pipe:{theirs}")
         return _run(command, pipes)
+
+
+def _save_tokenizer(tokenizer: Any, folder: str) -> str:
+    os.mkdir(folder)
+    if hasattr(tokenizer, "save_pretrained"):
+        tokenizer.save_pretrained(folder)
+    elif hasattr(tokenizer, "to_str"):
+        tokenizer.save(os.path.join(folder, "tokenizer.json"))
+    if not os.path.exists(os.path.join(folder, "tokenizer.json")):
+        raise Error(
+            f"the tokenizer, of type {type(tokenizer).__name__}, cannot be saved as a tokenizer.json\n"
+            "hint: pass a path, a name on the hub, or a fast tokenizer of transformers or tokenizers"
+        )
+    return folder
+
+
+def _names_in_order(names: Any) -> Any:
+    """Read an id2label or a label2id mapping, and refuse what has no order."""
+    if isinstance(names, Mapping):
+        numbers = [str(number) for number in range(len(names))]
+        for ids, labels in (names.keys(), names.values()), (names.values(), names.keys()):
+            by_id = dict(zip(map(str, ids), labels, strict=True))
+            if by_id.keys() == set(numbers):
+                return [by_id[number] for number in numbers]
+    elif names is None or (isinstance(names, Iterable) and not isinstance(names, (set, frozenset))):
+        return names
+    raise Error(
+        f"label_names, of type {type(names).__name__}, does not number the classes from 0\n"
+        "hint: pass a list of their names, in order"
+    )
 
 
 def _run(command: list[str], pipes: list[tuple[IO[bytes], IO[bytes], Any]]) -> dict[str, Any]:
@@ -93,8 +130,10 @@ def _parts(source: Any) -> Iterator[tuple[str, Any]]:
         prefix = "" if split is None else f"{split}="
         paths = part if isinstance(part, (list, tuple)) else [part]
         if paths and all(isinstance(path, (str, os.PathLike)) for path in paths):
-            for path in paths:
-                yield prefix, os.path.expanduser(path)
+            for path in map(os.path.expanduser, paths):
+                if paths is part and not os.path.lexists(path) and not _PATH_LIKE.search(path):
+                    raise Error(f"strings in a list are paths, and {path[:80]!r} is no file\n{ROWS_HINT}")
+                yield prefix, path
         else:
             yield prefix, part
 
@@ -104,7 +143,7 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
         flag = "--" + name.replace("_", "-")
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
-        if isinstance(value, (list, tuple)):
+        if isinstance(value, Iterable) and not isinstance(value, str):
             # The binary reads each as a row of CSV.
             for item in value:
                 yield '{}="{}"'.format(flag, str(item).replace('"', '""'))

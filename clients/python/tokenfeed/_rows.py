@@ -21,6 +21,11 @@ _FRAME_BYTES = 1 << 18
 _BATCH_BYTES = 1 << 20
 _GATHER_BYTES = 64 << 20
 
+ROWS_HINT = (
+    'hint: give rows such as {"text": "..."} or {"input_ids": [...]}; '
+    "a dict's keys name splits, so pass a dict of columns as pandas.DataFrame(columns)"
+)
+
 
 class _BuildEnded(Exception):
     """The binary stopped reading. Unlike BrokenPipeError, the rows themselves never raise it."""
@@ -54,6 +59,11 @@ def send(rows: Any, pipe: IO[bytes]) -> bool:
     stream = io.BufferedWriter(frames, _FRAME_BYTES)
     with contextlib.closing(frames), contextlib.suppress(_BuildEnded):
         datasets = sys.modules.get("datasets")
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(rows, pandas.Series):
+            rows = rows.to_frame("text" if rows.name is None else rows.name)
+        if pandas and isinstance(rows, pandas.DataFrame):
+            rows = _table(rows)
         # A transform makes rows that are not in the table.
         if datasets and isinstance(rows, datasets.Dataset) and rows.format["type"] != "custom":
             schema = rows.data.schema.with_metadata(rows.features.arrow_schema.metadata)
@@ -74,14 +84,29 @@ def send(rows: Any, pipe: IO[bytes]) -> bool:
     return False
 
 
+def _table(frame: Any) -> Any:
+    """Convert a pandas frame, also where a column mixes types, which Arrow does not allow."""
+    pyarrow = importlib.import_module("pyarrow")
+
+    def convert(column: Any) -> Any:
+        with contextlib.suppress(pyarrow.ArrowException, OverflowError):
+            return pyarrow.array(column, from_pandas=True)
+        cells = column.astype(object)
+        if all(map(np.isscalar, cells.dropna())):
+            return pyarrow.array(cells.map(str, na_action="ignore"), from_pandas=True)
+        return pyarrow.array([_opaque(cell) for cell in cells])
+
+    columns = list(frame.items())
+    levels = (name for name in frame.index.names if name is not None and name not in frame.columns)
+    columns += [(name, frame.index.get_level_values(name).to_series()) for name in levels]
+    return pyarrow.table([convert(column) for _, column in columns], [str(name) for name, _ in columns])
+
+
 def _send_json(rows: Iterable[Mapping[str, Any]], stream: IO[bytes]) -> None:
     encode = json.JSONEncoder(separators=(",", ":"), default=_plain, skipkeys=True).encode
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
-            raise Error(
-                f"row {number} is of type {type(row).__name__}, not a dict\n"
-                'hint: give rows such as {"text": "..."} or {"input_ids": [...]}'
-            )
+            raise Error(f"row {number} is of type {type(row).__name__}, not a dict\n{ROWS_HINT}")
         stream.write((encode(row) + "\n").encode())
 
 
@@ -92,7 +117,13 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if isinstance(value, range):
         return list(value)
-    # An object is harmless in an unused column, and refused as text, ids or a label.
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    return _opaque(value)
+
+
+def _opaque(value: Any) -> dict[str, str]:
+    """An object is harmless in an unused column, and refused as text, ids or a label."""
     return {"type": type(value).__name__}
 
 
