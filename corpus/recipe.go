@@ -18,7 +18,7 @@ import (
 )
 
 // recipeVersion rises whenever the same options and files would give other examples.
-const recipeVersion = 1
+const recipeVersion = 2
 
 // A storedRecipe is all that a dataset was made from.
 type storedRecipe struct {
