@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Generator
 
@@ -40,7 +41,7 @@ def prefetched(
             if not stopped.is_set():
                 waiting.put(error)
 
-    owner = os.getpid()
+    owner, is_finalizing = os.getpid(), sys.is_finalizing
     # A thread that is not a daemon would block Ctrl-C and exit.
     threading.Thread(target=read, name="tokenfeed-prefetch", daemon=True).start()
     try:
@@ -60,7 +61,8 @@ def prefetched(
                 return
             message.release()
     finally:
-        if os.getpid() == owner:
+        # While Python exits, grpcio is half gone, and the call ends with the process.
+        if not is_finalizing() and os.getpid() == owner:
             stopped.set()
             cancel()
             with contextlib.suppress(queue.Empty):
