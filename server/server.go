@@ -54,7 +54,7 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 		grpc.MaxConcurrentStreams(uint32(config.MaxStreams)+16),
 		grpc.MaxHeaderListSize(16<<10),
 		grpc.ConnectionTimeout(20*time.Second),
-		grpc.WriteBufferSize(256<<10),
+		grpc.WriteBufferSize(messageBytes),
 		// Clients ping every 10 seconds to notice a frozen server, also while they pause.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: time.Minute}),

@@ -8,6 +8,27 @@ import (
 
 // Advice only changes speed, so its errors are ignored.
 
+// A warmth says which of a file's pieces are worth asking the kernel for ahead of their use.
+type warmth = int32
+
+const (
+	cold warmth = iota // all of them
+	cool               // those of blocks that have never been read
+	warm               // none
+)
+
+// warmthAfter judges by the last read, whose waits its fresh blocks may explain. Asking for a piece
+// costs about a sixty-fourth of waiting for one.
+func warmthAfter(pieces, fresh, diskWaits int64) warmth {
+	switch {
+	case diskWaits == 0:
+		return warm
+	case (diskWaits-fresh)*64 < pieces:
+		return cool
+	}
+	return cold
+}
+
 // adviseRandom stops the kernel from reading around each fault: the reader asks for just what it needs.
 func adviseRandom(data []byte) { _ = unix.Madvise(data, unix.MADV_RANDOM) }
 
@@ -22,9 +43,9 @@ func adviseSoon(data []byte, start, end int64) {
 
 func pageStart(offset int64) int64 { return offset &^ int64(os.Getpagesize()-1) }
 
-// diskWaits grows whenever this thread, or on macOS this process, reads from a disk.
+// diskWaits counts about the pages that this thread, or on macOS this process, has read from a disk.
 func diskWaits() int64 {
 	var usage unix.Rusage
 	_ = unix.Getrusage(usageScope, &usage)
-	return usage.Majflt + usage.Inblock
+	return usage.Majflt + usage.Inblock*512/blockSize
 }

@@ -51,8 +51,7 @@ type mapping struct {
 	// is nil if blocks must be checked at every read.
 	checksums []byte
 	checked   []atomic.Uint64
-	// cold says that the last read had to wait for the disk.
-	cold atomic.Bool
+	warmth    atomic.Int32
 
 	poolEntry
 }
@@ -81,7 +80,6 @@ func (f *file) mapIn() (*mapping, error) {
 		return nil, fmt.Errorf("cannot map %s: %w\nhint: check \"ulimit -v\", and that the file system supports mmap", f.path, err)
 	}
 	adviseRandom(m.data)
-	m.cold.Store(true)
 	if f.checksummed() {
 		if err := guard(m.readHeader); err != nil {
 			_ = m.data.Unmap()

@@ -24,8 +24,11 @@ type Reader struct {
 	recent  [1024]*mapping // by file id, in front of pinned
 	pieces  []piece
 	targets [passSize]target
-	waits   int64
-	stale   *mapping // was found changed
+	// Since the mappings were last given back: the pieces loaded, the blocks read for the first time,
+	// and diskWaits at the start.
+	loaded, fresh, waits int64
+	chilly               bool     // some pinned mapping is not warm
+	stale                *mapping // was found changed
 }
 
 // A piece is a run of bytes that is about to be read.
@@ -93,12 +96,12 @@ func (r *Reader) unpinAll() {
 		if !intact {
 			r.stale = m
 		}
-		m.cold.Store(waits != r.waits)
+		m.warmth.Store(warmthAfter(r.loaded, r.fresh, waits-r.waits))
 		r.recent[f.id%uint32(len(r.recent))] = nil
 		pool.unpin(m, intact)
 	}
 	clear(r.pinned)
-	r.waits = waits
+	r.loaded, r.fresh, r.waits, r.chilly = 0, 0, waits, false
 }
 
 func (r *Reader) mapping(f *file) (*mapping, error) {
@@ -116,7 +119,7 @@ func (r *Reader) pin(f *file) (m *mapping, err error) {
 		if r.pinned == nil {
 			r.pinned = map[*file]*mapping{}
 		}
-		r.pinned[f] = m
+		r.pinned[f], r.chilly = m, r.chilly || m.warmth.Load() != warm
 	}
 	r.recent[f.id%uint32(len(r.recent))] = m
 	return m, nil
@@ -143,7 +146,8 @@ func (r *Reader) want(m *mapping, c *column, index, count int64) bool {
 
 // load brings the pass's pieces in from the disk, and checks them.
 func (r *Reader) load() error {
-	if r.eachColdRun(adviseSoon) {
+	r.loaded += int64(len(r.pieces))
+	if r.chilly && r.eachColdRun(adviseSoon) {
 		r.eachColdRun(awaitPages)
 	}
 	for _, p := range r.pieces {
@@ -157,16 +161,19 @@ func (r *Reader) load() error {
 			if err := p.m.checkBlock(block); err != nil {
 				return err
 			}
+			if p.m.checked != nil {
+				r.fresh++
+			}
 		}
 	}
 	return nil
 }
 
-// eachColdRun visits the pieces of cold files, joining neighbours, and says if there were any.
+// eachColdRun visits the pieces that may lie on the disk, joining neighbours, and says if there were any.
 func (r *Reader) eachColdRun(visit func(data []byte, start, end int64)) bool {
 	var run piece
 	for _, p := range r.pieces {
-		if !p.m.cold.Load() {
+		if w := p.m.warmth.Load(); w == warm || w == cool && (p.m.checked == nil || p.m.isChecked(p.start>>blockShift) && p.m.isChecked((p.end-1)>>blockShift)) {
 			continue
 		}
 		if p.m == run.m && p.start >= run.start && p.start <= run.end+blockSize {

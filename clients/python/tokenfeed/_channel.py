@@ -50,6 +50,9 @@ _OPTIONS = {
 
 class GrpcChannel:
     def __init__(self, address: str, token: str) -> None:
+        # Once it has freed a block this large, glibc keeps that much instead of faulting it in anew
+        # for every message.
+        bytes(8 << 20)
         self._channel = grpc.insecure_channel(address, list(_OPTIONS.items()))
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
 
