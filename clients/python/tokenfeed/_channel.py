@@ -54,12 +54,14 @@ class GrpcChannel:
         # for every message.
         bytes(8 << 20)
         self._channel = grpc.insecure_channel(address, list(_OPTIONS.items()))
+        self._methods: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {}
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
 
     def call(self, method: str, request: bytes) -> bytes:
-        invoke: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(SERVICE + method)
+        if method not in self._methods:
+            self._methods[method] = self._channel.unary_unary(SERVICE + method)
         try:
-            return invoke(request, metadata=self._metadata)
+            return self._methods[method](request, metadata=self._metadata)
         except grpc.RpcError as error:
             raise _failure(error) from None
 

@@ -47,6 +47,9 @@ def to_tensors(payload: memoryview, batch: pb.Batch) -> Batch:
 
 
 def to_rows(payload: memoryview, batch: pb.Batch) -> list[Batch]:
-    keys = [tensor.key for tensor in batch.tensors]
-    arrays = [widen(payload, tensor) for tensor in batch.tensors]
-    return [dict(zip(keys, row, strict=False)) for row in zip(*arrays, strict=True)]
+    rows: list[Batch] = [{} for _ in range(batch.tensors[0].rows)]
+    for tensor in batch.tensors:
+        key = tensor.key
+        for row, value in zip(rows, widen(payload, tensor), strict=True):
+            row[key] = value
+    return rows
