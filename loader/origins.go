@@ -47,7 +47,8 @@ func (c *Collator) Origins(ctx context.Context, batch Batch) (origins []Origin, 
 	g := &batch.plan.inputs
 	err = c.reader.Read(func() error {
 		origins = nil
-		for _, s := range g.sequences {
+		for n := range g.sequences {
+			s := &g.sequences[n]
 			item := int(s.item)
 			source, start := c.origin(item)
 			origin := Origin{Row: int(s.row), Column: int(s.column), Source: c.source(item), Path: source.Dataset.Path, Split: source.Options.Split}

@@ -107,6 +107,7 @@ func (c *Collator) placePacked(p *plan) (err error) {
 		return err
 	}
 	g, cell := &p.inputs, 0
+	g.padded = !flatten
 	for unit := range p.units {
 		if !flatten {
 			cell = unit * length
@@ -187,11 +188,11 @@ func (c *Collator) placeExamples(p *plan, extents []shards.Extent, limit *int64,
 }
 
 // cell is the place of a sequence's first token in a tensor shaped like the grid.
-func (g *grid) cell(s sequence) int { return int(s.row)*g.columns + int(s.column) }
+func (g *grid) cell(s *sequence) int { return int(s.row)*g.columns + int(s.column) }
 
 // span gives the cells of a sequence once it has lost some at its ends, and the place of the
 // first one's id in the payload.
-func (g *grid) span(s sequence, atStart, atEnd int) (first, end, id int) {
+func (g *grid) span(s *sequence, atStart, atEnd int) (first, end, id int) {
 	length := min(int(s.length)-atEnd, g.columns-int(s.column))
 	first = g.cell(s)
 	return first + atStart, first + length, g.firstCell + int(s.row)*g.stride + int(s.column) + atStart
@@ -200,7 +201,8 @@ func (g *grid) span(s sequence, atStart, atEnd int) (first, end, id int) {
 // runsOutside lists the cells that lie in no sequence, once each has lost cells at its ends.
 func (g *grid) runsOutside(atStart, atEnd int) (runs []int64) {
 	next := 0
-	for _, s := range g.sequences {
+	for n := range g.sequences {
+		s := &g.sequences[n]
 		if first, end, _ := g.span(s, atStart, atEnd); first < end {
 			runs, next = addRun(runs, int64(next), int64(first)), end
 		}
@@ -211,7 +213,8 @@ func (g *grid) runsOutside(atStart, atEnd int) (runs []int64) {
 // eachSegment visits the sequences of a packed grid and the padding between them, in order.
 func (g *grid) eachSegment(visit func(first, end int)) {
 	next := 0
-	for _, s := range g.sequences {
+	for n := range g.sequences {
+		s := &g.sequences[n]
 		first := g.cell(s)
 		if next < first {
 			visit(next, first)

@@ -1,6 +1,10 @@
 package loader
 
-import "github.com/tokenfeed/tokenfeed/shards"
+import (
+	"bytes"
+
+	"github.com/tokenfeed/tokenfeed/shards"
+)
 
 // Each function here is a [writer].
 
@@ -24,7 +28,8 @@ var stairs = func() (steps [3 * cellsPerRun]byte) {
 // processor predicts.
 func writeAttentionMask(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
 	columns := p.inputs.columns
-	for row, s := range p.inputs.sequences {
+	for row := range p.inputs.sequences {
+		s := &p.inputs.sequences[row]
 		from := 2*cellsPerRun - s.length
 		if s.column > 0 {
 			from = cellsPerRun - s.column
@@ -36,7 +41,8 @@ func writeAttentionMask(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
 
 func writeTypeIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	clear(dst)
-	for _, s := range p.inputs.sequences {
+	for n := range p.inputs.sequences {
+		s := &p.inputs.sequences[n]
 		template := c.rows.sources[c.source(int(s.item))].template
 		cells := dst[p.inputs.cell(s):]
 		for i, id := range template.TypeIDs {
@@ -56,7 +62,8 @@ func writeTypeIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 
 func writeCompletionMask(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	clear(dst)
-	for _, s := range p.inputs.sequences {
+	for n := range p.inputs.sequences {
+		s := &p.inputs.sequences[n]
 		first, end, id := p.inputs.span(s, 0, 0)
 		copy(dst[first:end], c.lossMask[id:])
 	}
@@ -103,7 +110,8 @@ func writeClasses(c *Collator, p *plan, t *Tensor, dst []byte) error {
 func writeTags(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	labels := shards.Cast[int32](dst)
 	fill(labels, Ignore)
-	for _, s := range p.inputs.sequences {
+	for n := range p.inputs.sequences {
+		s := &p.inputs.sequences[n]
 		first, end, id := p.inputs.span(s, 0, 0)
 		for i, tag := range c.tags[id:][:end-first] {
 			if tag != shards.NoTag {
@@ -119,7 +127,8 @@ func writeTags(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 func writeMasks(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	labels := shards.Cast[int32](dst)
 	fill(labels, Ignore)
-	for _, s := range p.inputs.sequences {
+	for n := range p.inputs.sequences {
+		s := &p.inputs.sequences[n]
 		epochKey := c.epochKeys[s.item]
 		if c.rows.Options.FixedMasks {
 			epochKey = 0
@@ -137,26 +146,52 @@ func writeMasks(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 
 func writeTokenLabels[Label int16 | int32, ID uint16 | int32](c *Collator, p *plan, t *Tensor, dst []byte) error {
 	labels, ids := shards.Cast[Label](dst), shards.Cast[ID](c.payload)
-	fill(labels, Ignore)
 	g, atStart, shift := c.labelled(p, t)
-	masked := c.rows.split.Has(shards.FieldLossMask)
-	for _, s := range g.sequences {
+	masked, next := c.rows.split.Has(shards.FieldLossMask), 0
+	for n := range g.sequences {
+		s := &g.sequences[n]
 		first, end, id := g.span(s, atStart, shift)
 		if first >= end {
 			continue
 		}
-		to, from := labels[first:end], ids[id+shift:][:end-first]
-		if !masked {
-			convert(to, from)
-			continue
-		}
-		for i, predicted := range c.lossMask[id+shift:][:len(to)] {
-			if predicted != 0 {
-				to[i] = Label(from[i])
-			}
+		fill(labels[next:first], Ignore)
+		to := labels[first:end]
+		copyIDs(to, ids[id+shift:][:len(to)])
+		if next = end; masked {
+			ignoreUnmarked(to, c.lossMask[id+shift:][:len(to)])
 		}
 	}
+	fill(labels[next:], Ignore)
 	return nil
+}
+
+// copyIDs widens four ids at a time, since Go's compiler does not vectorize.
+func copyIDs[Label int16 | int32, ID uint16 | int32](labels []Label, ids []ID) {
+	to, from := shards.Cast[byte](labels), shards.Cast[byte](ids)
+	if len(to) == len(from) {
+		copy(to, from)
+		return
+	}
+	pairs := shards.Cast[uint64](to)
+	for i, four := range shards.Cast[uint64](from) {
+		two := (*[2]uint64)(pairs[2*i:])
+		two[0], two[1] = four&0xffff|four&0xffff0000<<16, four>>32&0xffff|four>>48<<32
+	}
+	done := len(ids) &^ 3
+	convert(labels[done:], ids[done:])
+}
+
+// ignoreUnmarked goes a run at a time, since prompts and replies are long.
+func ignoreUnmarked[Label int16 | int32](labels []Label, lossMask []byte) {
+	for i := 0; i < len(lossMask); {
+		marked := bytes.IndexByte(lossMask[i:], 0)
+		if marked < 0 {
+			return
+		}
+		for i += marked; i < len(lossMask) && lossMask[i] == 0; i++ {
+			labels[i] = Ignore
+		}
+	}
 }
 
 func writePositions[Position uint16 | int32](_ *Collator, p *plan, _ *Tensor, dst []byte) error {
@@ -165,8 +200,12 @@ func writePositions[Position uint16 | int32](_ *Collator, p *plan, _ *Tensor, ds
 	var longest []Position
 	p.inputs.eachSegment(func(first, end int) {
 		segment := positions[first:end]
-		for i := copy(segment, longest); i < len(segment); i++ {
-			segment[i], longest = Position(i), segment
+		known := copy(segment, longest)
+		for i := known; i < len(segment); i++ {
+			segment[i] = Position(i)
+		}
+		if known < len(segment) {
+			longest = segment
 		}
 	})
 	return nil
