@@ -59,7 +59,9 @@ def run(settings: Settings, report: Report) -> None:
 def speed(workload: Workload, settings: Settings, report: Report) -> None:
     with serving(ours.store(workload)) as server:
         contenders = _chosen(settings, _ours(server.address) | LIBRARIES | SCRIPTS)
-        with started((name, contender.start(workload)) for name, contender in contenders.items()) as remotes:
+        with started((name, it.start(workload, opened=False)) for name, it in contenders.items()) as remotes:
+            # One at a time: MosaicML Streaming's processes race for names in shared memory.
+            each(remotes, lambda remote: remote.call(Reader.open_and_check))
             # Only now, since the contenders' own memory may have pushed files out.
             _warm(workload, contenders)
             samples = race(remotes, settings)
