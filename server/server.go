@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net"
 	"runtime"
 	"strings"
@@ -84,7 +85,10 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 	healthServer.Shutdown()
 	defer time.AfterFunc(config.StopGrace, server.Stop).Stop()
 	server.GracefulStop()
-	<-served
+	// A stop that comes at once may be ahead of Serve.
+	if err := <-served; !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
 	return nil
 }
 
