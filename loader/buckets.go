@@ -43,11 +43,18 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*gr
 	if err := reader.Extents(o.Rows.split, p.examples, extents); err != nil {
 		return nil, err
 	}
-	sign := number%2*2 - 1
-	for i, extent := range extents {
-		g.positions[i] = sign*o.Rows.cutLength(int64(extent.Length))<<groupBits | int64(i)
+	var longest int64
+	for _, extent := range extents {
+		longest = max(longest, o.Rows.cutLength(int64(extent.Length)))
 	}
-	slices.Sort(g.positions)
+	for i, extent := range extents {
+		rank := o.Rows.cutLength(int64(extent.Length))
+		if number%2 == 0 {
+			rank = longest - rank
+		}
+		g.positions[i] = rank<<groupBits | int64(i)
+	}
+	g.positions = sortByRank(g.positions, p.examples, longest)
 	for i, sorted := range g.positions {
 		g.positions[i] = first + sorted&(groupSize-1)
 	}
@@ -58,6 +65,27 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*gr
 	}
 	o.group.Store(g)
 	return g, nil
+}
+
+// sortByRank is a stable radix sort by the bits above groupBits. Every rank of a run sorts each
+// whole group for its few rows of it, so this is worth making cheap. It returns one of its slices.
+func sortByRank(values, scratch []int64, largest int64) []int64 {
+	for shift := groupBits; largest > 0; shift, largest = shift+8, largest>>8 {
+		var next [257]int32
+		for _, value := range values {
+			next[int(uint8(value>>shift))+1]++
+		}
+		for digit := range 256 {
+			next[digit+1] += next[digit]
+		}
+		for _, value := range values {
+			digit := uint8(value >> shift)
+			scratch[next[digit]] = value
+			next[digit]++
+		}
+		values, scratch = scratch, values
+	}
+	return values
 }
 
 func (s *Schedule) turnsLastGroup() bool {

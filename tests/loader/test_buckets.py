@@ -7,6 +7,7 @@ from reference import counting, plain
 import tokenfeed
 
 LENGTHS = np.random.default_rng(0).integers(1, 30, 40_000)
+LENGTHS[::1000] = range(300, 700, 10)
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +33,13 @@ def test_group_by_length_sorts_runs_of_the_shuffle_in_alternate_directions(datas
 
 @pytest.mark.parametrize("options", [{}, {"pad_to_multiple_of": 8}, {"layout": "pad", "max_length": 10}])
 def test_max_tokens_bounds_and_fills_each_batch(dataset, options):
-    loader = dataset.with_options(**options).loader(max_tokens=2000, shuffle=True)
+    loader = dataset.with_options(drop_longer_than=30, **options).loader(max_tokens=2000, shuffle=True)
     batches = list(loader)
     sizes = sorted(batch["input_ids"].numel() for batch in batches)
     assert 2000 - 32 < sizes[1] <= sizes[-1] <= 2000
-    assert sorted(np.concatenate([batch["example_ids"] for batch in batches])) == list(range(40_000))
+    assert sorted(np.concatenate([batch["example_ids"] for batch in batches])) == list(
+        np.flatnonzero(LENGTHS < 30)
+    )
     members = {frozenset(batch["example_ids"].tolist()) for batch in batches}
     assert not members & {frozenset(batch["example_ids"].tolist()) for batch in loader}
 
@@ -47,7 +50,7 @@ def test_another_budget_is_refused_in_mid_epoch_only(dataset):
     next(iter(loader))
     with pytest.raises(tokenfeed.StateError, match="max_tokens was 2000 and is now 3000"):
         other.load_state_dict(loader.state_dict())
-    with pytest.raises(tokenfeed.OptionError, match="one example takes 29"):
+    with pytest.raises(tokenfeed.OptionError, match="one example takes 690"):
         dataset.loader(max_tokens=28)
     with pytest.raises(tokenfeed.OptionError, match="either batch_size or max_tokens"):
         dataset.loader(8, max_tokens=100)
