@@ -72,26 +72,24 @@ func mix(x uint64) uint64 {
 // at is the key's number-th random value.
 func (k key) at(number uint64) key { return key(mix(uint64(k) + (number+1)*0x9e3779b97f4a7c15)) }
 
+const permutationChunk = 128
+
 // apply replaces each number by its image.
 func (p *permutation) apply(numbers []int64) {
-	const chunk = 128
-	var lows, highs [chunk]uint64
-	var places [chunk]int32
+	var lows, highs [permutationChunk]uint64
+	var places [permutationChunk]int32
 	lowBits := p.lowBits & 63
 	lowMask, highMask := uint64(1)<<lowBits-1, uint64(1)<<(p.highBits&63)-1
 	for len(numbers) > 0 {
-		size := min(chunk, len(numbers))
+		size := min(permutationChunk, len(numbers))
 		for i, number := range numbers[:size] {
 			lows[i], highs[i], places[i] = uint64(number)&lowMask, uint64(number)>>lowBits, int32(i)
 		}
-		// A round runs over all numbers before the next begins, so their multiplications overlap.
 		for left := size; left > 0; {
-			for round := 0; round < len(p.rounds); round += 2 {
-				first, second := p.rounds[round], p.rounds[round+1]
-				for i, low := range lows[:left] {
-					high := (highs[i] + scramble(low+first)>>32) & highMask
-					highs[i], lows[i] = high, (low+scramble(high+second)>>32)&lowMask
-				}
+			if hasVectorRounds && left >= 4 {
+				vectorRounds(&lows, &highs, left, &p.rounds, lowMask, highMask)
+			} else {
+				p.plainRounds(lows[:left], highs[:left], lowMask, highMask)
 			}
 			again := 0
 			for i, place := range places[:left] {
@@ -103,5 +101,17 @@ func (p *permutation) apply(numbers []int64) {
 			left = again
 		}
 		numbers = numbers[size:]
+	}
+}
+
+// plainRounds runs two rounds over all numbers before the next two, so that their multiplications overlap.
+func (p *permutation) plainRounds(lows, highs []uint64, lowMask, highMask uint64) {
+	highs = highs[:len(lows)]
+	for round := 0; round < len(p.rounds); round += 2 {
+		first, second := p.rounds[round], p.rounds[round+1]
+		for i, low := range lows {
+			high := (highs[i] + scramble(low+first)>>32) & highMask
+			highs[i], lows[i] = high, (low+scramble(high+second)>>32)&lowMask
+		}
 	}
 }

@@ -37,6 +37,23 @@ func TestShuffleReachesHugeSplits(t *testing.T) {
 	}
 }
 
+// Many numbers at once take the vector code, where the processor has it, and one alone never does.
+func TestShuffleIsTheSameOneAtATime(t *testing.T) {
+	for _, n := range []int64{300, 20_000_000, 1<<45 + 1} {
+		p, numbers := newPermutation(n, key(n)), make([]int64, 300)
+		for i := range numbers {
+			numbers[i] = n / 300 * int64(i)
+		}
+		each := slices.Clone(numbers)
+		for i := range each {
+			p.apply(each[i : i+1])
+		}
+		if p.apply(numbers); !slices.Equal(numbers, each) {
+			t.Fatalf("n=%d: got %v at once, and %v one at a time", n, numbers, each)
+		}
+	}
+}
+
 // wantUniform fails if counts stray from equal by more than five standard deviations.
 func wantUniform(t *testing.T, what string, counts []float64) {
 	t.Helper()
