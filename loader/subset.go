@@ -43,31 +43,10 @@ func (s *subset) listWidth() uint8 {
 
 // each visits the examples in order, many at a time. The slices are reused after each call.
 func (s *subset) each(ctx context.Context, visit func(examples []int64, extents []shards.Extent) error) error {
-	const step = 16384
-	var reader shards.Reader
-	examples, extents := make([]int64, min(step, s.count)), make([]shards.Extent, min(step, s.count))
-	for first := int64(0); first < s.count; first += step {
-		n := min(step, s.count-first)
-		err := reader.Read(func() error {
-			for i := range n {
-				examples[i] = first + i
-			}
-			if err := s.resolve(&reader, examples[:n]); err != nil {
-				return err
-			}
-			return reader.Extents(s.split, examples[:n], extents)
-		})
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err == nil {
-			err = visit(examples[:n], extents[:n])
-		}
-		if err != nil {
-			return err
-		}
+	if s.kept != nil {
+		return s.split.EachExtent(ctx, s.kept, 0, s.count, visit)
 	}
-	return nil
+	return s.split.EachExtent(ctx, nil, s.first, s.first+s.count, visit)
 }
 
 // readList copies count numbers of a list, from first on.

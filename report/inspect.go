@@ -83,10 +83,10 @@ func (s *Summary) Print(w io.Writer) error {
 	if s.Version > 0 {
 		format += fmt.Sprint(" version ", s.Version)
 	}
-	line("format", "%s, %s bytes", format, count(s.Bytes))
+	line("format", "%s, %s bytes", format, WithCommas(s.Bytes))
 	line("task", "%s", s.Task)
 	if t := s.Tokenizer; t != nil {
-		line("tokenizer", "%s, %s ids", t.Name, count(int64(t.VocabSize)))
+		line("tokenizer", "%s, %s ids", t.Name, WithCommas(int64(t.VocabSize)))
 	}
 	if s.LargestID != nil {
 		line("largest id", "%d", *s.LargestID)
@@ -96,7 +96,7 @@ func (s *Summary) Print(w io.Writer) error {
 	case s.LabelType == shards.LabelFloat:
 		line("labels", "real numbers")
 	case len(s.Labels) > shownLabels:
-		line("labels", "%s (%s): %s, ...", count(int64(len(s.Labels))), s.LabelType, strings.Join(s.Labels[:shownLabels], ", "))
+		line("labels", "%s (%s): %s, ...", WithCommas(int64(len(s.Labels))), s.LabelType, strings.Join(s.Labels[:shownLabels], ", "))
 	case s.LabelType != "":
 		line("labels", "%d (%s): %s", len(s.Labels), s.LabelType, strings.Join(s.Labels, ", "))
 	}
@@ -104,10 +104,10 @@ func (s *Summary) Print(w io.Writer) error {
 		split := s.Splits[name]
 		examples := "documents not marked (see --eos-id)"
 		if split.Examples != nil {
-			examples = count(*split.Examples) + " examples"
+			examples = WithCommas(*split.Examples) + " examples"
 		}
 		out.WriteString("\n")
-		line(name, "%s, %s tokens, fingerprint %s", examples, count(split.Tokens), split.Fingerprint)
+		line(name, "%s, %s tokens, fingerprint %s", examples, WithCommas(split.Tokens), split.Fingerprint)
 		split.print(&out, split, s.Labels, s.maxLength)
 	}
 	_, err := io.WriteString(w, out.String())

@@ -95,7 +95,7 @@ func ShowStep(ctx context.Context, order *loader.Order, at loader.Cursor, rows i
 		return nil, err
 	}
 	ids, s := d.tensors[loader.KeyInputIDs], order.Schedule
-	step := &Step{Title: fmt.Sprintf("epoch %d, position %s, rank %d of %d: %d x %s tokens", at.Epoch, count(at.Position), *s.Rank, *s.WorldSize, ids.rows, count(int64(ids.columns)))}
+	step := &Step{Title: fmt.Sprintf("epoch %d, position %s, rank %d of %d: %d x %s tokens", at.Epoch, WithCommas(at.Position), *s.Rank, *s.WorldSize, ids.rows, WithCommas(int64(ids.columns)))}
 	for row := 0; row < ids.rows && (rows <= 0 || row < rows); row++ {
 		end := slices.IndexFunc(origins, func(o loader.Origin) bool { return o.Row > row })
 		if end < 0 {

@@ -115,7 +115,7 @@ func countClasses(ctx context.Context, split *shards.Split, classes int) ([]int6
 	counts := make([]int64, classes)
 	var reader shards.Reader
 	var found []uint32
-	return counts, split.EachExtent(ctx, 0, split.Examples(), func(examples []int64, _ []shards.Extent) error {
+	return counts, split.EachExtent(ctx, nil, 0, split.Examples(), func(examples []int64, _ []shards.Extent) error {
 		err := reader.Read(func() error {
 			if found = found[:0]; split.Has(shards.FieldClasses) {
 				return reader.Classes(split, examples, func(_ int, class uint32) { found = append(found, class) })
@@ -134,11 +134,11 @@ func (s *Survey) print(out *strings.Builder, split *SplitSummary, names []string
 	if len(s.Histogram) > 0 {
 		out.WriteString("  lengths")
 		for _, p := range percentiles {
-			fmt.Fprintf(out, "  %s %s", p.name, count(s.Lengths[p.name]))
+			fmt.Fprintf(out, "  %s %s", p.name, WithCommas(s.Lengths[p.name]))
 		}
 		var bars []bar
 		for _, bin := range s.Histogram {
-			bars = append(bars, bar{count(bin.From) + "-" + count(bin.To), bin.Examples})
+			bars = append(bars, bar{WithCommas(bin.From) + "-" + WithCommas(bin.To), bin.Examples})
 		}
 		drawBars(out, bars)
 	}
@@ -146,10 +146,10 @@ func (s *Survey) print(out *strings.Builder, split *SplitSummary, names []string
 		s.printClasses(out, names)
 	}
 	if len(s.Layouts) > 0 {
-		fmt.Fprintf(out, "  %-22s %14s %14s %11s %8s\n", "at max_length "+count(maxLength), "rows", "examples cut", "tokens cut", "padding")
+		fmt.Fprintf(out, "  %-22s %14s %14s %11s %8s\n", "at max_length "+WithCommas(maxLength), "rows", "examples cut", "tokens cut", "padding")
 	}
 	for _, cost := range s.Layouts {
-		fmt.Fprintf(out, "    %-20s %14s %14s %10.2f%% %7.2f%%\n", cost.Layout, count(cost.Rows), count(cost.CutExamples),
+		fmt.Fprintf(out, "    %-20s %14s %14s %10.2f%% %7.2f%%\n", cost.Layout, WithCommas(cost.Rows), WithCommas(cost.CutExamples),
 			100*float64(cost.CutTokens)/float64(max(split.Tokens, 1)), 100*float64(cost.Padding)/float64(max(cost.Rows*maxLength, 1)))
 	}
 }
@@ -163,7 +163,7 @@ func (s *Survey) printClasses(out *strings.Builder, names []string) {
 	slices.SortStableFunc(bars, func(a, b bar) int { return int(b.count - a.count) })
 	out.WriteString("  classes")
 	if len(bars) > 2*atEachEnd {
-		fmt.Fprintf(out, "  the %d largest and the %d smallest of %s", atEachEnd, atEachEnd, count(int64(len(bars))))
+		fmt.Fprintf(out, "  the %d largest and the %d smallest of %s", atEachEnd, atEachEnd, WithCommas(int64(len(bars))))
 		bars = slices.Delete(bars, atEachEnd, len(bars)-atEachEnd)
 	}
 	drawBars(out, bars)
@@ -181,6 +181,6 @@ func drawBars(out *strings.Builder, bars []bar) {
 	out.WriteString("\n")
 	for _, b := range bars {
 		filled := int((b.count*width + largest - 1) / largest)
-		fmt.Fprintf(out, "    %14s %s%s %.60s\n", count(b.count), strings.Repeat("█", filled), strings.Repeat(" ", width-filled), oneLine(b.name))
+		fmt.Fprintf(out, "    %14s %s%s %.60s\n", WithCommas(b.count), strings.Repeat("█", filled), strings.Repeat(" ", width-filled), oneLine(b.name))
 	}
 }

@@ -22,8 +22,8 @@ func Printable(text string) string {
 // oneLine is [Printable] for text that must not break its line.
 func oneLine(text string) string { return strings.ReplaceAll(Printable(text), "\n", `\n`) }
 
-// count writes a number with commas.
-func count(n int64) string {
+// WithCommas writes a count with a comma between thousands.
+func WithCommas(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]

@@ -99,9 +99,9 @@ type Extent struct {
 	Length int
 }
 
-// EachExtent visits the examples from first up to end in order, many at a time. The slice is
-// reused after each call.
-func (s *Split) EachExtent(ctx context.Context, first, end int64, visit func(examples []int64, extents []Extent) error) error {
+// EachExtent visits the examples from first up to end in order, many at a time, or if a list is
+// given the examples that it has at those places. The slices are reused after each call.
+func (s *Split) EachExtent(ctx context.Context, list *List, first, end int64, visit func(examples []int64, extents []Extent) error) error {
 	const step = 16384
 	var reader Reader
 	examples, extents := make([]int64, min(step, end-first)), make([]Extent, min(step, end-first))
@@ -110,10 +110,18 @@ func (s *Split) EachExtent(ctx context.Context, first, end int64, visit func(exa
 			return err
 		}
 		n := min(step, end-first)
-		for i := range n {
-			examples[i] = first + i
-		}
-		if err := reader.Read(func() error { return reader.Extents(s, examples[:n], extents) }); err != nil {
+		err := reader.Read(func() error {
+			for i := range n {
+				examples[i] = first + i
+			}
+			if list != nil {
+				if err := reader.Lookup(list, examples[:n]); err != nil {
+					return err
+				}
+			}
+			return reader.Extents(s, examples[:n], extents)
+		})
+		if err != nil {
 			return err
 		}
 		if err := visit(examples[:n], extents[:n]); err != nil {

@@ -42,7 +42,7 @@ func (d *Dataset) Verify(ctx context.Context, progress func(bytes int64)) error 
 // verifyExamples checks that the examples, in order, are exactly the split's tokens.
 func (s *Split) verifyExamples(ctx context.Context) error {
 	var next int64
-	return s.EachExtent(ctx, 0, s.Examples(), func(examples []int64, extents []Extent) error {
+	return s.EachExtent(ctx, nil, 0, s.Examples(), func(examples []int64, extents []Extent) error {
 		for i, extent := range extents {
 			if extent.Start != next {
 				at, _ := s.byExample.find(examples[i])

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
+	"github.com/tokenfeed/tokenfeed/report"
 )
 
 // buildProgress draws a bar on a terminal. Elsewhere, as in a log, it prints a line now and then.
@@ -34,9 +35,9 @@ func (p *buildProgress) show(now corpus.Progress) {
 		return
 	}
 	p.shown = time.Now()
-	examples := withCommas(now.Examples) + " examples"
+	examples := report.WithCommas(now.Examples) + " examples"
 	if !p.terminal {
-		done := withCommas(now.Bytes/1e6) + " MB"
+		done := report.WithCommas(now.Bytes/1e6) + " MB"
 		if now.TotalBytes > 0 {
 			done = fmt.Sprintf("%d%%", 100*now.Bytes/now.TotalBytes)
 		}

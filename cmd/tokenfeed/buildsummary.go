@@ -28,7 +28,7 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 	case shards.LabelFloat:
 		fmt.Fprintln(&text, "labels: real numbers, for regression")
 	default:
-		fmt.Fprintf(&text, "labels: %s classes (%s)\n", withCommas(int64(s.NumLabels)), s.LabelType)
+		fmt.Fprintf(&text, "labels: %s classes (%s)\n", report.WithCommas(int64(s.NumLabels)), s.LabelType)
 	}
 	for _, split := range s.Splits {
 		if split.LabelledTokens > 0 {
@@ -62,7 +62,7 @@ func printSplits(text *bytes.Buffer, s *corpus.Summary) {
 		fmt.Fprint(table, "length p50\tp90\tp99\tmax\t")
 	}
 	for _, split := range s.Splits {
-		fmt.Fprintf(table, "\n%s\t%s\t%.2f%%\t%s\t", split.Name, withCommas(split.Examples), 100*split.Share, withCommas(split.Tokens))
+		fmt.Fprintf(table, "\n%s\t%s\t%.2f%%\t%s\t", split.Name, report.WithCommas(split.Examples), 100*split.Share, report.WithCommas(split.Tokens))
 		if l := split.Lengths; l != nil {
 			fmt.Fprintf(table, "%d\t%d\t%d\t%d\t", l.Median, l.P90, l.P99, l.Max)
 		}
@@ -86,12 +86,4 @@ func printFirstExample(text *bytes.Buffer, first *corpus.FirstExample) {
 	if first.Predicted != "" {
 		fmt.Fprintf(text, "its labelled text starts: %q\n", first.Predicted)
 	}
-}
-
-func withCommas(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
 }
