@@ -9,7 +9,10 @@ from pathlib import Path
 from bench.harness.report import Report
 from bench.harness.settings import BENCH, DATA, Settings
 
-SUITES = ["stream", "memory", "trainer", "objectives", "tokenize", "build"]
+SUITES = [
+    *("stream", "memory", "trainer", "objectives", "storage", "mixing", "streams"),
+    *("tokenize", "build", "clean", "vocabulary"),
+]
 
 
 def main() -> None:
