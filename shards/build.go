@@ -23,6 +23,8 @@ const (
 type Build struct {
 	// ShardTokens is the size at which a shard ends. It never changes a batch.
 	ShardTokens int64
+	// Compression is "" or "zstd". It never changes a batch or a fingerprint.
+	Compression string
 
 	stage       *stage
 	overwrite   bool
@@ -87,6 +89,9 @@ func (b *Build) Split(name string, fields ...Field) (*SplitWriter, error) {
 	b.splits = append(b.splits, writer)
 	return writer, writeError(os.Mkdir(writer.dir, 0o777))
 }
+
+// shardDone is told of each shard that has become durable under its final name.
+func (b *Build) shardDone(split string, shard ShardEntry) error { return nil }
 
 // Class returns the number that stands for a label in this build's examples. Numbers count up
 // from 0 in order of first appearance. The name is what enters the fingerprint.

@@ -44,17 +44,54 @@ func lockFile(ctx context.Context, name string, folderMode fs.FileMode) (unlock 
 	return unlock, nil
 }
 
+// injectFault is nil outside tests. Each change to the disk goes through the functions below, so
+// that tests can fail each in turn.
+var injectFault func(operation, name string) error
+
+func change(operation, name string, do func() error) error {
+	if injectFault != nil {
+		if err := injectFault(operation, name); err != nil {
+			return &fs.PathError{Op: operation, Path: name, Err: err}
+		}
+	}
+	return do()
+}
+
+func createFile(name string) (file *os.File, err error) {
+	err = change("create", name, func() error {
+		file, err = os.Create(name)
+		return err
+	})
+	return file, err
+}
+
+func writeFileAt(file *os.File, data []byte, offset int64) error {
+	return change("write", file.Name(), func() error {
+		_, err := file.WriteAt(data, offset)
+		return err
+	})
+}
+
+func syncFile(file *os.File) error { return change("sync", file.Name(), file.Sync) }
+
+func renameFile(from, to string) error {
+	return change("rename", to, func() error { return os.Rename(from, to) })
+}
+
+func makeFolder(dir string) error {
+	return change("mkdir", dir, func() error { return os.MkdirAll(dir, 0o777) })
+}
+
 func writeDurably(name string, data []byte) error {
-	file, err := os.Create(name)
+	file, err := createFile(name)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	return syncAndClose(file, err)
+	return syncAndClose(file, writeFileAt(file, data, 0))
 }
 
 func renameDurably(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
+	if err := renameFile(from, to); err != nil {
 		return err
 	}
 	return syncFolder(filepath.Dir(to))
