@@ -84,8 +84,6 @@ func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
 	if m.Labels != nil {
 		s.classes = m.Labels.Count
 	}
-	var fingerprint Fingerprint
-	var tokens, examples []int64
 	var firstToken int64
 	for i := range entry.Shards {
 		shard := &entry.Shards[i]
@@ -101,13 +99,10 @@ func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
 			p.lossMask = f
 		}
 		s.parts, s.indexes = append(s.parts, p), append(s.indexes, in)
-		tokens, examples = append(tokens, shard.Tokens), append(examples, shard.Examples)
 		firstToken += shard.Tokens
-		fingerprint = fingerprint.join(shard.Fingerprint, shard.Examples)
-		s.Longest = max(s.Longest, shard.Longest)
 		d.files, d.Bytes = append(d.files, f), d.Bytes+shard.Bytes
 	}
-	s.Fingerprint, s.byToken, s.byExample = fingerprint.String(), newLocator(tokens), newLocator(examples)
+	s.sumShards()
 	return s
 }
 

@@ -25,6 +25,8 @@ const (
 	MaxID = 1<<31 - 1
 	// MaxClasses bounds the classes of one dataset.
 	MaxClasses = 1 << 22
+	// Zstd names the compression of shards, and the feature that a reader needs for it.
+	Zstd = "zstd"
 
 	formatName       = "tokenfeed"
 	maxManifestBytes = 512 << 20
@@ -178,6 +180,8 @@ type ShardEntry struct {
 	Tokens      int64       `json:"tokens"`
 	Longest     int         `json:"longest"`
 	Fingerprint Fingerprint `json:"fingerprint"`
+	// Compression is empty, or [Zstd].
+	Compression string `json:"compression,omitempty"`
 	// ClassMap indexes [Manifest.ClassMaps]. Without it, stored class numbers stand as they are.
 	ClassMap *int `json:"class_map,omitempty"`
 }
@@ -236,7 +240,7 @@ func decodeManifest(data []byte) (*Manifest, error) {
 		return nil, fmt.Errorf("is damaged: %w"+remedy, err)
 	}
 	for _, feature := range m.Features {
-		if !slices.Contains(knownFields, Field(feature)) {
+		if !slices.Contains(knownFields, Field(feature)) && feature != Zstd {
 			return nil, fmt.Errorf("needs the feature %q, which this tokenfeed lacks\nhint: upgrade tokenfeed", feature)
 		}
 	}
@@ -260,6 +264,10 @@ func manifestChecksum(data []byte, stored string) string {
 func checksumMember(value string) []byte { return []byte(`"checksum":"` + value + `"`) }
 
 func (m *Manifest) encode() ([]byte, error) {
+	m.Features = slices.DeleteFunc(m.Features, func(feature string) bool { return feature == Zstd })
+	if m.compressed() {
+		m.Features = append(m.Features, Zstd)
+	}
 	m.Checksum = blankChecksum
 	blank, err := json.Marshal(m)
 	if err != nil {
@@ -268,6 +276,13 @@ func (m *Manifest) encode() ([]byte, error) {
 	m.Checksum = manifestChecksum(blank, blankChecksum)
 	data, err := json.MarshalIndent(m, "", " ")
 	return append(data, '\n'), err
+}
+
+// compressed reports whether any shard is.
+func (m *Manifest) compressed() bool {
+	return slices.ContainsFunc(m.Splits, func(split SplitEntry) bool {
+		return slices.ContainsFunc(split.Shards, func(shard ShardEntry) bool { return shard.Compression != "" })
+	})
 }
 
 // validate makes sure that no number in the manifest can send a reader out of bounds.
