@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"runtime/debug"
 
@@ -14,22 +13,43 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-func (r *Reader) openArrowStream(content *bufio.Reader, fields []Field) error {
+// arrowBatches is an open file or stream. A batch's extent is a part of total.
+type arrowBatches struct {
+	schema *arrow.Schema
+	read   func() (arrow.RecordBatch, extent, error)
+	total  int64
+	// sought says that read starts at the span's first batch, and not the file's.
+	sought bool
+	mapped *mapping
+}
+
+func (r *Reader) openArrowStream(content *bufio.Reader, compressed bool, fields []Field) (err error) {
+	var batches arrowBatches
+	if s := r.source.span; s != nil && !compressed {
+		batches.total = s.size
+	} else if s != nil {
+		if batches.total, err = r.measure(func(content io.Reader) io.Reader { return content }); err != nil {
+			return err
+		}
+	}
 	// The library takes a stream that stops between two batches for a whole
 	// one, but every writer ends it with a mark.
-	stream, err := ipc.NewReader(endless{content}, arrowLimits(0)...)
+	messages := &endless{Reader: content}
+	stream, err := ipc.NewReader(messages, arrowLimits(0)...)
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(stream.Schema(), fields, nil, func() (arrow.RecordBatch, error) {
+	batches.schema, batches.read = stream.Schema(), func() (arrow.RecordBatch, extent, error) {
+		start := messages.offset
 		batch, err := stream.Read()
 		if isEnd(err) {
 			if more, _ := content.Peek(1); len(more) > 0 {
-				return nil, errAfterStream
+				err = errAfterStream
 			}
 		}
-		return batch, err
-	})
+		return batch, extent{start, messages.offset}, err
+	}
+	return r.readBatches(batches, fields, r.source.span != nil)
 }
 
 // arrowLimits lets a batch be as large as the mapping that it lies in.
@@ -50,34 +70,67 @@ func (a boundedAllocator) Allocate(size int) []byte {
 
 var errAfterStream = errors.New("more follows the end of the stream")
 
-type endless struct{ io.Reader }
+type endless struct {
+	io.Reader
+	offset int64
+}
 
-func (e endless) Read(p []byte) (int, error) {
+func (e *endless) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
-	if err == io.EOF {
+	if e.offset += int64(n); err == io.EOF {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
 }
 
-func (r *Reader) openArrowFile(file *os.File, size int64, fields []Field) error {
-	batches, err := guarded(func() (*ipc.FileReader, error) {
+func (r *Reader) openArrowFile(file io.ReaderAt, size int64, fields []Field) error {
+	indexed, err := guarded(func() (*ipc.FileReader, error) {
 		return ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
 	})
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(batches.Schema(), fields, nil, func() (arrow.RecordBatch, error) {
-		batch, err := batches.Read()
-		if err == nil {
-			r.input.advance(size / int64(batches.NumRecords()))
-		}
-		return batch, err
-	})
+	return r.readBatches(r.indexedBatches(indexed, size), fields, true)
 }
 
-func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mapping, read func() (arrow.RecordBatch, error)) error {
+// indexedBatches takes the batches of an Arrow file to be of one size, since the library hides theirs.
+func (r *Reader) indexedBatches(file *ipc.FileReader, size int64) arrowBatches {
+	count, next := int64(file.NumRecords()), int64(0)
+	from, _ := r.source.span.positions(size)
+	for from > 0 && next < count && scale(size, next+1, count) <= from {
+		next++
+	}
+	return arrowBatches{schema: file.Schema(), total: size, sought: next > 0, read: func() (arrow.RecordBatch, extent, error) {
+		if next >= count {
+			return nil, extent{}, io.EOF
+		}
+		next++
+		batch, err := file.RecordBatchAt(int(next - 1))
+		return batch, extent{scale(size, next-1, count), scale(size, next, count)}, err
+	}}
+}
+
+// countArrowRows counts the rows before the source's span.
+func (s Source) countArrowRows() (rows int64, err error) {
+	s.span = &span{to: s.span.from, size: s.span.size}
+	reader, err := Open(s, Options{Format: Arrow}, nil, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+	for {
+		chunk, err := reader.Next()
+		if chunk == nil {
+			return rows, err
+		}
+		rows += int64(chunk.(*arrowChunk).end - chunk.(*arrowChunk).start)
+	}
+}
+
+// readBatches tells of progress itself if advances is set.
+func (r *Reader) readBatches(batches arrowBatches, fields []Field, advances bool) error {
 	r.Format, r.Rows = "Arrow", true
+	schema, mapped := batches.schema, batches.mapped
 	paths := make([]arrowPath, len(fields))
 	features, _ := schema.Metadata().GetValue("huggingface")
 	for i, field := range fields {
@@ -90,8 +143,13 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mappi
 			r.columns[i] = fmt.Sprint(paths[i].column, paths[i].steps)
 		}
 	}
+	if batches.sought {
+		r.source.span.countLinesBy(r.source.countArrowRows)
+	}
+	from, to := r.source.span.positions(batches.total)
 	// Large batches are cut up, so that all goroutines have work.
 	var rest arrowChunk
+	var at extent
 	rowBytes, row := 1, int64(1)
 	r.next = func() (_ Chunk, err error) {
 		defer func() {
@@ -102,17 +160,23 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mappi
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 		defer catchDamage(&err)
 		for rest.start == rest.end {
-			batch, err := read()
-			if err != nil {
+			if at.end >= to {
+				return nil, io.EOF
+			}
+			var batch arrow.RecordBatch
+			if batch, at, err = batches.read(); err != nil {
 				return nil, err
 			}
 			// Never released: the garbage collector frees it after its last chunk.
 			batch.Retain()
-			rest = arrowChunk{batch: batch, paths: paths, end: int(batch.NumRows()), mapping: mapped}
-			if rest.end < 0 {
-				return nil, fmt.Errorf("a batch has %d rows", rest.end)
+			rows := batch.NumRows()
+			if rows < 0 {
+				return nil, fmt.Errorf("a batch has %d rows", rows)
 			}
-			rowBytes = batchBytes(batch)/max(rest.end, 1) + 1
+			rest = arrowChunk{batch: batch, paths: paths, start: int(at.rowsBefore(from, rows)), end: int(at.rowsBefore(to, rows)), mapping: mapped}
+			if rowBytes = batchBytes(batch)/int(max(rows, 1)) + 1; !batches.sought {
+				row += int64(rest.start)
+			}
 		}
 		chunk := rest
 		chunk.end = min(rest.end, rest.start+chunkBytes/max(rowBytes, 16)+1)
@@ -120,7 +184,9 @@ func (r *Reader) readBatches(schema *arrow.Schema, fields []Field, mapped *mappi
 		rest.start, row = chunk.end, row+int64(chunk.end-chunk.start)
 		if mapped != nil {
 			mapped.passed(chunk.size)
-			r.input.advance(int64(chunk.size))
+		}
+		if advances {
+			r.input.advance(scale(at.end-at.start, int64(chunk.end-chunk.start), chunk.batch.NumRows()))
 		}
 		return &chunk, nil
 	}

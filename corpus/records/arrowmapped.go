@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"os"
 	"runtime"
 	"runtime/debug"
 
@@ -45,8 +46,8 @@ func catchFault(err *error, panicked bool) {
 	}
 }
 
-func (r *Reader) openMappedArrow(fields []Field) error {
-	data, err := mmap.Map(r.file, mmap.RDONLY, 0)
+func (r *Reader) openMappedArrow(file *os.File, fields []Field) error {
+	data, err := mmap.Map(file, mmap.RDONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -54,19 +55,32 @@ func (r *Reader) openMappedArrow(fields []Field) error {
 	r.cleanup = append(r.cleanup, func() { mapped.passed(leastMappedBytes) })
 	runtime.AddCleanup(mapped, func(data mmap.MMap) { _ = data.Unmap() }, data)
 	r.input.progress = nil
-	var batches interface {
-		Schema() *arrow.Schema
-		Read() (arrow.RecordBatch, error)
-	}
-	if bytes.HasPrefix(data, []byte(arrowFileMagic)) {
-		batches, err = guarded(func() (*ipc.FileReader, error) { return ipc.NewMappedFileReader(data, arrowLimits(len(data))...) })
-	} else {
-		batches, err = ipc.NewReaderFromMessageReader(&mappedMessages{data}, arrowLimits(len(data))...)
-	}
+	batches, err := guarded(func() (arrowBatches, error) { return r.mappedBatches(data) })
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(batches.Schema(), fields, mapped, batches.Read)
+	batches.mapped = mapped
+	return r.readBatches(batches, fields, true)
+}
+
+func (r *Reader) mappedBatches(data []byte) (arrowBatches, error) {
+	if bytes.HasPrefix(data, []byte(arrowFileMagic)) {
+		indexed, err := ipc.NewMappedFileReader(data, arrowLimits(len(data))...)
+		if err != nil {
+			return arrowBatches{}, err
+		}
+		return r.indexedBatches(indexed, int64(len(data))), nil
+	}
+	messages := &mappedMessages{data}
+	stream, err := ipc.NewReaderFromMessageReader(messages, arrowLimits(len(data))...)
+	if err != nil {
+		return arrowBatches{}, err
+	}
+	return arrowBatches{schema: stream.Schema(), total: int64(len(data)), read: func() (arrow.RecordBatch, extent, error) {
+		start := len(data) - len(messages.rest)
+		batch, err := stream.Read()
+		return batch, extent{int64(start), int64(len(data) - len(messages.rest))}, err
+	}}, nil
 }
 
 // mappedMessages cuts an Arrow stream into its messages without copying them.

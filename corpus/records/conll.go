@@ -27,6 +27,7 @@ func openCoNLL(c *cutter, universal bool, fields []Field) (func() (Chunk, error)
 			return nil, fmt.Errorf("a CoNLL file has no column %q\nhint: %s", field.Name, hint)
 		}
 	}
+	c.boundaries = afterBlankLines
 	return func() (Chunk, error) {
 		b, err := c.next(c.wholeParagraphs)
 		return &conllChunk{block: b, universal: universal, columns: columns}, err

@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,12 @@ type cutter struct {
 	window  []byte // the end of buffer that is not yet handed out
 	last    bool   // the window reaches the end of the stream
 	line    int64  // of window[0]
+	offset  int64  // of window[0]
 	newline byte
+	latest  block // that was handed out
+
+	boundaries boundaries                      // set by the format
+	lineInFile func(line int64) (int64, error) // if line counts from a seek
 }
 
 func newCutter(source io.Reader) (*cutter, error) {
@@ -77,7 +83,7 @@ func (c *cutter) lineOf(offset int) int64 {
 
 // discard drops the start of the window.
 func (c *cutter) discard(n int) {
-	c.line = c.lineOf(n)
+	c.line, c.offset = c.lineOf(n), c.offset+int64(n)
 	c.window = c.window[n:]
 }
 
@@ -102,7 +108,11 @@ var errTooLong = errors.New("hint: split the record, or look there for a quote t
 
 func (c *cutter) grow() error {
 	if len(c.window) > MaxRecordBytes {
-		return fmt.Errorf("the record on line %d is over the limit of %d MiB\n%w", c.line, MaxRecordBytes>>20, errTooLong)
+		line, err := c.line, error(nil)
+		if c.lineInFile != nil {
+			line, err = c.lineInFile(line)
+		}
+		return cmp.Or(err, fmt.Errorf("the record on line %d is over the limit of %d MiB\n%w", line, MaxRecordBytes>>20, errTooLong))
 	}
 	return c.fill(min(max(2*len(c.window), chunkBytes), MaxRecordBytes+len("\r\n")))
 }
@@ -116,10 +126,10 @@ func (c *cutter) next(cut func(window []byte, last bool) (int, error)) (block, e
 		case err != nil:
 			return block{}, err
 		case n > 0:
-			b := block{data: c.window[:n], buffer: c.buffer, line: c.line, newline: c.newline}
+			c.latest = block{data: c.window[:n], buffer: c.buffer, line: c.line, newline: c.newline}
 			c.discard(n)
 			// The block's buffer may be reused at any time, so the rest moves out now.
-			return b, c.fill((len(c.window)/chunkBytes + 1) * chunkBytes)
+			return c.latest, c.fill((len(c.window)/chunkBytes + 1) * chunkBytes)
 		case c.last:
 			return block{}, io.EOF
 		}

@@ -68,6 +68,9 @@ func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Fie
 	r.DecimalComma = delimiter == ";"
 	rows := &quoteCutter{cutter: c, dialect: t.dialect, width: t.maxWidth}
 	rows.settled = o.Quotes != "" || !t.quoted || delimiter == "," || delimiter == ";"
+	if !t.quoted {
+		c.boundaries = afterEachLine
+	}
 	noted := rows.settled
 	r.next = func() (Chunk, error) {
 		b, err := c.next(rows.cut)
@@ -79,7 +82,7 @@ func (r *Reader) openDelimited(c *cutter, format string, o Options, fields []Fie
 				r.Notes = append(r.Notes, "quotes were kept as text; --quotes csv removes those around cells")
 			}
 		}
-		if c.last && len(c.window) == 0 && t.maxWidth > 1 {
+		if c.last && len(c.window) == 0 && t.maxWidth > 1 && r.source.span.reachesEnd() {
 			r.noteTotals(b.data, t)
 		}
 		chunk := &delimitedChunk{block: b, table: *t}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // looksLikeJSON tells JSON records from text where no file name does.
@@ -29,6 +30,7 @@ func openJSON(c *cutter, fields []Field) (string, func() (Chunk, error)) {
 	_, err := walkJSON(first, 0, 0, nil)
 	inList := bytes.HasPrefix(first, []byte("[")) && (err != nil || isBlank(rest) && listsRecords(first, wanted))
 	if !inList && (string(first) != "{" || bytes.HasPrefix(rest, []byte("{"))) {
+		c.boundaries = afterEachLine
 		return "JSON Lines", func() (Chunk, error) {
 			b, err := c.next(c.wholeLines)
 			return &jsonLinesChunk{block: b, fields: wanted}, err
@@ -140,6 +142,11 @@ type jsonValuesChunk struct {
 	block
 	spans  [][2]int
 	fields []jsonField
+}
+
+// keep drops the records that start outside a range of the data.
+func (c *jsonValuesChunk) keep(from, to int) {
+	c.spans = slices.DeleteFunc(c.spans, func(span [2]int) bool { return span[0] < from || span[0] >= to })
 }
 
 func (c *jsonValuesChunk) Scan(record *Record, visit func() bool) error {

@@ -1,10 +1,8 @@
 package records
 
 import (
-	"context"
 	"encoding/hex"
 	"io"
-	"os"
 
 	"github.com/zeebo/xxh3"
 )
@@ -40,22 +38,4 @@ func (m *meter) advance(bytes int64) {
 func (m *meter) digest() string {
 	sum := m.hash.Sum128().Bytes()
 	return hex.EncodeToString(sum[:])
-}
-
-// Digest reads a file to return what [Reader.Digest] would.
-func (s Source) Digest(ctx context.Context) (string, error) {
-	file, err := os.Open(s.Path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	m, buffer := newMeter(file, nil), make([]byte, chunkBytes)
-	for ctx.Err() == nil {
-		if _, err := m.Read(buffer); isEnd(err) {
-			return m.digest(), nil
-		} else if err != nil {
-			return "", err
-		}
-	}
-	return "", context.Cause(ctx)
 }

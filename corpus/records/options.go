@@ -3,6 +3,7 @@ package records
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,6 +96,20 @@ func (o *Options) decoder() (transform.Transformer, error) {
 		}
 	}
 	return nil, fmt.Errorf("--encoding %q is not known\nhint: use a name such as windows-1252, shift_jis, euc-kr, gb18030 or utf-16le", o.Encoding)
+}
+
+// decode is for options that were checked.
+func (o *Options) decode(content io.Reader) io.Reader {
+	decoder, _ := o.decoder()
+	return transform.NewReader(content, unicode.BOMOverride(decoder))
+}
+
+// storedMark returns the length of the byte-order mark that decode drops, or -1 if it changes more than that.
+func (o *Options) storedMark(head []byte) int64 {
+	if decoder, _ := o.decoder(); decoder != transform.Nop || bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
+		return -1
+	}
+	return int64(len(head) - len(trimMark(head)))
 }
 
 var archiveSuffixes = []string{".gz", ".gzip", ".zst", ".zstd"}

@@ -3,14 +3,13 @@ package records
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
+func (r *Reader) openParquet(file io.ReaderAt, size int64, fields []Field) error {
 	r.Format, r.Rows = "Parquet", true
 	stored, err := guarded(func() (*parquet.File, error) {
 		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(chunkBytes))
@@ -19,28 +18,34 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 		return damaged("Parquet", err)
 	}
 	features, _ := stored.Lookup("huggingface")
+	first, from, to, total := parquetRows(stored, r.source.span)
+	groups, done := stored.RowGroups()[first:], int64(0)
+	for _, group := range stored.RowGroups()[:first] {
+		done += group.NumRows()
+	}
 	columns := make([]*parquetColumn, len(fields))
 	for i, field := range fields {
 		if columns[i], err = findParquetColumn(stored, field); err != nil {
 			return err
 		}
 		if columns[i] != nil {
-			columns[i].groups = stored.RowGroups()
+			columns[i].start(groups)
 			r.ClassNames[i] = classNames(features, columns[i].names)
 			r.columns[i] = fmt.Sprintf("%q %d", columns[i].names, columns[i].item)
 			r.cleanup = append(r.cleanup, columns[i].close)
 		}
 	}
-	total, done := int64(0), int64(0)
-	for _, group := range stored.RowGroups() {
-		total += group.NumRows()
-	}
 	r.next = func() (Chunk, error) {
-		if done >= total {
+		if max(done, from) >= to {
 			return nil, io.EOF
 		}
 		chunk := parquetChunks.Get().(*parquetChunk)
-		if err := chunk.fill(columns, total-done); err != nil {
+		for ; done < from; done += int64(chunk.rows) { // a share may start inside a row group
+			if err := chunk.fill(columns, from-done); err != nil {
+				return nil, damaged("Parquet", err)
+			}
+		}
+		if err := chunk.fill(columns, to-done); err != nil {
 			return nil, damaged("Parquet", err)
 		}
 		chunk.row = done + 1
@@ -49,6 +54,26 @@ func (r *Reader) openParquet(file *os.File, size int64, fields []Field) error {
 		return chunk, nil
 	}
 	return nil
+}
+
+// parquetRows returns the rows that fall to a span, the row group that has the first, and the file's rows.
+func parquetRows(file *parquet.File, s *span) (firstGroup int, from, to, total int64) {
+	groups := file.Metadata().RowGroups
+	weigh := func(group *format.RowGroup) int64 { return min(max(group.TotalByteSize, 1), 1<<40) }
+	var weight int64
+	for i := range groups {
+		weight += weigh(&groups[i])
+	}
+	low, high := s.positions(weight)
+	var e extent
+	for i := range groups {
+		e = extent{e.end, e.end + weigh(&groups[i])}
+		rows := max(groups[i].NumRows, 0)
+		if from, to, total = from+e.rowsBefore(low, rows), to+e.rowsBefore(high, rows), total+rows; e.end <= low {
+			firstGroup = i + 1
+		}
+	}
+	return firstGroup, from, to, total
 }
 
 // findParquetColumn follows a field's path to a leaf, through at most one
@@ -62,7 +87,7 @@ func findParquetColumn(file *parquet.File, field Field) (*parquetColumn, error) 
 		node = node.Columns()[index]
 		found.names = append(found.names, node.Name())
 		if field.Nested && len(rest) == 0 && found.itemLevel == 0 && isNested(node) {
-			found.group, err = newParquetGroup(node, file.RowGroups())
+			found.group, err = newParquetGroup(node)
 			return found, err
 		}
 		if repeated, item := parquetList(node); item != nil {

@@ -131,6 +131,15 @@ func appendDecimal(dst []byte, v *parquet.Value, scale int) []byte {
 	return dst
 }
 
+// start gives the row groups to read.
+func (c *parquetColumn) start(groups []parquet.RowGroup) {
+	if c.groups = groups; c.group != nil {
+		for _, leaf := range c.group.leaves {
+			leaf.start(groups)
+		}
+	}
+}
+
 // refill makes unread hold values, or returns io.EOF after the last row group.
 func (c *parquetColumn) refill() error {
 	for len(c.unread) == 0 {

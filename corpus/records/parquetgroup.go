@@ -31,12 +31,9 @@ func isNested(column *parquet.Column) bool {
 	return !column.Leaf()
 }
 
-func newParquetGroup(column *parquet.Column, rowGroups []parquet.RowGroup) (g *parquetGroup, err error) {
+func newParquetGroup(column *parquet.Column) (g *parquetGroup, err error) {
 	g = new(parquetGroup)
 	g.root, err = g.node(column, false)
-	for _, leaf := range g.leaves {
-		leaf.groups = rowGroups
-	}
 	return g, err
 }
 

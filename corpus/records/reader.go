@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,8 +15,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // A Reader cuts one source into chunks. It is for one goroutine.
@@ -37,8 +35,8 @@ type Reader struct {
 
 	source  Source
 	columns []string // for each field, something that identifies what it reads
-	file    *os.File // if the source is one that can be read twice
-	opened  fs.FileInfo
+	stored  storage  // nil if the source cannot be read twice
+	stamp   string
 	input   *meter
 	next    func() (Chunk, error)
 	cleanup []func()
@@ -54,34 +52,45 @@ func Open(source Source, o Options, fields []Field, progress func(bytes int64)) 
 	for _, field := range fields {
 		r.columns = append(r.columns, "named "+field.Name)
 	}
-	stream := source.Stream
-	if stream == nil {
-		file, err := os.Open(source.Path)
-		if err != nil {
-			return nil, r.describe(errors.Unwrap(err))
+	stream, err := r.openStored()
+	if err == nil {
+		if r.input = newMeter(stream, progress); source.span != nil {
+			r.input.progress = nil // only the span's bytes count
 		}
-		stream, r.cleanup = file, append(r.cleanup, func() { _ = file.Close() })
-		if r.opened, err = file.Stat(); err == nil && r.opened.Mode().IsRegular() {
-			r.file = file
-		}
+		err = r.open(o, fields)
 	}
-	r.input = newMeter(stream, progress)
-	if err := r.open(o, fields); err != nil {
+	if err != nil {
 		r.Close()
 		return nil, r.describe(err)
 	}
 	return r, nil
 }
 
+func (r *Reader) openStored() (stream io.Reader, err error) {
+	switch {
+	case r.source.Stream != nil:
+		return r.source.Stream, nil
+	case !r.source.Repeatable():
+		pipe, err := os.Open(r.source.Path)
+		r.cleanup = append(r.cleanup, func() { _ = pipe.Close() })
+		return pipe, errors.Unwrap(err)
+	}
+	if r.stamp, err = r.source.stamp(); err != nil {
+		return nil, err
+	}
+	if r.stored, err = r.source.open(); err != nil {
+		return nil, err
+	}
+	whole := r.stored.Range(0, math.MaxInt64)
+	r.cleanup = append(r.cleanup, func() { _, _ = whole.Close(), r.stored.Close() })
+	return whole, nil
+}
+
 // Next returns the next chunk, or nil after the last.
 func (r *Reader) Next() (Chunk, error) {
 	chunk, err := r.next()
 	if isEnd(err) {
-		// What is left must enter the digest, and a pipe must reach its end mark.
-		if _, err = io.Copy(io.Discard, r.input); err == nil {
-			err = r.checkUntouched()
-		}
-		if err == nil {
+		if err = r.finish(); err == nil {
 			return nil, nil
 		}
 	}
@@ -97,21 +106,21 @@ func (r *Reader) SameColumn(a, b int) bool { return r.columns[a] == r.columns[b]
 // isEnd goes by identity: the libraries wrap io.EOF when a file is cut off.
 func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint
 
-func (r *Reader) checkUntouched() error {
-	if r.file == nil {
+func (r *Reader) finish() error {
+	if r.stamp == "" {
+		// What is left must enter the digest, and a pipe must reach its end mark.
+		if _, err := io.Copy(io.Discard, r.input); err != nil {
+			return err
+		}
+	}
+	if r.stored == nil {
 		return nil
 	}
-	now, err := r.file.Stat()
-	if err == nil && (now.Size() != r.opened.Size() || !now.ModTime().Equal(r.opened.ModTime())) {
-		return errChanged
-	}
-	return err
+	return r.stored.checkUntouched()
 }
 
-var errChanged = errors.New("it changed while it was being read\nhint: build again once it is complete")
-
 // Digest identifies the stored bytes, once Next has returned nil.
-func (r *Reader) Digest() string { return r.input.digest() }
+func (r *Reader) Digest() string { return cmp.Or(r.stamp, r.input.digest()) }
 
 // Close frees the source. Chunks that were handed out stay valid.
 func (r *Reader) Close() {
@@ -133,11 +142,11 @@ func (r *Reader) open(o Options, fields []Field) error {
 	}
 	o = r.choose(o, head)
 	format := cmp.Or(o.Format, formatOfMagic(head), r.source.format)
-	switch {
-	case format == Arrow && r.file != nil && !compressed && r.opened.Size() >= leastMappedBytes:
-		return r.openMappedArrow(fields)
+	switch local, isLocal := r.stored.(localFile); {
+	case format == Arrow && isLocal && !compressed && local.Size() >= leastMappedBytes:
+		return r.openMappedArrow(local.File, fields)
 	case format == Arrow && !bytes.HasPrefix(head, []byte(arrowFileMagic)):
-		return r.openArrowStream(content, fields)
+		return r.openArrowStream(content, compressed, fields)
 	case format == Arrow || format == Parquet:
 		file, size, err := r.seekable(content, compressed)
 		if err != nil {
@@ -151,8 +160,11 @@ func (r *Reader) open(o Options, fields []Field) error {
 	if kind := foreignKind(head); kind != "" {
 		return fmt.Errorf("it is %s, which tokenfeed does not read\nhint: unpack it, or save it as CSV, JSON Lines or Parquet", kind)
 	}
-	decoder, _ := o.decoder() // checked by Open
-	c, err := newCutter(transform.NewReader(content, unicode.BOMOverride(decoder)))
+	stored := o.storedMark(head)
+	if compressed {
+		stored = -1
+	}
+	c, err := newCutter(o.decode(content))
 	if err == nil {
 		err = c.skipLines(o.SkipLines)
 	}
@@ -162,7 +174,10 @@ func (r *Reader) open(o Options, fields []Field) error {
 	if head := c.window[:min(len(c.window), 4096)]; 3*bytes.Count(head, []byte{0}) > max(len(head), 8) {
 		return errors.New("it is full of NUL bytes, so it is not UTF-8 text\nhint: name its encoding, as in --encoding utf-16le")
 	}
-	return r.openTextual(c, format, o, fields)
+	if err := r.openTextual(c, format, o, fields); err != nil || r.source.span == nil {
+		return err
+	}
+	return r.narrowText(c, o, stored)
 }
 
 func (r *Reader) openTextual(c *cutter, format string, o Options, fields []Field) (err error) {
@@ -249,10 +264,10 @@ func damaged(kind string, err error) error {
 
 // seekable gives random access to the content, for formats whose index is at
 // their end. What cannot seek is first copied to a temporary file.
-func (r *Reader) seekable(content io.Reader, compressed bool) (*os.File, int64, error) {
-	if r.file != nil && !compressed {
+func (r *Reader) seekable(content io.Reader, compressed bool) (io.ReaderAt, int64, error) {
+	if r.stored != nil && !compressed {
 		r.input.progress = nil // told by the format's own reader
-		return r.file, r.opened.Size(), nil
+		return r.stored, r.stored.Size(), nil
 	}
 	file, err := os.CreateTemp("", "tokenfeed-")
 	if err != nil {

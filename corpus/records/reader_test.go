@@ -233,7 +233,7 @@ func TestFileThatChangesIsRefused(t *testing.T) {
 	if err := os.WriteFile(path, []byte("a\n"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	reader, err := Open(Source{Path: path}, Options{}, fieldsNamed("text"), nil)
+	reader, err := Open(Source{Path: path, regular: true}, Options{}, fieldsNamed("text"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,16 +17,19 @@ import (
 // A Source is one file or stream.
 type Source struct {
 	Path string
-	// Size is in stored bytes, and 0 where it is not known.
+	// Size is in stored bytes, and 0 where it is not known. In a share, it is the share's.
 	Size int64
 	// Stream is read in place of a file.
 	Stream io.Reader
 	// Split is the source's own name for its split, where it has one.
 	Split string
+	// Index is, in a share, the source's place among those that were divided.
+	Index int
 
 	name    string
 	format  string
 	regular bool
+	span    *span // nil for the whole file
 }
 
 // String names the source for a message.

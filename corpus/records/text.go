@@ -12,8 +12,10 @@ const (
 func openText(c *cutter, unit string, fields []Field) func() (Chunk, error) {
 	cut := c.wholeLines
 	switch unit {
+	case ByLine:
+		c.boundaries = afterEachLine
 	case ByParagraph:
-		cut = c.wholeParagraphs
+		cut, c.boundaries = c.wholeParagraphs, afterBlankLines
 	case ByFile:
 		cut = func(window []byte, last bool) (int, error) {
 			if last {
