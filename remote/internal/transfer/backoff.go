@@ -1,0 +1,65 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+// A Backoff spaces the tries at one thing. The zero value is ready.
+type Backoff struct {
+	firstFailure time.Time
+	pause        time.Duration
+}
+
+// Wait pauses after a failure, and returns nil if another try is due. It returns
+// the failure if that will not pass, or would outlast patience since the first.
+func (b *Backoff) Wait(ctx context.Context, failure error, patience time.Duration) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if b.pause == 0 {
+		b.firstFailure = time.Now()
+	}
+	b.pause = min(max(2*b.pause, firstPause), longestPause)
+	// The jitter keeps the ranks of a job from coming back together.
+	pause := max(b.pause/2+rand.N(b.pause/2), RetryAfter(failure))
+	if !Passing(failure) || pause > patience-time.Since(b.firstFailure) {
+		return failure
+	}
+	return Sleep(ctx, pause)
+}
+
+// RetryAfter returns the pause that a refusal asks for, or 0.
+func RetryAfter(err error) time.Duration {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok {
+		return 0
+	}
+	value := refusal.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}
+
+// Sleep waits, unless the context ends first.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// An identity is what a reply says about the whole object.
+type identity struct {
+	size     int64 // -1 if the reply does not say
+	version  string
+	modified time.Time
+	ranged   bool // the server sends the part that is asked for
+}
+
+func (i identity) differs(other identity) bool {
+	return i.version != other.version || i.size >= 0 && other.size >= 0 && i.size != other.size
+}
+
+// A reply is what a response holds, whatever was asked for.
+type reply struct {
+	identity
+	start, end int64 // of the body within the object; end is -1 if unknown
+	gzipped    bool
+}
+
+func parseReply(response *http.Response) (r reply, err error) {
+	header := response.Header
+	r.modified, _ = http.ParseTime(header.Get("Last-Modified"))
+	tag := strings.Trim(strings.TrimPrefix(header.Get("Etag"), "W/"), `"`)
+	r.version = cmp.Or(header.Get("X-Goog-Generation"), tag, header.Get("Last-Modified"))
+	r.size, r.end = response.ContentLength, response.ContentLength
+	switch response.StatusCode {
+	case http.StatusOK:
+		// Some servers send a part under this status.
+		r.ranged = header.Get("Content-Range") != ""
+	case http.StatusPartialContent:
+		r.ranged = true
+	default:
+		return r, misbehaved(fmt.Sprintf("the server answered with status %d", response.StatusCode))
+	}
+	if r.ranged {
+		var last int64
+		var size string
+		_, err := fmt.Sscanf(header.Get("Content-Range"), "bytes %d-%d/%s", &r.start, &last, &size)
+		if r.end, r.size = last+1, -1; err == nil && size != "*" {
+			_, err = fmt.Sscanf(size, "%d", &r.size)
+		}
+		if err != nil || r.start < 0 || r.end <= r.start || size != "*" && r.size < r.end ||
+			response.ContentLength >= 0 && response.ContentLength != r.end-r.start {
+			return r, misbehaved("the server sent a part without saying rightly which")
+		}
+	}
+	// Some uploaders leave the name of their own framing on an object.
+	switch strings.ToLower(strings.Trim(strings.ReplaceAll(header.Get("Content-Encoding"), "aws-chunked", ""), ", ")) {
+	case "", "identity", "utf-8":
+	case "gzip", "x-gzip":
+		r.gzipped, r.size, r.end = true, -1, -1
+	default:
+		return r, misbehaved("the server compressed its reply in a way that was not asked for")
+	}
+	return r, nil
+}
+
+func misbehaved(what string) error {
+	return problem{errors.New(what), "serve the file as it is, from a server that supports Range, or copy it to a local disk"}
+}
