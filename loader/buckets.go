@@ -22,8 +22,9 @@ type group struct {
 // and back, so that lengths never jump, and the first batch shows whether memory suffices.
 func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*group, error) {
 	// Groups start afresh in each phase of a mixture, so that adding a phase changes none.
-	start, end := int64(0), o.EpochRows
-	if mixture, ok := o.layout.(*mixtureLayout); ok {
+	layout := o.layoutOf(e.number)
+	start, end := int64(0), o.rowsIn(e.number)
+	if mixture, ok := layout.(*mixtureLayout); ok {
 		start, end = mixture.phaseAround(position)
 	}
 	number := (position - start) / groupSize
@@ -36,7 +37,7 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*gr
 		g.positions[i] = first + int64(i)
 	}
 	p := picks{reader: reader}
-	if err := p.add(o.layout, g.positions, e); err != nil {
+	if err := p.add(layout, g.positions, e); err != nil {
 		return nil, err
 	}
 	extents := make([]shards.Extent, len(g.positions))
@@ -89,7 +90,7 @@ func sortByRank(values, scratch []int64, largest int64) []int64 {
 }
 
 func (s *Schedule) turnsLastGroup() bool {
-	return s.GroupByLength && s.Shuffle && s.DropLast && s.Epochs != nil
+	return s.GroupByLength && s.shuffled() && s.DropLast && s.Epochs != nil
 }
 
 // budgetLayout cuts the examples, longest first, into batches of at most some tokens. The cuts
@@ -106,7 +107,7 @@ type budgetRun struct{ end, size int64 }
 
 func (r *Rows) newBudgetLayout(sorted *byLength, maxTokens int64) (*budgetLayout, error) {
 	l := &budgetLayout{sorted: sorted}
-	for end := r.examples.count; end > 0; {
+	for end := sorted.count; end > 0; {
 		entry := runAt(sorted.starts, end-1)
 		cost := r.rowsEach() * r.paddedLength(r.cutLength(sorted.histogram[entry].Length))
 		if cost > maxTokens {
@@ -144,5 +145,5 @@ func (l *budgetLayout) pick(p *picks, positions []int64, e epoch) error {
 		}
 		p.ends = append(p.ends, len(p.examples))
 	}
-	return p.reader.Lookup(l.sorted.list, p.examples[first:])
+	return l.sorted.resolve(p.reader, p.examples[first:])
 }

@@ -20,7 +20,7 @@ func (d *dealer) deal(steps []step) error {
 				if err := d.flush(); err != nil {
 					return err
 				}
-				d.epoch = newEpoch(key(*o.Schedule.Seed), number, o.Schedule.Shuffle)
+				d.epoch = o.epoch(number)
 			}
 			n, err := d.collect(first, min(end-position, o.EpochRows-first))
 			if err != nil {
@@ -55,5 +55,5 @@ func (d *dealer) flush() error {
 	if d.positions = positions[:0]; len(positions) == 0 {
 		return nil
 	}
-	return d.picks.add(d.order.layout, positions, d.epoch)
+	return d.picks.add(d.order.layoutOf(d.epoch.number), positions, d.epoch)
 }

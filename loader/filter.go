@@ -47,7 +47,7 @@ func (s *subset) filter(ctx context.Context, d *shards.Dataset, o *Options) (Fil
 	key := fmt.Sprint(s.key, " filter 1 ", f.shortest, f.longest, f.halves, f.cutLeft, f.limit)
 	// The list ends with two of the counts.
 	list, err := shards.Derive(ctx, key, s.listWidth(), func(w *shards.ListWriter) error {
-		err := s.each(ctx, func(examples []int64, extents []shards.Extent) error { return f.keep(examples, extents, w) })
+		err := s.each(ctx, s.all(), func(examples []int64, extents []shards.Extent) error { return f.keep(examples, extents, w) })
 		w.Append(uint64(f.counts.Unlabelled))
 		w.Append(uint64(f.counts.Cut))
 		return err

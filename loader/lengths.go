@@ -13,8 +13,8 @@ type LengthCount struct{ Length, Count int64 }
 
 // Lengths is the histogram of a split's examples, shortest first. The split must know its examples.
 func Lengths(ctx context.Context, d *shards.Dataset, split *shards.Split) ([]LengthCount, error) {
-	all := wholeSplit(d, split)
-	return all.lengths(ctx)
+	whole := wholeSplit(d, split)
+	return whole.lengths(ctx, whole.all())
 }
 
 // A lengthTable holds a number for each length. Most lengths are short, and skip the map.
@@ -35,9 +35,9 @@ func (t *lengthTable) add(length int, n int64) (before int64) {
 	return before
 }
 
-func (s *subset) lengths(ctx context.Context) ([]LengthCount, error) {
+func (s *subset) lengths(ctx context.Context, runs []run) ([]LengthCount, error) {
 	table := &lengthTable{long: map[int]int64{}}
-	err := s.each(ctx, func(_ []int64, extents []shards.Extent) error {
+	err := s.each(ctx, runs, func(_ []int64, extents []shards.Extent) error {
 		for _, extent := range extents {
 			table.add(extent.Length, 1)
 		}
@@ -55,44 +55,67 @@ func (s *subset) lengths(ctx context.Context) ([]LengthCount, error) {
 	return histogram, err
 }
 
-// byLength is a subset's examples, shortest first, and in their own order within each length.
+// byLength is some examples, shortest first, and in their own order within each length.
 type byLength struct {
-	list      *shards.List
-	histogram []LengthCount
-	// starts has the place in the list of each length's first example.
+	// They are the count in the list from first on.
+	list         *shards.List
+	first, count int64
+	histogram    []LengthCount
+	// starts has the place of each length's first example.
 	starts []int64
 }
 
-// sortByLength is a counting sort into the cache. The list ends with the histogram.
+// resolve turns places among the sorted examples into example numbers.
+func (b *byLength) resolve(reader *shards.Reader, places []int64) error {
+	for i := range places {
+		places[i] += b.first
+	}
+	return reader.Lookup(b.list, places)
+}
+
+// sortByLength keeps its result in the cache.
 func (s *subset) sortByLength(ctx context.Context) (*byLength, error) {
 	list, err := shards.Derive(ctx, s.key+" by length 1", s.listWidth(), func(w *shards.ListWriter) error {
-		histogram, err := s.lengths(ctx)
-		if err != nil {
-			return err
-		}
-		next := &lengthTable{long: map[int]int64{}}
-		for i, start := range startsOf(histogram) {
-			next.add(int(histogram[i].Length), start)
-		}
-		err = w.Scatter(s.count, func(put func(int64, uint64)) error {
-			return s.each(ctx, func(examples []int64, extents []shards.Extent) error {
-				for i, extent := range extents {
-					put(next.add(extent.Length, 1), uint64(examples[i]))
-				}
-				return nil
-			})
-		})
-		for _, entry := range histogram {
-			w.Append(uint64(entry.Length))
-			w.Append(uint64(entry.Count))
-		}
+		_, err := s.writeSorted(ctx, w, s.all())
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	numbers, err := readList(list, s.count, list.Len()-s.count)
-	sorted := &byLength{list: list}
+	return readSorted(list, run{0, list.Len()}, s.count)
+}
+
+// writeSorted is a counting sort of the examples at some runs of places. It adds their histogram,
+// and returns how many entries that has.
+func (s *subset) writeSorted(ctx context.Context, w *shards.ListWriter, runs []run) (entries int, err error) {
+	histogram, err := s.lengths(ctx, runs)
+	if err != nil {
+		return 0, err
+	}
+	next, count := &lengthTable{long: map[int]int64{}}, int64(0)
+	for _, entry := range histogram {
+		next.add(int(entry.Length), count)
+		count += entry.Count
+	}
+	err = w.Scatter(count, func(put func(int64, uint64)) error {
+		return s.each(ctx, runs, func(examples []int64, extents []shards.Extent) error {
+			for i, extent := range extents {
+				put(next.add(extent.Length, 1), uint64(examples[i]))
+			}
+			return nil
+		})
+	})
+	for _, entry := range histogram {
+		w.Append(uint64(entry.Length))
+		w.Append(uint64(entry.Count))
+	}
+	return len(histogram), err
+}
+
+// readSorted opens what writeSorted wrote for count examples, which lies at a run of the list.
+func readSorted(list *shards.List, at run, count int64) (*byLength, error) {
+	numbers, err := readList(list, at.first+count, at.end-at.first-count)
+	sorted := &byLength{list: list, first: at.first, count: count}
 	for ; len(numbers) >= 2; numbers = numbers[2:] {
 		sorted.histogram = append(sorted.histogram, LengthCount{numbers[0], numbers[1]})
 	}

@@ -50,10 +50,11 @@ func Mix(sources []*Rows, options string) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.layout = newMixtureLayout(r.sources, phases)
+	mixture := newMixtureLayout(r.sources, phases)
+	r.layout = mixture
 	c := content{Phases: phases}
 	for _, s := range sources {
-		c.Sources = append(c.Sources, s.content)
+		c.Sources, mixture.layouts = append(c.Sources, s.content), append(mixture.layouts, s.layout)
 	}
 	r.identify(c)
 	return r, nil

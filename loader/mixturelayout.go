@@ -6,6 +6,7 @@ package loader
 // before it. Each source then walks its own epochs.
 type mixtureLayout struct {
 	sources []source
+	layouts []layout // each source's, as the order arranges it
 	phases  []phase
 	starts  []int64 // each phase's first position
 	rows    int64
@@ -17,6 +18,12 @@ type phase struct {
 	sources []int32
 	// sums are the running sums of their rows, from 0. earlier has what earlier phases drew.
 	sums, earlier []int64
+}
+
+// share is the part of a count that falls to the phase's nth source.
+func (p *phase) share(nth int, count int64) int64 {
+	part, _ := mulDiv(count, p.sums[nth+1]-p.sums[nth], 0, p.sums[len(p.sources)])
+	return part
 }
 
 func newMixtureLayout(sources []source, counts [][]int64) *mixtureLayout {
@@ -92,17 +99,13 @@ func (l *mixtureLayout) pickFrom(p *picks, source int, drawn []int64, e epoch) e
 	if len(drawn) == 0 {
 		return nil
 	}
-	own := l.sources[source].layout
-	count, seed := own.count(e.shuffled), e.seed.derive(forSource, uint64(source))
+	own := l.layouts[source]
+	count := own.count(e.shuffled)
 	for len(drawn) > 0 {
-		number, n := drawn[0]/count, 0
-		for ; n < len(drawn) && uint64(drawn[n]-number*count) < uint64(count); n++ {
-			drawn[n] -= number * count
-		}
-		if err := p.add(own, drawn[:n], newEpoch(seed, number, e.shuffled)); err != nil {
+		number := drawn[0] / count
+		if err := p.add(own, takeWithin(&drawn, number*count, count), e.ofSource(source, number)); err != nil {
 			return err
 		}
-		drawn = drawn[n:]
 	}
 	return nil
 }

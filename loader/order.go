@@ -25,8 +25,11 @@ type Schedule struct {
 
 // OrderOptions are those of a schedule that a saved state must match, beside the seed.
 type OrderOptions struct {
-	Shuffle       bool `json:"shuffle"`
-	GroupByLength bool `json:"group_by_length,omitempty"`
+	Shuffle Shuffle `json:"shuffle"`
+	// BlockTokens and BlocksPerGroup size the block order. Where absent, they follow the size of the data.
+	BlockTokens    *int64 `json:"block_tokens,omitempty"`
+	BlocksPerGroup *int64 `json:"blocks_per_group,omitempty"`
+	GroupByLength  bool   `json:"group_by_length,omitempty"`
 	// MaxTokens takes the place of a batch size. Positions then count batches.
 	MaxTokens *int64 `json:"max_tokens,omitempty"`
 }
@@ -45,6 +48,8 @@ type Order struct {
 	Rows     *Rows
 	// EpochRows is the number of positions in every epoch, over all ranks.
 	EpochRows int64
+	// Notices are what the user should hear of, once.
+	Notices []string
 
 	layout layout
 	// units is the positions that one rank takes in a step.
@@ -55,7 +60,7 @@ type Order struct {
 
 // Order applies a schedule, a JSON object, to the rows.
 func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
-	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}, layout: r.layout, group: new(atomic.Pointer[group])}
+	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}, group: new(atomic.Pointer[group])}
 	s := &o.Schedule
 	if err := decodeOptions(schedule, s); err != nil {
 		return nil, err
@@ -65,21 +70,16 @@ func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
 		return nil, err
 	}
 	o.units = valueOr(s.BatchSize, 1)
-	if s.MaxTokens != nil {
-		sorted, err := r.sortedByLength(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if o.layout, err = r.newBudgetLayout(sorted, *s.MaxTokens); err != nil {
-			return nil, err
-		}
-	}
 	for _, source := range r.sources {
-		if source.layout.count(s.Shuffle) == 0 {
+		if source.layout.count(s.shuffled()) == 0 {
 			return nil, source.tooSmall()
 		}
 	}
-	o.EpochRows = o.layout.count(s.Shuffle)
+	var err error
+	if o.layout, err = r.arrange(ctx, s.OrderOptions); err != nil {
+		return nil, err
+	}
+	o.EpochRows, o.Notices = o.layout.count(s.shuffled()), o.cacheNotices()
 	if s.Epochs != nil && o.EpochSteps() == 0 {
 		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
 			r.Options.Split, o.EpochRows, o.stepRows())
@@ -102,6 +102,7 @@ func (s *Schedule) resolve(r *Rows) error {
 	}
 	s.Seed, s.Rank, s.WorldSize = new(valueOr(s.Seed, 0)), new(valueOr(s.Rank, 0)), new(valueOr(s.WorldSize, 1))
 	return cmp.Or(
+		s.checkBlocks(),
 		within("batch_size", s.BatchSize, 1, MaxBatchSize),
 		within("max_tokens", s.MaxTokens, 1, MaxBatchTokens),
 		within("world_size", s.WorldSize, 1, MaxWorldSize),
@@ -117,6 +118,14 @@ func checkBatchTokens(rows, length int64) error {
 	}
 	return nil
 }
+
+func (o *Order) epoch(number int64) epoch {
+	return newEpoch(key(*o.Schedule.Seed), number, o.Schedule.shuffled())
+}
+
+func (o *Order) layoutOf(int64) layout { return o.layout }
+
+func (o *Order) rowsIn(int64) int64 { return o.EpochRows }
 
 // stepRows is the number of rows that all ranks take in one step.
 func (o *Order) stepRows() int64 { return o.units * *o.Schedule.WorldSize }

@@ -70,9 +70,10 @@ func PackedRows(histogram []LengthCount, length int64, packing string, cut bool)
 	return planPacking(newPackItems(histogram, length, cut).classes, length, packing).rows
 }
 
-func newPackLayout(sorted *byLength, length int64, packing string, cut bool) *packLayout {
-	items := newPackItems(sorted.histogram, length, cut)
-	return &packLayout{sorted, items, planPacking(items.classes, length, packing)}
+func (r *Rows) newPackLayout(sorted *byLength) *packLayout {
+	length := *r.Options.MaxLength
+	items := newPackItems(sorted.histogram, length, r.split.Has(shards.FieldLossMask))
+	return &packLayout{sorted, items, planPacking(items.classes, length, r.Options.Packing)}
 }
 
 func (l *packLayout) count(bool) int64 { return l.plan.rows }
@@ -97,7 +98,7 @@ func (l *packLayout) pick(p *picks, positions []int64, e epoch) error {
 		slices.Reverse(p.pieces[rowStart:])
 		p.ends = append(p.ends, len(p.examples))
 	}
-	return p.reader.Lookup(l.sorted.list, p.examples[first:])
+	return l.sorted.resolve(p.reader, p.examples[first:])
 }
 
 // pickRun adds the run's items in its row-th row, as places in the sorted list.

@@ -22,6 +22,8 @@ const (
 	forSource
 	forJitter
 	forTurn
+	forBlocks
+	forGroup
 )
 
 // derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.

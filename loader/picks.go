@@ -35,6 +35,17 @@ func (e epoch) ofLength(length int64) epoch {
 	return e
 }
 
+// ofGroup shuffles within one group of blocks.
+func (e epoch) ofGroup(group int64) epoch {
+	e.key = e.key.derive(forGroup, uint64(group))
+	return e
+}
+
+// ofSource is one of the epochs that a mixture's source walks.
+func (e epoch) ofSource(source int, number int64) epoch {
+	return newEpoch(e.seed.derive(forSource, uint64(source)), number, e.shuffled)
+}
+
 // picks are the units of some batches, as places in a split. Each unit has one or more items.
 // A slice has an entry for each item, or is empty where the layout has no use for it.
 type picks struct {

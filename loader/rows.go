@@ -39,6 +39,7 @@ type Rows struct {
 
 	sorting sync.Mutex
 	sorted  *byLength
+	grouped recent[string, layout]
 }
 
 // A source is some rows, and where their split lies in one that joins several.
@@ -92,13 +93,8 @@ func (r *Rows) useSplit(split *shards.Split) {
 	}
 }
 
-// identify also counts the files' revisions, which a saved state leaves out so that it fits a copy.
 func (r *Rows) identify(c content) {
-	text := []byte(mustJSON(c))
-	for _, s := range r.sources {
-		text = append(text, s.Dataset.Revision...)
-	}
-	r.content, r.Identity = c, fmt.Sprintf("%016x", xxh3.Hash(text))
+	r.content, r.Identity = c, fmt.Sprintf("%016x", xxh3.HashString(mustJSON(c)))
 }
 
 func (r *Rows) layOut(ctx context.Context, slices string) error {
@@ -117,7 +113,7 @@ func (r *Rows) layOut(ctx context.Context, slices string) error {
 	r.Examples, r.Tokens = r.examples.count, int64(tokens.Length)
 	switch o.Layout {
 	case LayoutPad:
-		r.layout = padLayout{&r.examples}
+		r.layout = padLayout{examples: &r.examples}
 	case LayoutWindow:
 		r.layout = &windowLayout{first: tokens.Start, tokens: r.Tokens, length: *o.MaxLength}
 	case LayoutPack:
@@ -125,7 +121,7 @@ func (r *Rows) layOut(ctx context.Context, slices string) error {
 		if err != nil {
 			return err
 		}
-		r.layout = newPackLayout(sorted, *o.MaxLength, o.Packing, r.split.Has(shards.FieldLossMask))
+		r.layout = r.newPackLayout(sorted)
 	}
 	return nil
 }

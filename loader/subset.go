@@ -41,12 +41,20 @@ func (s *subset) listWidth() uint8 {
 	return 4
 }
 
-// each visits the examples in order, many at a time. The slices are reused after each call.
-func (s *subset) each(ctx context.Context, visit func(examples []int64, extents []shards.Extent) error) error {
-	if s.kept != nil {
-		return s.split.EachExtent(ctx, s.kept, 0, s.count, visit)
+// all is the subset's places as one run.
+func (s *subset) all() []run { return []run{{0, s.count}} }
+
+// each visits the examples at some runs of places, many at a time. The slices are reused after each call.
+func (s *subset) each(ctx context.Context, runs []run, visit func(examples []int64, extents []shards.Extent) error) error {
+	for _, r := range runs {
+		if s.kept == nil {
+			r = run{s.first + r.first, s.first + r.end}
+		}
+		if err := s.split.EachExtent(ctx, s.kept, r.first, r.end, visit); err != nil {
+			return err
+		}
 	}
-	return s.split.EachExtent(ctx, nil, s.first, s.first+s.count, visit)
+	return nil
 }
 
 // readList copies count numbers of a list, from first on.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +23,6 @@ func showCommand() *cobra.Command {
 		Long: "Print what one step of a run holds, decoded. The flags are the options of tokenfeed.Dataset and its\n" +
 			"loader, with the same defaults: give --shuffle and --seed as the run did.",
 		Example: "  tokenfeed show web --layout window --max-length 2048 --batch-size 32 --shuffle --step 41200",
-		Args:    cobra.ExactArgs(1),
 	}
 	open := addOpenFlags(cmd)
 	givenOptions := addOptionFlags(cmd, loader.Options{}, "Dataset")
@@ -33,6 +34,14 @@ func showCommand() *cobra.Command {
 	shown := flags.Int("rows", 0, "show only this many rows")
 	colour := flags.Bool("color", term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "", "colour the labelled tokens")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// A switch takes no value after a space, so that of "--shuffle block" arrives as an argument.
+		if at := slices.Index(args, "block"); at >= 0 && len(args) == 2 && flags.Changed("shuffle") {
+			args = slices.Delete(args, at, at+1)
+			_ = flags.Set("shuffle", "block")
+		}
+		if err := cobra.ExactArgs(1)(cmd, args); err != nil {
+			return err
+		}
 		dataset, err := open(args[0])
 		if err != nil {
 			return err
@@ -74,6 +83,11 @@ func addOptionFlags(cmd *cobra.Command, options any, owner string) func() map[st
 		if kind.Kind() == reflect.Pointer {
 			kind = kind.Elem()
 		}
+		if kind == reflect.TypeFor[loader.Shuffle]() {
+			shuffle := new(shuffleFlag)
+			cmd.Flags().VarPF(shuffle, flag, "", usage+"; --shuffle=block is the block order").NoOptDefVal = "true"
+			values[name] = &shuffle.Shuffle
+		}
 		switch kind.Kind() {
 		case reflect.Bool:
 			values[name] = cmd.Flags().Bool(flag, false, usage)
@@ -96,6 +110,20 @@ func addOptionFlags(cmd *cobra.Command, options any, owner string) func() map[st
 		}
 		return given
 	}
+}
+
+// A shuffleFlag is a switch that may also have the value "block".
+type shuffleFlag struct{ loader.Shuffle }
+
+func (*shuffleFlag) Type() string   { return "bool" }
+func (*shuffleFlag) String() string { return "false" }
+
+func (f *shuffleFlag) Set(text string) error {
+	if on, err := strconv.ParseBool(text); err == nil {
+		return f.UnmarshalJSON(strconv.AppendBool(nil, on))
+	}
+	quoted, _ := json.Marshal(text)
+	return f.UnmarshalJSON(quoted)
 }
 
 // toJSON gives invalid JSON, which the loader refuses, for a number such as NaN.
