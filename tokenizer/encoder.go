@@ -33,6 +33,8 @@ type Encoder struct {
 	model    model.Worker
 	chars    *ucd.Table
 	controls model.IDSet // the tokens whose text stays text
+	// divert, if not nil, gets the words in place of the cache and the model.
+	divert func(text []byte, words []Span)
 
 	ids          []uint32 // the output of the running Append
 	specialTexts int64
@@ -47,19 +49,24 @@ type stageMemory struct {
 // becomes its id, as by default in tokenizers. Without, it stays text, and the
 // model does not spell it with that token either.
 func (t *Tokenizer) NewEncoder(parseSpecial bool) *Encoder {
-	e := &Encoder{
-		plan:   t.plan,
-		memory: make([]stageMemory, len(t.plan.stages)),
-		padded: make([]byte, shortText+normalize.Padding),
-		words:  cache.New(),
-		chars:  ucd.Load(),
-	}
+	e := t.plan.newEncoder()
+	e.words = cache.New()
 	var banned model.IDSet
 	if !parseSpecial {
 		e.controls, banned = t.controls, t.unspellable()
 	}
 	e.model = t.model.NewWorker(banned, e.words)
 	return e
+}
+
+// newEncoder returns an encoder that lacks the cache and the model.
+func (p *plan) newEncoder() *Encoder {
+	return &Encoder{
+		plan:   p,
+		memory: make([]stageMemory, len(p.stages)),
+		padded: make([]byte, shortText+normalize.Padding),
+		chars:  ucd.Load(),
+	}
 }
 
 // SpecialTexts returns how often the text of a special token was kept as text.
@@ -139,6 +146,10 @@ func (e *Encoder) cut(i int, text []byte, lead int) (err error) {
 		var pieces []pattern.Span
 		if pieces, more, err = cut.Next(cursor, text); err != nil {
 			return err
+		}
+		if i == e.cached && e.divert != nil {
+			e.divert(text, pieces)
+			continue
 		}
 		if i == e.cached {
 			if e.ids, err = e.words.Append(e.ids, text, pieces, (*uncached)(e)); err != nil {

@@ -47,6 +47,8 @@ type Tokenizer struct {
 	typeIDs    bool
 	cutsLeft   bool
 	spaceFirst bool // the ByteLevel pre-tokenizer adds a prefix space
+	// spellsBytes is whether the model's tokens are in the byte-level alphabet.
+	spellsBytes bool
 }
 
 // definition is tokenizer.json. The lengths that it may set for truncation and
@@ -143,6 +145,7 @@ func (t *Tokenizer) compile(d *definition) (err error) {
 		return err
 	}
 	t.plan = newPlan(normalizers, preTokenizers, t.added, t.model)
+	t.spellsBytes = spellsBytes(normalizers, preTokenizers)
 	t.nameTokens(d.Padding.Token)
 	t.typeIDs = t.takesTypeIDs()
 	t.cutsLeft = t.config.TruncationSide == "left" || t.config.TruncationSide == "" && d.Truncation.Direction == "Left"

@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -42,11 +41,10 @@ func (t *Tokenizer) continuationRule() func(token string) bool {
 		return func(token string) bool { return len(token) > len(prefix) && strings.HasPrefix(token, prefix) }
 	case setting("end_of_word_suffix") != "":
 		return nil
-	case has(model.Mark):
+	case has(model.Mark) || has(" ") && !t.spellsBytes:
 		return func(token string) bool {
-			digits, isByte := strings.CutPrefix(token, "<0x")
-			if b, err := strconv.ParseUint(strings.TrimSuffix(digits, ">"), 16, 8); isByte && err == nil {
-				return goesOn([]byte{byte(b)})
+			if b, isByte := fallbackByte(token); isByte {
+				return goesOn([]byte{b})
 			}
 			return goesOn([]byte(token))
 		}
@@ -68,6 +66,17 @@ func goesOn(text []byte) bool {
 	}
 	// A character that is cut off is judged by one of those that start alike.
 	first, _ := utf8.DecodeRune(append(text, 0xB0, 0xB0, 0xB0))
-	unspaced := unicode.In(first, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan)
-	return unicode.In(first, unicode.Letter, unicode.Mark, unicode.Digit) && !unspaced && first != 'ー'
+	return isSpaced(first)
+}
+
+// FollowsSpace reports whether running text puts a space before this word: it
+// starts with a letter or digit of a script that spaces its words.
+func FollowsSpace(word []byte) bool {
+	first, _ := utf8.DecodeRune(word)
+	return isSpaced(first)
+}
+
+func isSpaced(r rune) bool {
+	unspaced := unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan)
+	return unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !unspaced && r != 'ー'
 }

@@ -29,6 +29,11 @@ const (
 		`|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*` + lines
 )
 
+// Named returns the expression of a family of models, which has a scanner, or "".
+func Named(family string) string {
+	return map[string]string{"gpt2": gpt2, "llama3": llama3, "qwen3.5": qwen35, "o200k": o200k}[family]
+}
+
 // wellKnown returns the scanner for an expression, or nil.
 func wellKnown(source string) *Scanner {
 	s := Scanner{letters: ucd.Letter, digits: 1, contractions: true}
