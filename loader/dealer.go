@@ -12,9 +12,10 @@ func (d *dealer) deal(steps []step) error {
 	o := d.order
 	for _, s := range steps {
 		for position, end := s.first.Position, s.first.Position+s.units; position < end; {
-			number, first := s.first.Epoch, position%o.EpochRows
+			number, first := s.first.Epoch, position%o.rowsIn(s.first.Epoch)
 			if o.Schedule.Epochs == nil {
-				number += position / o.EpochRows
+				at := o.settle(Cursor{number, position})
+				number, first = at.Epoch, at.Position
 			}
 			if len(d.positions) == 0 || number != d.epoch.number {
 				if err := d.flush(); err != nil {
@@ -22,7 +23,7 @@ func (d *dealer) deal(steps []step) error {
 				}
 				d.epoch = o.epoch(number)
 			}
-			n, err := d.collect(first, min(end-position, o.EpochRows-first))
+			n, err := d.collect(first, min(end-position, o.rowsIn(number)-first))
 			if err != nil {
 				return err
 			}

@@ -50,14 +50,18 @@ func Mix(sources []*Rows, options string) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	mixture := newMixtureLayout(r.sources, phases)
-	r.layout = mixture
-	c := content{Phases: phases}
-	for _, s := range sources {
+	r.mix(phases)
+	return r, nil
+}
+
+// mix lays out the rows' sources. Each phase has the rows that it draws from each.
+func (r *Rows) mix(phases [][]int64) {
+	mixture, c := newMixtureLayout(r.sources, phases), content{Phases: phases}
+	for _, s := range r.sources {
 		c.Sources, mixture.layouts = append(c.Sources, s.content), append(mixture.layouts, s.layout)
 	}
+	r.layout = mixture
 	r.identify(c)
-	return r, nil
 }
 
 // apportion shares rows out by largest remainder, reading weights as the decimals that were typed.

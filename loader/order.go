@@ -21,6 +21,8 @@ type Schedule struct {
 	DropLast  bool    `json:"drop_last"`
 	// Epochs is nil for an endless run.
 	Epochs *int64 `json:"epochs"`
+	// BeforeAppend comes from a state, and not from the user.
+	BeforeAppend *EarlierEpoch `json:"before_append,omitempty"`
 }
 
 // OrderOptions are those of a schedule that a saved state must match, beside the seed.
@@ -46,12 +48,13 @@ type Order struct {
 	// Schedule is resolved: every default is filled in.
 	Schedule Schedule
 	Rows     *Rows
-	// EpochRows is the number of positions in every epoch, over all ranks.
+	// EpochRows is the number of positions in every epoch of all the data, over all ranks.
 	EpochRows int64
 	// Notices are what the user should hear of, once.
 	Notices []string
 
-	layout layout
+	// earlier is the layout of the schedule's BeforeAppend.
+	layout, earlier layout
 	// units is the positions that one rank takes in a step.
 	units     int64
 	seedGiven bool
@@ -70,11 +73,6 @@ func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
 		return nil, err
 	}
 	o.units = valueOr(s.BatchSize, 1)
-	for _, source := range r.sources {
-		if source.layout.count(s.shuffled()) == 0 {
-			return nil, source.tooSmall()
-		}
-	}
 	var err error
 	if o.layout, err = r.arrange(ctx, s.OrderOptions); err != nil {
 		return nil, err
@@ -83,6 +81,11 @@ func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
 	if s.Epochs != nil && o.EpochSteps() == 0 {
 		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
 			r.Options.Split, o.EpochRows, o.stepRows())
+	}
+	if s.BeforeAppend != nil {
+		if err := o.useKnownData(ctx, s.BeforeAppend.knownData); err != nil {
+			return nil, err
+		}
 	}
 	return o, nil
 }
@@ -123,29 +126,28 @@ func (o *Order) epoch(number int64) epoch {
 	return newEpoch(key(*o.Schedule.Seed), number, o.Schedule.shuffled())
 }
 
-func (o *Order) layoutOf(int64) layout { return o.layout }
-
-func (o *Order) rowsIn(int64) int64 { return o.EpochRows }
-
 // stepRows is the number of rows that all ranks take in one step.
 func (o *Order) stepRows() int64 { return o.units * *o.Schedule.WorldSize }
 
-// EpochSteps is the number of batches that each rank gets in a whole epoch.
-func (o *Order) EpochSteps() int64 {
+// EpochSteps is the number of batches that each rank gets in a whole epoch of all the data.
+func (o *Order) EpochSteps() int64 { return o.stepsOf(o.EpochRows) }
+
+// stepsOf is the number of steps that an epoch's last so many positions give.
+func (o *Order) stepsOf(rows int64) int64 {
 	if o.Schedule.DropLast {
-		return o.EpochRows / o.stepRows()
+		return rows / o.stepRows()
 	}
-	return ceilDiv(o.EpochRows, o.stepRows())
+	return ceilDiv(rows, o.stepRows())
 }
 
-// settle moves a cursor that has no step left in its epoch to the next one.
+// settle moves a cursor that has no step left in its epoch to the next one that has.
 func (o *Order) settle(at Cursor) Cursor {
-	left := o.EpochRows - at.Position
-	switch {
-	case o.Schedule.Epochs == nil:
-		return Cursor{at.Epoch + at.Position/o.EpochRows, at.Position % o.EpochRows}
-	case left <= 0, o.Schedule.DropLast && left < o.stepRows():
-		return Cursor{Epoch: at.Epoch + 1}
+	if o.Schedule.Epochs == nil {
+		at.Epoch, at.Position = o.carry(at.Epoch, at.Position, func(rows int64) int64 { return rows })
+		return at
+	}
+	for o.stepsOf(o.rowsIn(at.Epoch)-at.Position) <= 0 {
+		at = Cursor{Epoch: at.Epoch + 1}
 	}
 	return at
 }
@@ -154,22 +156,16 @@ func (o *Order) settle(at Cursor) Cursor {
 func (o *Order) Seek(from Cursor, steps int64) (Cursor, error) {
 	err := cmp.Or(
 		within("epoch", &from.Epoch, 0, min(maxEpoch, 1<<62/o.EpochRows)),
-		within("position", &from.Position, 0, o.EpochRows),
+		within("position", &from.Position, 0, o.rowsIn(from.Epoch)),
 		within("step", &steps, 0, maxEpoch/o.stepRows()),
 	)
 	if err != nil {
 		return Cursor{}, err
 	}
 	at := o.settle(from)
-	if o.Schedule.Epochs != nil {
-		left := ceilDiv(o.EpochRows-at.Position, o.stepRows())
-		if o.Schedule.DropLast {
-			left = (o.EpochRows - at.Position) / o.stepRows()
-		}
-		if steps >= left {
-			steps -= left
-			at, steps = Cursor{Epoch: at.Epoch + 1 + steps/o.EpochSteps()}, steps%o.EpochSteps()
-		}
+	if left := o.stepsOf(o.rowsIn(at.Epoch) - at.Position); o.Schedule.Epochs != nil && steps >= left {
+		at.Position = 0
+		at.Epoch, steps = o.carry(at.Epoch+1, steps-left, o.stepsOf)
 	}
 	at.Position += steps * o.stepRows()
 	return o.settle(at), nil
@@ -197,7 +193,7 @@ func (o *Order) step(at Cursor) step {
 	size := o.units
 	s := step{first: Cursor{at.Epoch, at.Position + *o.Schedule.Rank*size}, units: size, real: size}
 	if o.Schedule.Epochs != nil {
-		s.real = min(max(o.EpochRows-s.first.Position, 0), size)
+		s.real = min(max(o.rowsIn(at.Epoch)-s.first.Position, 0), size)
 		// Several ranks must all take the step, so theirs is filled from the epoch's start.
 		if *o.Schedule.WorldSize == 1 {
 			s.units = s.real

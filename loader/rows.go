@@ -28,6 +28,7 @@ type Rows struct {
 	Identity string
 
 	split    *shards.Split
+	slices   string // as they were given
 	examples subset
 	layout   layout
 	content  content
@@ -37,9 +38,10 @@ type Rows struct {
 	// sources are those of a mixture, or else these rows alone.
 	sources []source
 
-	sorting sync.Mutex
-	sorted  *byLength
-	grouped recent[string, layout]
+	sorting  sync.Mutex
+	sorted   *byLength
+	grouped  recent[string, layout]
+	prefixes recent[int64, *Rows] // by their split's examples
 }
 
 // A source is some rows, and where their split lies in one that joins several.
@@ -71,16 +73,24 @@ func Open(ctx context.Context, d *shards.Dataset, options string) (*Rows, error)
 			return nil, err
 		}
 	}
-	r.sources = []source{{Rows: r, template: templateOf(d, split)}}
-	r.useSplit(split)
-	if err := r.layOut(ctx, slices); err != nil {
+	if err := r.open(ctx, split, slices); err != nil {
 		return nil, err
 	}
+	return r, nil
+}
+
+// open applies the resolved options to a split.
+func (r *Rows) open(ctx context.Context, split *shards.Split, slices string) error {
+	r.sources, r.slices = []source{{Rows: r, template: templateOf(r.Dataset, split)}}, slices
+	r.useSplit(split)
+	if err := r.layOut(ctx); err != nil {
+		return err
+	}
 	if r.Count() == 0 {
-		return nil, r.tooSmall()
+		return r.tooSmall()
 	}
 	r.identify(r.describeContent())
-	return r, nil
+	return nil
 }
 
 func (r *Rows) useSplit(split *shards.Split) {
@@ -97,10 +107,10 @@ func (r *Rows) identify(c content) {
 	r.content, r.Identity = c, fmt.Sprintf("%016x", xxh3.HashString(mustJSON(c)))
 }
 
-func (r *Rows) layOut(ctx context.Context, slices string) error {
+func (r *Rows) layOut(ctx context.Context) error {
 	o := &r.Options
 	r.examples = wholeSplit(r.Dataset, r.split)
-	tokens, err := r.examples.slice(slices)
+	tokens, err := r.examples.slice(r.slices)
 	if err != nil {
 		return err
 	}

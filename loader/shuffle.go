@@ -63,6 +63,11 @@ func (o *OrderOptions) checkBlocks() error {
 
 // arrange gives the layout that a schedule's options make of the rows.
 func (r *Rows) arrange(ctx context.Context, o OrderOptions) (layout, error) {
+	for _, source := range r.sources {
+		if source.layout.count(o.shuffled()) == 0 {
+			return nil, source.tooSmall()
+		}
+	}
 	if o.Shuffle == ShuffleBlock {
 		return r.inBlocks(ctx, blockSize{valueOr(o.BlockTokens, 0), valueOr(o.BlocksPerGroup, 0)}, o.MaxTokens)
 	}

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 const stateVersion = 1
@@ -22,6 +25,9 @@ type content struct {
 	Tokenizer string     `json:"tokenizer,omitzero"`
 	Labels    string     `json:"labels,omitzero"`
 	Options   RowOptions `json:"options,omitzero"`
+	// These two tell, after an append, which part of the split and of the label names was known.
+	SplitExamples int64 `json:"split_examples,omitzero"`
+	LabelCount    int   `json:"label_count,omitzero"`
 	// A mixture has these two alone. Each phase has the rows that it draws from each source.
 	Sources []content `json:"sources,omitzero"`
 	Phases  [][]int64 `json:"phases,omitzero"`
@@ -33,6 +39,7 @@ type state struct {
 	savedOrder
 	Seed uint64 `json:"seed"`
 	Cursor
+	BeforeAppend *knownData `json:"before_append,omitempty"`
 }
 
 type savedOrder struct {
@@ -44,27 +51,61 @@ type savedOrder struct {
 func (s *Schedule) saved() savedOrder { return savedOrder{s.OrderOptions, s.turnsLastGroup()} }
 
 func (r *Rows) describeContent() content {
-	c := content{Data: r.split.Fingerprint, Examples: r.Examples, Tokens: r.Tokens, Options: r.Options.RowOptions}
+	c := content{Data: r.split.Fingerprint, Examples: r.Examples, Tokens: r.Tokens, SplitExamples: r.split.Examples(), Options: r.Options.RowOptions}
 	if tokenizer := r.Dataset.Tokenizer; tokenizer != nil {
 		c.Tokenizer = tokenizer.Hash
 	}
 	if labels := r.Dataset.Labels; labels != nil {
-		hash := xxh3.New()
-		fmt.Fprintf(hash, "%s %d\x00%s", labels.Type, labels.Count, strings.Join(labels.Names, "\x00"))
-		c.Labels = fmt.Sprintf("%016x", hash.Sum64())
+		c.Labels, c.LabelCount = hashLabels(labels, labels.Count), labels.Count
 	}
+	return c
+}
+
+// hashLabels names the first count of the labels.
+func hashLabels(labels *shards.Labels, count int) string {
+	count = min(max(count, 0), labels.Count)
+	hash := xxh3.New()
+	fmt.Fprintf(hash, "%s %d\x00%s", labels.Type, count, strings.Join(labels.Names[:min(count, len(labels.Names))], "\x00"))
+	return fmt.Sprintf("%016x", hash.Sum64())
+}
+
+// ofSources has the content of each of a mixture's sources, or else this one alone.
+func (c content) ofSources() []content {
+	if c.Sources == nil {
+		return []content{c}
+	}
+	return c.Sources
+}
+
+// withSources replaces the first few of what ofSources gives.
+func (c content) withSources(sources []content) content {
+	all := slices.Clone(c.ofSources())
+	if copy(all, sources); c.Sources == nil {
+		return all[0]
+	}
+	c.Sources = all
 	return c
 }
 
 // State is the JSON that restores a run at a cursor, on any world size and batch size. A client
 // may advance its epoch and position.
 func (o *Order) State(at Cursor) string {
-	return mustJSON(state{stateVersion, o.Rows.content, o.Schedule.saved(), *o.Schedule.Seed, at})
+	s := state{stateVersion, o.Rows.content, o.Schedule.saved(), *o.Schedule.Seed, at, nil}
+	if earlier := o.Schedule.BeforeAppend; earlier != nil {
+		s.BeforeAppend = &earlier.knownData
+	}
+	return mustJSON(s)
 }
 
-// Restore checks that a state belongs to these rows, and returns the order that continues it and
-// its cursor. The state's seed stands in for one that was not given.
+// Restore is [Order.Resume] with no context.
 func (o *Order) Restore(text string) (*Order, Cursor, error) {
+	return o.Resume(context.Background(), text)
+}
+
+// Resume checks that a state belongs to these rows, and returns the order that continues it and
+// its cursor. The state's seed stands in for one that was not given. If the data has been
+// appended to, the state's epoch ends on the examples that it knew.
+func (o *Order) Resume(ctx context.Context, text string) (*Order, Cursor, error) {
 	var required struct{ Version, Epoch, Position *int64 }
 	_ = json.Unmarshal([]byte(text), &required)
 	if version := valueOr(required.Version, 0); version > stateVersion {
@@ -85,12 +126,39 @@ func (o *Order) Restore(text string) (*Order, Cursor, error) {
 		restored.Schedule.Seed = &saved.Seed
 	}
 	saved.extendTo(o.Rows.content)
-	if differences := restored.differences(saved); len(differences) > 0 {
-		return nil, Cursor{}, fmt.Errorf("the state does not fit this loader: %s\nhint: resume with the data and options of the saved run, or start afresh without the state",
-			strings.Join(differences, "; "))
+	if err := restored.continueFrom(ctx, saved); err != nil {
+		return nil, Cursor{}, err
 	}
 	at, err := restored.Seek(saved.Cursor, 0)
 	return &restored, at, err
+}
+
+// continueFrom checks a state against the data as that knew it, and keeps an unfinished epoch to that.
+func (o *Order) continueFrom(ctx context.Context, saved state) error {
+	known := saved.ofSources()
+	then, err := o.Rows.beforeAppend(ctx, known)
+	if err != nil {
+		return err
+	}
+	saved.content = saved.withSources(known)
+	if differences := o.differences(saved, then.content); len(differences) > 0 {
+		return misfit(differences)
+	}
+	o.Schedule.BeforeAppend = nil
+	switch earlier := saved.BeforeAppend; {
+	case earlier != nil && earlier.Epoch == saved.Epoch:
+		return o.useKnownData(ctx, *earlier)
+	case then.Identity != o.Rows.Identity && saved.Position > 0:
+		return o.useKnownData(ctx, knownData{saved.Epoch, known})
+	case earlier != nil && earlier.Epoch > saved.Epoch:
+		return o.useKnownData(ctx, *earlier)
+	}
+	return nil
+}
+
+func misfit(differences []string) error {
+	return fmt.Errorf("the state does not fit this loader: %s\nhint: resume with the data and options of the saved run, or start afresh without the state",
+		strings.Join(differences, "; "))
 }
 
 // extendTo lets the state of a mixture's first epoch go on into phases that were added after its
@@ -114,13 +182,17 @@ func (s *state) extendTo(now content) {
 
 const wasAndIs = "%s was %v and is now %v"
 
-func (o *Order) differences(saved state) []string {
+func (o *Order) differences(saved state, data content) []string {
 	// Between epochs, no position depends on how the last one was cut into batches.
 	now := o.Schedule.saved()
 	if saved.Position == 0 {
 		saved.MaxTokens, saved.GroupByLength, saved.DropLast = now.MaxTokens, now.GroupByLength, now.DropLast
+		// A mixture's sources are in the middle of their own epochs.
+		if saved.shuffled() && now.shuffled() && saved.Sources == nil {
+			saved.savedOrder = now
+		}
 	}
-	found := append(saved.differences(o.Rows.content), differentOptions(saved.savedOrder, now, wasAndIs)...)
+	found := append(saved.differences(data), differentOptions(saved.savedOrder, now, wasAndIs)...)
 	if saved.Seed != *o.Schedule.Seed {
 		found = append(found, fmt.Sprintf(wasAndIs, "seed", saved.Seed, *o.Schedule.Seed))
 	}

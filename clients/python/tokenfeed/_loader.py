@@ -91,7 +91,10 @@ class Loader(Preparable):
             return _ENDLESS_FOR_LIGHTNING
         if epochs is None:
             raise _EndlessError("a loader with epochs=None has no length")
-        return int(self._run().epoch_steps * epochs)
+        steps, earlier = int(self._run().epoch_steps), self.options.get("before_append")
+        if earlier and 0 <= earlier["epoch"] - self._first_epoch() < epochs:
+            return int(steps * (epochs - 1) + earlier["steps"])
+        return int(steps * epochs)
 
     def __bool__(self) -> bool:
         return True
@@ -138,18 +141,18 @@ class Loader(Preparable):
     def __iter__(self) -> Generator[Batch, None, None]:
         # This is a generator, so the place is read at the first next(): set_epoch may come after iter().
         asked, run, moves = time.perf_counter(), self._run(), self._moves
-        position = self._position if self._resumes else 0
+        epoch, position = self._epoch, self._position if self._resumes else 0
         request = pb.StreamRequest(
-            schedule_json=run.schedule_json, cursor=pb.Cursor(epoch=self._epoch, position=position)
+            schedule_json=run.schedule_json, cursor=pb.Cursor(epoch=epoch, position=position)
         )
         batches = prefetched(self.dataset._source, request, self._prefetch, _device.receiver(self.device))
         with contextlib.closing(batches), self._as_active_dataloader():
             for tensors, batch, is_last in batches:
                 if is_last:
-                    self._note_last_step(run.epoch_rows - position)
-                self.real_rows, position = batch.real_rows, batch.next_position
+                    self._note_last_step(self._epoch_positions(epoch) - position)
+                self.real_rows, epoch, position = batch.real_rows, batch.next_epoch, batch.next_position
                 if moves == self._moves:
-                    self._epoch, self._position, self._resumes = batch.next_epoch, position, False
+                    self._epoch, self._position, self._resumes = epoch, position, False
                 self._batches += 1
                 self._rows += self.real_rows
                 given = time.perf_counter()
@@ -161,6 +164,11 @@ class Loader(Preparable):
     def _step_positions(self) -> int:
         """How far a step of all ranks moves the position, which with `max_tokens` counts batches."""
         return (self.batch_size or 1) * int(self.options["world_size"])
+
+    def _epoch_positions(self, epoch: int) -> int:
+        """An epoch that was begun before an append has fewer than the others."""
+        earlier = self.options.get("before_append")
+        return int(earlier["rows"] if earlier and earlier["epoch"] == epoch else self._run().epoch_rows)
 
     def _first_epoch(self) -> int:
         """Where the iteration that holds the current epoch starts."""

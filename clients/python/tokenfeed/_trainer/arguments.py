@@ -47,6 +47,9 @@ def loader_options(trainer: Any, batch_size: int, is_training: bool) -> dict[str
         raise refusal("sortish_sampler", "leave it out")
     options |= _ORDERS[args.train_sampling_strategy]
     options["shuffle"] |= getattr(args, "shuffle_dataset", False)
+    if trainer._block_order and not options["shuffle"]:
+        raise refusal('train_sampling_strategy="sequential" with a shuffle', "leave one of them out")
+    options |= trainer._block_order
     if has_budget:
         if args.auto_find_batch_size:
             raise refusal("auto_find_batch_size with max_tokens", "leave one of them out")

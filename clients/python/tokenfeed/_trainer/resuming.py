@@ -5,6 +5,7 @@ Trainer works out its place from the step number alone, which is right only whil
 
 import dataclasses
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ class _Run:
     epoch_updates: int
     lag: int = 0
     """How far the scheduler's step is behind Trainer's, once a run has followed rows."""
+    missed: int = 0
+    """The steps that the run lacks because its first epochs came before an append."""
     start: tuple[int, int] | None = None
     """The epoch in which a resumed run starts, and the batches of it that count as done."""
     new_schedule_step: int | None = None
@@ -59,7 +62,7 @@ class Resuming(Trainer):  # type: ignore[misc]
             )
         step = state["global_step"]
         updates_done = self._restore(run, saved, step)
-        max_steps += run.lag
+        max_steps += run.lag - run.missed
         if args.max_steps > 0:  # earlier epochs may have had other numbers of steps
             epochs = _divide_up(updates_done + max(max_steps - step, 0), epoch_updates)
         return (epochs, epoch_updates, *counts, max_steps)
@@ -71,15 +74,33 @@ class Resuming(Trainer):  # type: ignore[misc]
         other_batch = saved["global_batch"] != run.global_batch
         if other_batch and not self._follows_rows:
             raise _other_batch_error(saved["global_batch"], run)
-        rows_left, step_rows = loader._run().epoch_rows - loader._position, loader._step_positions()
+        rows_left, step_rows = loader._epoch_positions(loader.epoch) - loader._position, loader._step_positions()
         left = rows_left // step_rows if loader.options["drop_last"] else _divide_up(rows_left, step_rows)
         run.start = loader.epoch, (len(loader) - left) // accumulation * accumulation
         updates_done = (loader.epoch + 1) * run.epoch_updates - _divide_up(left, accumulation)
-        run.lag = saved["lag"]
+        run.lag, by_epochs = saved["lag"], self.args.max_steps <= 0
+        now = loader.state_dict()
+        appended = any(saved["loader"].get(key) != now.get(key) for key in ("data", "sources"))
         # What drop_last drops depends on how the global batch is made up, and can be a whole step.
-        if other_batch or (saved["epoch_updates"] != run.epoch_updates and self.args.max_steps <= 0):
+        if other_batch or (saved["epoch_updates"] != run.epoch_updates and by_epochs and not appended):
             run.lag, run.new_schedule_step = step - updates_done, updates_done
+        elif by_epochs and (appended or saved["missed"]):
+            # The schedule keeps its step, and is stretched over the steps that are now left.
+            run.missed = updates_done - (step - run.lag)
+            if (last := self.args.num_train_epochs - loader.epoch) < 1:  # it ends within this epoch
+                updates = _divide_up(len(loader), accumulation)
+                left_in_run = math.ceil(last * updates) - run.start[1] // accumulation
+                whole_run = math.ceil(self.args.num_train_epochs * run.epoch_updates)
+                run.missed = whole_run - (step - run.lag) - left_in_run
         return updates_done
+
+    def _run_epoch(self, *args: Any, **options: Any) -> Any:
+        if run := self._streamed:  # an epoch that was begun before an append is shorter than the others
+            run.loader.set_epoch(options["epoch"])
+            steps = len(run.loader)
+            updates = _divide_up(steps, self.args.gradient_accumulation_steps)
+            options.update(steps_in_epoch=steps, num_update_steps_per_epoch=updates)
+        return super()._run_epoch(*args, **options)
 
     def _init_training_state(self, *args: Any, **options: Any) -> Any:
         start = super()._init_training_state(*args, **options)
@@ -127,6 +148,7 @@ class Resuming(Trainer):  # type: ignore[misc]
                 "global_batch": run.global_batch,
                 "epoch_updates": run.epoch_updates,
                 "lag": run.lag,
+                "missed": run.missed,
             }
         super()._save_checkpoint(*args, **options)
 

@@ -1,5 +1,6 @@
 """Gives Trainer a Loader wherever it would make a DataLoader of a Dataset."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import transformers
@@ -14,6 +15,7 @@ from tokenfeed._trainer.resuming import Resuming
 
 class Streaming(Resuming, Packing, Evaluating):
     _max_tokens: int | None = None
+    _block_order: Mapping[str, Any] = {}
     _shift_targets: Any = None
 
     def _get_dataloader(
@@ -29,6 +31,8 @@ class Streaming(Resuming, Packing, Evaluating):
         if not isinstance(dataset, Dataset):
             if is_training and self._max_tokens is not None:
                 raise OptionError("max_tokens needs a tokenfeed.Dataset\nhint: train on one, or leave it out")
+            if is_training and self._block_order:
+                raise OptionError("wrap's shuffle needs a tokenfeed.Dataset\nhint: train on one, or leave it out")
             return super()._get_dataloader(
                 dataset, description, batch_size, sampler_fn, is_training, **others
             )

@@ -1,0 +1,111 @@
+package loader
+
+import (
+	"context"
+	"slices"
+)
+
+// An EarlierEpoch was begun before the data was appended to, and ends on the examples that it knew.
+// [Order.Resume] puts it in the schedule, so that any later call can continue that epoch.
+type EarlierEpoch struct {
+	knownData
+	// Rows and Steps stand for this epoch in place of the order's EpochRows and EpochSteps.
+	Rows  int64 `json:"rows"`
+	Steps int64 `json:"steps"`
+}
+
+// knownData is what each source was when an epoch began.
+type knownData struct {
+	Epoch   int64     `json:"epoch"`
+	Sources []content `json:"sources"`
+}
+
+// useKnownData makes one epoch keep to the data that it knew.
+func (o *Order) useKnownData(ctx context.Context, known knownData) error {
+	if err := within("epoch", &known.Epoch, 0, maxEpoch); err != nil {
+		return err
+	}
+	then, err := o.Rows.beforeAppend(ctx, known.Sources)
+	if err != nil {
+		return err
+	}
+	// Sources that only later phases draw from are taken as they are now.
+	saved := then.content.withSources(known.Sources)
+	if differences := saved.differences(then.content); len(differences) > 0 {
+		return misfit(differences)
+	}
+	if o.earlier, err = then.arrange(ctx, o.Schedule.OrderOptions); err != nil {
+		return err
+	}
+	rows := o.earlier.count(o.Schedule.shuffled())
+	o.Schedule.BeforeAppend = &EarlierEpoch{known, rows, o.stepsOf(rows)}
+	return nil
+}
+
+// beforeAppend gives the rows as they were when their sources were these, as far as an append is
+// what has changed them. Examples keep their numbers, so the result's layouts pick from the present
+// split. It brings the known label names up to date where names were only added.
+func (r *Rows) beforeAppend(ctx context.Context, known []content) (*Rows, error) {
+	sources := slices.Clone(r.sources)
+	for i := range min(len(sources), len(known)) {
+		now := sources[i].Rows
+		if labels := now.Dataset.Labels; labels != nil && known[i].Labels == hashLabels(labels, known[i].LabelCount) {
+			known[i].Labels = now.content.Labels
+		}
+		var err error
+		if sources[i].Rows, err = now.onPrefix(ctx, known[i]); err != nil {
+			return nil, err
+		}
+	}
+	if r.content.Phases == nil {
+		return sources[0].Rows, nil
+	}
+	then := &Rows{sources: sources}
+	then.mix(r.content.Phases)
+	return then, nil
+}
+
+// onPrefix applies the options anew to the known data, if the split starts with that and has more.
+func (r *Rows) onPrefix(ctx context.Context, known content) (*Rows, error) {
+	if known.Data == r.content.Data {
+		return r, nil
+	}
+	prefix, ok := r.split.Prefix(known.SplitExamples)
+	if !ok || prefix.Fingerprint != known.Data {
+		return r, nil
+	}
+	return r.prefixes.get(known.SplitExamples, func() (*Rows, error) {
+		then := &Rows{Dataset: r.Dataset, Options: r.Options}
+		then.Options.Split, _ = cutSplitName(r.Options.Split)
+		return then, then.open(ctx, prefix, r.slices)
+	})
+}
+
+// layoutOf gives the layout of an epoch.
+func (o *Order) layoutOf(epoch int64) layout {
+	if e := o.Schedule.BeforeAppend; e != nil && e.Epoch == epoch {
+		return o.earlier
+	}
+	return o.layout
+}
+
+// rowsIn is the number of positions in an epoch.
+func (o *Order) rowsIn(epoch int64) int64 {
+	if e := o.Schedule.BeforeAppend; e != nil && e.Epoch == epoch {
+		return e.Rows
+	}
+	return o.EpochRows
+}
+
+// carry finds the epoch in which a count from some epoch's start ends, and what is left of the count
+// there. measure turns an epoch's positions into what is counted.
+func (o *Order) carry(epoch, count int64, measure func(rows int64) int64) (int64, int64) {
+	usual := measure(o.EpochRows)
+	if e := o.Schedule.BeforeAppend; e != nil && e.Epoch >= epoch && count/usual >= e.Epoch-epoch {
+		if count -= (e.Epoch - epoch) * usual; count < measure(e.Rows) {
+			return e.Epoch, count
+		}
+		epoch, count = e.Epoch+1, count-measure(e.Rows)
+	}
+	return epoch + count/usual, count % usual
+}
