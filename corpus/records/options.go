@@ -24,6 +24,7 @@ const (
 	Arrow     = "arrow"
 	CoNLL     = "conll"
 	CoNLLU    = "conllu"
+	HTML      = "html"
 )
 
 // Options say how to read files. The zero value goes by each file's name and content.
@@ -47,7 +48,7 @@ type Options struct {
 // Check reports the first option that makes no sense.
 func (o *Options) Check() error {
 	for _, err := range []error{
-		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU),
+		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU, HTML),
 		CheckChoice("quotes", o.Quotes, QuotesCSV, QuotesBackslash, QuotesNone),
 		CheckChoice("unit", o.Unit, ByLine, ByParagraph, ByFile),
 	} {
@@ -137,6 +138,8 @@ func formatOfName(path string) string {
 		return CoNLL
 	case ".conllu":
 		return CoNLLU
+	case ".html", ".htm", ".xhtml":
+		return HTML
 	default:
 		return ""
 	}

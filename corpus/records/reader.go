@@ -160,6 +160,12 @@ func (r *Reader) open(o Options, fields []Field) error {
 	if kind := foreignKind(head); kind != "" {
 		return fmt.Errorf("it is %s, which tokenfeed does not read\nhint: unpack it, or save it as CSV, JSON Lines or Parquet", kind)
 	}
+	if format == "" && looksLikeHTML(head) {
+		format = HTML
+	}
+	if format == HTML && o.Unit == "" && o.Delimiter == "" {
+		return r.openPage(content, o, fields)
+	}
 	stored := o.storedMark(head)
 	if compressed {
 		stored = -1

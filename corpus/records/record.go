@@ -1,5 +1,5 @@
 // Package records reads users' files as rows of named fields: text, delimited
-// text, JSON, CoNLL, Parquet and Arrow, compressed or not.
+// text, JSON, CoNLL, Parquet, Arrow and HTML, compressed or not.
 //
 // A Reader only cuts a file into chunks of whole records. That is cheap and
 // sequential; the chunks can then be scanned on any number of goroutines.

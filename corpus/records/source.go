@@ -40,6 +40,8 @@ func (s Source) String() string {
 	return fmt.Sprintf("%q", s.Path)
 }
 
+func (s Source) url() string { return "" }
+
 // Repeatable reports whether the source can be read twice.
 func (s Source) Repeatable() bool { return s.regular }
 
@@ -203,6 +205,9 @@ func (f *Finder) chooseData(folder string, all []Source) ([]Source, error) {
 			return nil, fmt.Errorf("the folder %q mixes formats: %q and %q%s", folder, data[0].Path, source.Path, hint)
 		}
 		relative, _ := filepath.Rel(folder, source.Path)
+		if source.format == HTML { // whose names are titles, as in "how-to-train-a-dog.html"
+			relative = filepath.Dir(relative)
+		}
 		for word := range strings.FieldsFuncSeq(strings.ToLower(relative), func(r rune) bool { return r < 'a' || r > 'z' }) {
 			if (word == "train" || word == "training") && source.Split == "" {
 				train = source.Path
