@@ -9,3 +9,6 @@ const usageScope = unix.RUSAGE_THREAD
 func awaitPages(data []byte, start, end int64) {
 	_ = unix.Madvise(data[pageStart(start):end], unix.MADV_POPULATE_READ)
 }
+
+// adviseHuge asks for huge pages, which spare shuffled reads most of their TLB misses.
+func adviseHuge(data []byte) { _ = unix.Madvise(data, unix.MADV_HUGEPAGE) }

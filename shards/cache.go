@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -70,11 +69,8 @@ func cacheError(err error) error {
 }
 
 func cacheFolder() (dir string, limit int64, err error) {
-	limit = defaultCacheBytes
-	if text := os.Getenv("TOKENFEED_CACHE_BYTES"); text != "" {
-		if limit, err = strconv.ParseInt(text, 10, 64); err != nil {
-			return "", 0, fmt.Errorf("TOKENFEED_CACHE_BYTES is %q, not a number of bytes", text)
-		}
+	if limit, err = bytesSetting("TOKENFEED_CACHE_BYTES", defaultCacheBytes); err != nil {
+		return "", 0, err
 	}
 	if dir = os.Getenv("TOKENFEED_CACHE"); dir == "" {
 		if dir, err = os.UserCacheDir(); err != nil {

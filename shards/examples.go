@@ -96,7 +96,7 @@ func (r *Reader) extentsFromOffsets(s *Split, examples []int64, out []Extent) er
 	}
 	for i, p := range r.pieces {
 		var start, end uint64
-		if pair := p.m.data[p.start:p.end]; len(pair) == 8 {
+		if pair := r.bytes(p); len(pair) == 8 {
 			start, end = uint64(binary.LittleEndian.Uint32(pair)), uint64(binary.LittleEndian.Uint32(pair[4:]))
 		} else {
 			start, end = binary.LittleEndian.Uint64(pair), binary.LittleEndian.Uint64(pair[8:])
@@ -146,7 +146,7 @@ func (r *Reader) Values(s *Split, field Field, examples []int64, out []uint32) e
 		}
 		isClass := field == FieldClass
 		for i, p := range r.pieces {
-			value, ok := uint32(p.m.unsigned(p.start, p.end-p.start)), true
+			value, ok := uint32(unsigned(r.bytes(p))), true
 			if isClass {
 				value, ok = s.class(which[i].classMap, value)
 			}
@@ -190,7 +190,8 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 		offsets := r.pieces
 		r.pieces = r.pieces[:0]
 		for i, p := range offsets {
-			start, end := int64(p.m.unsigned(p.start, 4)), int64(p.m.unsigned(p.start+4, 4))
+			pair := r.bytes(p)
+			start, end := int64(unsigned(pair[:4])), int64(unsigned(pair[4:]))
 			if start == end {
 				continue
 			}
@@ -203,8 +204,8 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 			return err
 		}
 		for i, p := range r.pieces {
-			for at := p.start; at < p.end; at += p.m.class.width {
-				class, ok := s.class(which[rows[i]].classMap, uint32(p.m.unsigned(at, p.m.class.width)))
+			for stored := range slices.Chunk(r.bytes(p), int(p.m.class.width)) {
+				class, ok := s.class(which[rows[i]].classMap, uint32(unsigned(stored)))
 				if !ok {
 					return p.m.badClass(pass[rows[i]])
 				}
@@ -224,7 +225,7 @@ func (r *Reader) Kept(s *Split, examples []int64, out []float64) error {
 			return err
 		}
 		for _, p := range r.pieces {
-			copy(Cast[byte](out), p.m.data[p.start:p.end])
+			copy(Cast[byte](out), r.bytes(p))
 			out = out[s.keptCount:]
 		}
 	}

@@ -52,6 +52,10 @@ type mapping struct {
 	checksums []byte
 	checked   []atomic.Uint64
 	warmth    atomic.Int32
+	// framed lists the compressed columns, by offset. A block's number in the frame cache is its
+	// own plus frameNumbers.
+	framed       []*framedColumn
+	frameNumbers int64
 
 	poolEntry
 }
@@ -140,6 +144,9 @@ func (m *mapping) readHeader() error {
 	if err != nil {
 		return m.damaged("it %s", err)
 	}
+	if !m.placeFramed(named) {
+		return m.damaged("it lacks the frames of a compressed column")
+	}
 	m.columns = columns{
 		tokens: named[columnTokens], offsets: named[columnOffsets], classOffsets: named[columnClassOffsets],
 		boundary: named[string(FieldBoundary)], lossMask: named[string(FieldLossMask)],
@@ -179,12 +186,15 @@ func (m *mapping) checkBlock(block int64) error {
 }
 
 // unsigned reads the value of this width at a byte offset.
-func (m *mapping) unsigned(offset, width int64) uint64 {
-	switch width {
+func (m *mapping) unsigned(offset, width int64) uint64 { return unsigned(m.data[offset:][:width]) }
+
+// unsigned reads a value of 2, 4 or 8 bytes.
+func unsigned(value []byte) uint64 {
+	switch len(value) {
 	case 4:
-		return uint64(binary.LittleEndian.Uint32(m.data[offset:]))
+		return uint64(binary.LittleEndian.Uint32(value))
 	case 2:
-		return uint64(binary.LittleEndian.Uint16(m.data[offset:]))
+		return uint64(binary.LittleEndian.Uint16(value))
 	}
-	return binary.LittleEndian.Uint64(m.data[offset:])
+	return binary.LittleEndian.Uint64(value)
 }

@@ -29,6 +29,9 @@ const (
 	columnOffsets      = "offsets"
 	columnClassOffsets = "classes.offsets"
 
+	// A compressed column has the offset 0, and lies in the two columns that add these to its name.
+	suffixZstd, suffixFrames = ".zstd", ".frames"
+
 	kindUnsigned = 'u'
 	kindFloat    = 'f'
 )
@@ -47,6 +50,14 @@ type columnEntry struct {
 	Offset uint64
 	Count  uint64
 }
+
+func (e columnEntry) name() string { return string(bytes.TrimRight(e.Name[:], "\x00")) }
+
+// storesDifferences says whether each frame of a compressed column holds its first value, and then
+// what each adds to the one before.
+func storesDifferences(name string) bool { return name == columnOffsets || name == columnClassOffsets }
+
+func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
 
 // A column is a run of equally wide little-endian values in a file.
 type column struct {
@@ -82,9 +93,11 @@ func decodeHeader(block []byte, size int64) (hash string, columns map[string]col
 			return "", nil, fmt.Errorf("claims %d columns", header.Columns)
 		}
 		at += n
-		name := string(bytes.TrimRight(entry.Name[:], "\x00"))
-		if max(entry.Offset, entry.Count) > uint64(size) || entry.Offset%blockSize != 0 ||
-			entry.Offset+entry.Count*uint64(entry.Width) > uint64(size) {
+		name, room := entry.name(), uint64(size)
+		if entry.Offset == 0 {
+			room *= blockSize / 8 // each block of a compressed column takes at least its place in the index
+		}
+		if max(entry.Offset, entry.Count) > room || entry.Offset%blockSize != 0 || entry.Offset+entry.Count*uint64(entry.Width) > room {
 			return "", nil, fmt.Errorf("has its column %q out of bounds", name)
 		}
 		columns[name] = column{offset: int64(entry.Offset), count: int64(entry.Count), width: int64(entry.Width)}

@@ -33,7 +33,7 @@ func (w *ListWriter) Append(number uint64) {
 // Scatter adds count numbers that fill puts in any order. They wait in a mapped file, so that
 // they take no private memory.
 func (w *ListWriter) Scatter(count int64, fill func(put func(index int64, number uint64)) error) error {
-	scratch, err := os.Create(filepath.Join(filepath.Dir(w.shard.file.Name()), "scatter"))
+	scratch, err := createFile(filepath.Join(filepath.Dir(w.shard.file.Name()), "scatter"))
 	if err != nil {
 		return cacheError(err)
 	}
@@ -69,7 +69,7 @@ func writeList(stem string, width uint8, fill func(*ListWriter) error) error {
 		return cacheError(err)
 	}
 	defer os.RemoveAll(work)
-	shard, err := newShardWriter(work)
+	shard, err := newShardWriter(filepath.Join(work, "partial"))
 	if err != nil {
 		return cacheError(err)
 	}
@@ -82,7 +82,7 @@ func writeList(stem string, width uint8, fill func(*ListWriter) error) error {
 	if err != nil {
 		return cacheError(err)
 	}
-	return cacheError(os.Rename(filepath.Join(work, hash+shardSuffix), stem+derivedSuffix))
+	return cacheError(renameFile(filepath.Join(work, hash+shardSuffix), stem+derivedSuffix))
 }
 
 // openList checks every block at once, while a damaged list can still be made again unnoticed.
@@ -126,7 +126,7 @@ func (r *Reader) Lookup(l *List, indexes []int64) error {
 			return err
 		}
 		for i, p := range r.pieces {
-			indexes[i] = int64(m.unsigned(p.start, m.offsets.width))
+			indexes[i] = int64(unsigned(r.bytes(p)))
 		}
 		indexes = indexes[n:]
 	}

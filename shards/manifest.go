@@ -230,6 +230,8 @@ func decodeManifest(data []byte) (*Manifest, error) {
 	// A newer version may give a member another type, so its number is judged before that error.
 	err := json.Unmarshal(data, &m)
 	switch {
+	case m.Format == formatName+"-part":
+		return nil, errors.New("is one part of a distributed build, not a dataset\nhint: join all parts with \"tokenfeed merge\"")
 	case m.Format != formatName && err != nil:
 		return nil, fmt.Errorf("%w, or is damaged: %w"+remedy, errNotManifest, err)
 	case m.Format != formatName:
@@ -264,10 +266,7 @@ func manifestChecksum(data []byte, stored string) string {
 func checksumMember(value string) []byte { return []byte(`"checksum":"` + value + `"`) }
 
 func (m *Manifest) encode() ([]byte, error) {
-	m.Features = slices.DeleteFunc(m.Features, func(feature string) bool { return feature == Zstd })
-	if m.compressed() {
-		m.Features = append(m.Features, Zstd)
-	}
+	m.setFeatures()
 	m.Checksum = blankChecksum
 	blank, err := json.Marshal(m)
 	if err != nil {
@@ -278,11 +277,22 @@ func (m *Manifest) encode() ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// compressed reports whether any shard is.
-func (m *Manifest) compressed() bool {
-	return slices.ContainsFunc(m.Splits, func(split SplitEntry) bool {
-		return slices.ContainsFunc(split.Shards, func(shard ShardEntry) bool { return shard.Compression != "" })
-	})
+// setFeatures lists what the splits and their shards use.
+func (m *Manifest) setFeatures() {
+	m.Features = []string{}
+	add := func(feature string) {
+		if feature != "" && !slices.Contains(m.Features, feature) {
+			m.Features = append(m.Features, feature)
+		}
+	}
+	for _, split := range m.Splits {
+		for _, field := range split.Fields {
+			add(string(field))
+		}
+		for _, shard := range split.Shards {
+			add(shard.Compression)
+		}
+	}
 }
 
 // validate makes sure that no number in the manifest can send a reader out of bounds.

@@ -28,7 +28,9 @@ type Reader struct {
 	// and diskWaits at the start.
 	loaded, fresh, waits int64
 	chilly               bool     // some pinned mapping is not warm
+	framed               bool     // some pinned mapping is compressed
 	stale                *mapping // was found changed
+	inflater
 }
 
 // A piece is a run of bytes that is about to be read.
@@ -101,7 +103,7 @@ func (r *Reader) unpinAll() {
 		pool.unpin(m, intact)
 	}
 	clear(r.pinned)
-	r.loaded, r.fresh, r.waits, r.chilly = 0, 0, waits, false
+	r.loaded, r.fresh, r.waits, r.chilly, r.framed = 0, 0, waits, false, false
 }
 
 func (r *Reader) mapping(f *file) (*mapping, error) {
@@ -119,7 +121,7 @@ func (r *Reader) pin(f *file) (m *mapping, err error) {
 		if r.pinned == nil {
 			r.pinned = map[*file]*mapping{}
 		}
-		r.pinned[f], r.chilly = m, r.chilly || m.warmth.Load() != warm
+		r.pinned[f], r.chilly, r.framed = m, r.chilly || m.warmth.Load() != warm, r.framed || m.framed != nil
 	}
 	r.recent[f.id%uint32(len(r.recent))] = m
 	return m, nil
@@ -144,13 +146,29 @@ func (r *Reader) want(m *mapping, c *column, index, count int64) bool {
 	return index >= 0 && count > 0 && index+count <= c.count
 }
 
-// load brings the pass's pieces in from the disk, and checks them.
+// load makes the pass's pieces ready for [Reader.bytes].
 func (r *Reader) load() error {
-	r.loaded += int64(len(r.pieces))
-	if r.chilly && r.eachColdRun(adviseSoon) {
-		r.eachColdRun(awaitPages)
+	if r.framed {
+		return r.inflate()
 	}
-	for _, p := range r.pieces {
+	return r.loadStored(r.pieces)
+}
+
+// bytes views a loaded piece until the next load.
+func (r *Reader) bytes(p piece) []byte {
+	if past := int64(len(p.m.data)); p.start >= past {
+		return r.inflated[p.start-past : p.end-past]
+	}
+	return p.m.data[p.start:p.end]
+}
+
+// loadStored brings pieces of files in from the disk, and checks them.
+func (r *Reader) loadStored(pieces []piece) error {
+	r.loaded += int64(len(pieces))
+	if r.chilly && eachColdRun(pieces, adviseSoon) {
+		eachColdRun(pieces, awaitPages)
+	}
+	for _, p := range pieces {
 		if p.m.checksums == nil {
 			continue
 		}
@@ -170,9 +188,9 @@ func (r *Reader) load() error {
 }
 
 // eachColdRun visits the pieces that may lie on the disk, joining neighbours, and says if there were any.
-func (r *Reader) eachColdRun(visit func(data []byte, start, end int64)) bool {
+func eachColdRun(pieces []piece, visit func(data []byte, start, end int64)) bool {
 	var run piece
-	for _, p := range r.pieces {
+	for _, p := range pieces {
 		if w := p.m.warmth.Load(); w == warm || w == cool && (p.m.checked == nil || p.m.isChecked(p.start>>blockShift) && p.m.isChecked((p.end-1)>>blockShift)) {
 			continue
 		}

@@ -25,8 +25,9 @@ type shardWriter struct {
 	err       error // the first failed write; later ones do nothing
 }
 
-func newShardWriter(dir string) (*shardWriter, error) {
-	file, err := os.Create(filepath.Join(dir, "partial"))
+// newShardWriter starts a shard under a passing name.
+func newShardWriter(path string) (*shardWriter, error) {
+	file, err := createFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -54,30 +55,34 @@ func (w *shardWriter) padBlock() {
 // each value as two halves.
 func (w *shardWriter) write(values []uint32) {
 	column := &w.columns[len(w.columns)-1]
-	width := min(int(column.Width), 4)
-	column.Count += uint64(len(values) * width / int(column.Width))
+	if column.Width != 2 {
+		w.writeBytes(Cast[byte](values))
+		return
+	}
+	column.Count += uint64(len(values))
 	for len(values) > 0 {
 		if len(w.buffer) == cap(w.buffer) {
 			w.flush()
 		}
-		free := w.buffer[len(w.buffer):cap(w.buffer)]
-		n := min(len(values), len(free)/width)
-		switch width {
-		case 1:
-			convert(free, values[:n])
-		case 2:
-			convert(Cast[uint16](free), values[:n])
-		default:
-			copy(Cast[uint32](free), values[:n])
+		free := Cast[uint16](w.buffer[len(w.buffer):cap(w.buffer)])
+		n := min(len(values), len(free))
+		for i, value := range values[:n] {
+			free[i] = uint16(value)
 		}
-		w.buffer, values = w.buffer[:len(w.buffer)+n*width], values[n:]
+		w.buffer, values = w.buffer[:len(w.buffer)+2*n], values[n:]
 	}
 }
 
-func convert[To, From Number](dst []To, src []From) {
-	dst = dst[:len(src)]
-	for i, value := range src {
-		dst[i] = To(value)
+// writeBytes adds whole values, already at their width, to the current column.
+func (w *shardWriter) writeBytes(data []byte) {
+	column := &w.columns[len(w.columns)-1]
+	column.Count += uint64(len(data) / int(column.Width))
+	for len(data) > 0 {
+		if len(w.buffer) == cap(w.buffer) {
+			w.flush()
+		}
+		n := min(len(data), cap(w.buffer)-len(w.buffer))
+		w.buffer, data = append(w.buffer, data[:n]...), data[n:]
 	}
 }
 
@@ -95,7 +100,7 @@ func (w *shardWriter) flush() {
 
 func (w *shardWriter) writeAt(data []byte, offset int64) {
 	if w.err == nil {
-		_, w.err = w.file.WriteAt(data, offset)
+		w.err = writeFileAt(w.file, data, offset)
 	}
 }
 
@@ -115,13 +120,13 @@ func (w *shardWriter) finish() (hash string, size int64, err error) {
 	}
 	hash = fmt.Sprintf("%x", sum)
 	final := filepath.Join(filepath.Dir(w.file.Name()), hash+shardSuffix)
-	return hash, w.size() + int64(len(table)), os.Rename(w.file.Name(), final)
+	return hash, w.size() + int64(len(table)), renameFile(w.file.Name(), final)
 }
 
 // syncAndClose always closes the file, and returns the first error, beginning with err.
 func syncAndClose(file *os.File, err error) error {
 	if err == nil {
-		err = file.Sync()
+		err = syncFile(file)
 	}
 	if closeErr := file.Close(); err == nil {
 		err = closeErr

@@ -3,6 +3,7 @@ package shards
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -34,10 +35,12 @@ type Example struct {
 
 // A SplitWriter appends examples to one split. All writers of a [Build] share one goroutine.
 type SplitWriter struct {
-	build *Build
-	dir   string
-	entry SplitEntry
-	wide  bool // an id has needed 4 bytes
+	build     *Build
+	dir       string
+	entry     SplitEntry
+	wide      bool // an id has needed 4 bytes
+	largestID uint32
+	codecs    compressor
 
 	// The open shard. Its tokens go straight to the file, and the other columns wait here.
 	shard        *shardWriter
@@ -65,7 +68,7 @@ func (w *SplitWriter) Add(example *Example) error {
 	if len(example.Tokens) > MaxExampleTokens {
 		return fmt.Errorf("an example of %d tokens is over the limit of %d", len(example.Tokens), MaxExampleTokens)
 	}
-	w.build.largestID = max(w.build.largestID, largest)
+	w.build.largestID, w.largestID = max(w.build.largestID, largest), max(w.largestID, largest)
 	if widens := largest > math.MaxUint16 && !w.wide; widens || w.shard == nil || w.full() {
 		w.wide = w.wide || widens
 		if err := w.startShard(); err != nil {
@@ -147,7 +150,7 @@ func (w *SplitWriter) startShard() error {
 	if err := w.finishShard(); err != nil {
 		return err
 	}
-	shard, err := newShardWriter(w.dir)
+	shard, err := newShardWriter(filepath.Join(w.dir, "partial"))
 	if err != nil {
 		return writeError(err)
 	}
@@ -184,11 +187,7 @@ func (w *SplitWriter) finishShard() (err error) {
 			column(name, kindUnsigned, 4, w.boundaries)
 		case FieldLossMask:
 			shard.startColumn(name, kindUnsigned, 1)
-			var wide [blockSize]uint32
-			for chunk := range slices.Chunk(w.lossMask, len(wide)) {
-				convert(wide[:], chunk)
-				shard.write(wide[:len(chunk)])
-			}
+			shard.writeBytes(w.lossMask)
 		case FieldClass:
 			column(name, kindUnsigned, classWidth, w.classes)
 		case FieldClasses:
@@ -202,9 +201,16 @@ func (w *SplitWriter) finishShard() (err error) {
 			column(name, kindFloat, 8, w.kept)
 		}
 	}
-	w.counts.Hash, w.counts.Bytes, err = shard.finish()
+	if w.counts.Compression = w.build.Compression; w.counts.Compression == Zstd {
+		if shard, err = w.codecs.compress(shard); err != nil {
+			return writeError(err)
+		}
+	}
+	if w.counts.Hash, w.counts.Bytes, err = shard.finish(); err != nil {
+		return writeError(err)
+	}
 	w.entry.Shards = append(w.entry.Shards, w.counts)
-	return writeError(err)
+	return w.build.shardDone(w.entry.Name, w.counts)
 }
 
 func writeError(err error) error {

@@ -17,11 +17,11 @@ func (r *Reader) Tokens(s *Split, copies []Copy, dst []byte, width int) error {
 	return r.eachPass(s, copies, "", nil, func(targets []target) error {
 		for i, p := range r.pieces {
 			t := targets[i]
-			from, to := p.m.data[p.start:p.end], dst[t.to*width:]
+			from, to := r.bytes(p), dst[t.to*width:]
 			// Ids in shards were checked when written, and any unsigned 16 bits are an id.
 			if p.m.tokens.width == int64(width) && (p.m.checksums != nil || width == 2 && !t.part.signed) {
 				copy(to[:len(from)], from)
-			} else if err := convertIDs(p, t.part.signed, to, width); err != nil {
+			} else if err := convertIDs(p, from, t.part.signed, to, width); err != nil {
 				return err
 			}
 		}
@@ -33,7 +33,7 @@ func (r *Reader) Tokens(s *Split, copies []Copy, dst []byte, width int) error {
 func (r *Reader) LossMask(s *Split, copies []Copy, dst []byte) error {
 	return r.eachPass(s, copies, FieldLossMask, dst, func(targets []target) error {
 		for i, p := range r.pieces {
-			copy(dst[targets[i].to:], p.m.data[p.start:p.end])
+			copy(dst[targets[i].to:], r.bytes(p))
 		}
 		return nil
 	})
@@ -44,13 +44,13 @@ func (r *Reader) Tags(s *Split, copies []Copy, dst []uint32) error {
 	return r.eachPass(s, copies, FieldTags, nil, func(targets []target) error {
 		for i, p := range r.pieces {
 			to, width := targets[i].to, p.m.tags.width
-			for at := p.start; at < p.end; at, to = at+width, to+1 {
-				class, ok := uint32(p.m.unsigned(at, width))-1, true
+			for stored := r.bytes(p); len(stored) > 0; stored, to = stored[width:], to+1 {
+				class, ok := uint32(unsigned(stored[:width]))-1, true
 				if class != NoTag {
 					class, ok = s.class(targets[i].part.classMap, class)
 				}
 				if !ok {
-					return p.m.damaged("the tag at byte %d has a class that the manifest lacks", at)
+					return p.m.damaged("one of its tags has a class that the manifest lacks")
 				}
 				dst[to] = class
 			}
@@ -117,35 +117,35 @@ func (r *Reader) eachPass(s *Split, copies []Copy, field Field, lossMask []byte,
 	return finish()
 }
 
-func convertIDs(p piece, signed bool, dst []byte, width int) error {
+func convertIDs(p piece, from []byte, signed bool, dst []byte, width int) error {
 	if width == 2 {
-		return convertTo(p, signed, Cast[uint16](dst), math.MaxUint16)
+		return convertTo(p, from, signed, Cast[uint16](dst), math.MaxUint16)
 	}
-	return convertTo(p, signed, Cast[uint32](dst), MaxID)
+	return convertTo(p, from, signed, Cast[uint32](dst), MaxID)
 }
 
-func convertTo[To uint16 | uint32](p piece, signed bool, dst []To, largest uint64) error {
+func convertTo[To uint16 | uint32](p piece, from []byte, signed bool, dst []To, largest uint64) error {
 	switch width := p.m.tokens.width; {
 	case width == 1 && signed:
-		return convertChecked[int8](p, dst, largest)
+		return convertChecked[int8](p, from, dst, largest)
 	case width == 1:
-		return convertChecked[uint8](p, dst, largest)
+		return convertChecked[uint8](p, from, dst, largest)
 	case width == 2 && signed:
-		return convertChecked[int16](p, dst, largest)
+		return convertChecked[int16](p, from, dst, largest)
 	case width == 2:
-		return convertChecked[uint16](p, dst, largest)
+		return convertChecked[uint16](p, from, dst, largest)
 	case width == 4 && signed:
-		return convertChecked[int32](p, dst, largest)
+		return convertChecked[int32](p, from, dst, largest)
 	case width == 4:
-		return convertChecked[uint32](p, dst, largest)
+		return convertChecked[uint32](p, from, dst, largest)
 	case signed:
-		return convertChecked[int64](p, dst, largest)
+		return convertChecked[int64](p, from, dst, largest)
 	}
-	return convertChecked[uint64](p, dst, largest)
+	return convertChecked[uint64](p, from, dst, largest)
 }
 
-func convertChecked[From, To Number](p piece, dst []To, largest uint64) error {
-	src := Cast[From]([]byte(p.m.data[p.start:p.end]))
+func convertChecked[From, To Number](p piece, from []byte, dst []To, largest uint64) error {
+	src := Cast[From](from)
 	dst = dst[:len(src)]
 	for i, id := range src {
 		// A negative id becomes a huge one here.
