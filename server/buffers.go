@@ -52,6 +52,12 @@ func (b *buffers) share() (size int, overlap bool) {
 	return min(messageBytes, (b.budget-b.used)/128), b.used < b.budget/4
 }
 
+func (b *buffers) inUse() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
 // borrow waits for a buffer of at least this size.
 func (b *buffers) borrow(ctx context.Context, size int) (*lease, error) {
 	if size > b.budget {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
@@ -23,19 +24,19 @@ import (
 type Catalog struct {
 	mu      sync.Mutex
 	entries map[string]*entry
-	opened  *lru.Cache[string, *loader.Rows]
+	opened  *lru.Cache[string, *opened]
 	opening singleflight.Group
 }
 
 type entry struct {
-	mu      sync.Mutex
-	dataset *shards.Dataset
+	dataset    atomic.Pointer[shards.Dataset]
+	refreshing singleflight.Group
 }
 
 // NewCatalog returns an empty catalog.
 func NewCatalog() *Catalog {
-	opened, _ := lru.New[string, *loader.Rows](64)
-	return &Catalog{entries: map[string]*entry{}, opened: opened}
+	cache, _ := lru.New[string, *opened](64)
+	return &Catalog{entries: map[string]*entry{}, opened: cache}
 }
 
 // Add offers a dataset.
@@ -45,7 +46,8 @@ func (c *Catalog) Add(name string, dataset *shards.Dataset) error {
 	if other := c.entries[name]; other != nil {
 		return fmt.Errorf("two datasets are named %q, the second being %s\nhint: name them as NAME=PATH", name, dataset.Path)
 	}
-	c.entries[name] = &entry{dataset: dataset}
+	c.entries[name] = new(entry)
+	c.entries[name].dataset.Store(dataset)
 	return nil
 }
 
@@ -55,30 +57,35 @@ func (c *Catalog) entry(name string) (*entry, error) {
 	if e := c.entries[name]; e != nil {
 		return e, nil
 	}
+	// A URL may be signed, so it is not repeated.
+	if strings.Contains(name, "://") {
+		return nil, status.Error(codes.NotFound, "a server's datasets go by name, not by URL\nhint: give the URL to \"tokenfeed serve\", or leave server out")
+	}
 	names := slices.Sorted(maps.Keys(c.entries))
 	return nil, status.Errorf(codes.NotFound, "the server has no dataset named %.100q\nhint: it serves %.100q", name, names[:min(len(names), 20)])
 }
 
 // dataset finds a dataset. With refresh it first looks whether the files were replaced.
-func (c *Catalog) dataset(name string, refresh bool) (*shards.Dataset, error) {
+func (c *Catalog) dataset(ctx context.Context, name string, refresh bool) (*shards.Dataset, error) {
 	e, err := c.entry(name)
 	if err != nil {
 		return nil, err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if refresh {
-		current, err := e.dataset.Refresh()
+	if !refresh {
+		return e.dataset.Load(), nil
+	}
+	return together(ctx, &e.refreshing, "", func() (*shards.Dataset, error) {
+		current, err := e.dataset.Load().Refresh()
 		if err != nil {
 			return nil, failure(codes.DataLoss, err)
 		}
-		e.dataset = current
-	}
-	return e.dataset, nil
+		e.dataset.Store(current)
+		return current, nil
+	})
 }
 
-// rows resolves a selection.
-func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*loader.Rows, error) {
+// rows resolves a selection, and checks that it gives the rows that the client expects.
+func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*opened, error) {
 	parts := selection.GetSources()
 	if len(parts) == 0 {
 		parts = []*pb.Selection{selection}
@@ -87,8 +94,11 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	datasets := make([]*shards.Dataset, len(parts))
 	var names strings.Builder
 	for i, part := range parts {
+		if len(part.GetSources()) > 0 {
+			return nil, status.Error(codes.InvalidArgument, "a mixture cannot be a source of another\nhint: list all datasets in one mixture")
+		}
 		var err error
-		if datasets[i], err = c.dataset(part.GetDataset(), refresh); err != nil {
+		if datasets[i], err = c.dataset(ctx, part.GetDataset(), refresh); err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(&names, "%p %d %s ", datasets[i], len(part.GetOptionsJson()), part.GetOptionsJson())
@@ -98,25 +108,29 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	}
 	key := names.String()
 	rows, ok := c.opened.Get(key)
+	var err error
 	if !ok {
-		var err error
-		if rows, err = c.openOnce(ctx, key, selection, datasets[0]); err != nil {
-			return nil, err
-		}
+		rows, err = c.openOnce(ctx, key, selection, datasets[0])
 	}
-	switch want := selection.GetIdentity(); {
-	case want == "" || want == rows.Identity:
-		return rows, nil
-	case !refresh:
+	switch {
+	case err == nil:
+		err = rows.check(selection)
+	case status.Code(err) == codes.InvalidArgument && selection.GetIdentity() != "":
+		// These options did fit the data that gave the identity.
+		err = otherData(datasets[0].Path, "other data", status.Convert(err).Message())
+	default:
+		return nil, err
+	}
+	if err != nil && !refresh {
 		return c.rows(ctx, selection, true)
 	}
-	return nil, status.Errorf(codes.DataLoss, "%s has other data than when it was opened: it was rebuilt or modified\nhint: restore it, or open it again and start a new run", rows.Dataset.Path)
+	return rows, err
 }
 
 // openOnce lets ranks that start together share one opening, which may plan or scan for a while.
-func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, dataset *shards.Dataset) (*loader.Rows, error) {
+func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, dataset *shards.Dataset) (*opened, error) {
 	for {
-		rows, err, _ := c.opening.Do(key, func() (any, error) {
+		rows, err := together(ctx, &c.opening, key, func() (*opened, error) {
 			rows, err := c.open(ctx, selection, dataset)
 			if err != nil {
 				return nil, cmp.Or(ctx.Err(), err)
@@ -124,33 +138,48 @@ func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Select
 			c.opened.Add(key, rows)
 			return rows, nil
 		})
-		if err == nil {
-			return rows.(*loader.Rows), nil
-		}
 		// If the caller that led has left, another takes over.
 		if _, isStatus := status.FromError(err); isStatus || ctx.Err() != nil {
-			return nil, err
+			return rows, err
 		}
 	}
 }
 
-func (c *Catalog) open(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (rows *loader.Rows, err error) {
-	sources := make([]*loader.Rows, len(selection.GetSources()))
-	for i, source := range selection.GetSources() {
-		if len(source.GetSources()) > 0 {
-			return nil, status.Error(codes.InvalidArgument, "a mixture cannot be a source of another\nhint: list all datasets in one mixture")
-		}
-		if sources[i], err = c.rows(ctx, source, false); err != nil {
+func (c *Catalog) open(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (*opened, error) {
+	var sources []*opened
+	var mixed []*loader.Rows
+	for _, part := range selection.GetSources() {
+		// Other callers may share this opening, so it leaves out what this one expects.
+		source, err := c.rows(ctx, &pb.Selection{Dataset: part.GetDataset(), OptionsJson: part.GetOptionsJson()}, false)
+		if err != nil {
 			return nil, err
 		}
+		sources, mixed = append(sources, source), append(mixed, source.Rows)
 	}
+	var rows *loader.Rows
+	var err error
 	if len(sources) > 0 {
-		rows, err = loader.Mix(sources, selection.GetOptionsJson())
+		rows, err = loader.Mix(mixed, selection.GetOptionsJson())
 	} else {
 		rows, err = loader.Open(ctx, dataset, selection.GetOptionsJson())
 	}
 	if err != nil {
 		return nil, failure(codes.InvalidArgument, err)
 	}
-	return rows, nil
+	return newOpened(selection.GetDataset(), rows, sources), nil
+}
+
+// together has callers with one key share one run of work. Each waits only while its context lasts.
+func together[T any](ctx context.Context, group *singleflight.Group, key string, work func() (*T, error)) (*T, error) {
+	done := group.DoChan(key, func() (_ any, err error) {
+		defer contain(&err)
+		return work()
+	})
+	select {
+	case result := <-done:
+		value, _ := result.Val.(*T)
+		return value, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

@@ -12,20 +12,15 @@ import (
 	"github.com/tokenfeed/tokenfeed/report"
 )
 
-func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (_ *pb.DescribeResponse, err error) {
-	ctx, leave, err := s.admit(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave(&err)
-	rows, err := s.catalog.rows(ctx, request.GetSelection(), true)
-	if err != nil {
-		return nil, err
-	}
+func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb.DescribeResponse, error) {
+	return handle(ctx, s, methodDescribe, request, describe)
+}
+
+func describe(ctx context.Context, rows *opened, request *pb.DescribeRequest) (_ *pb.DescribeResponse, err error) {
 	d := rows.Dataset
 	options, _ := json.Marshal(rows.Options)
 	response := &pb.DescribeResponse{
-		Identity: rows.Identity, OptionsJson: string(options), Rows: rows.Count(), Examples: rows.Examples, Tokens: rows.Tokens,
+		Identity: rows.identity, Revisions: rows.revisions, OptionsJson: string(options), Rows: rows.Count(), Examples: rows.Examples, Tokens: rows.Tokens,
 		Task: d.Task, LargestId: int64(d.LargestID), LongestRow: rows.Longest(),
 		DroppedByLength: rows.Filtered.ByLength, DroppedUnlabelled: rows.Filtered.Unlabelled, CutExamples: rows.Filtered.Cut,
 	}
@@ -45,9 +40,13 @@ func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (_ 
 		response.RecipeJson = string(d.Recipe)
 	}
 	if run := request.GetRun(); run != nil {
-		response.Run, err = describeRun(ctx, rows, run)
+		order, at, err := findRun(ctx, rows.Rows, run)
+		if err != nil {
+			return nil, err
+		}
+		response.Run = describeRun(order, at)
 	}
-	return response, err
+	return response, nil
 }
 
 func cursorOf(at *pb.Cursor) loader.Cursor {
@@ -62,7 +61,7 @@ func findRun(ctx context.Context, rows *loader.Rows, request *pb.RunRequest) (*l
 		return nil, at, failure(codes.InvalidArgument, err)
 	}
 	if state := request.GetStateJson(); state != "" {
-		if order, at, err = order.Restore(state); err != nil {
+		if order, at, err = order.Resume(ctx, state); err != nil {
 			return nil, at, failure(codes.FailedPrecondition, err)
 		}
 	}
@@ -72,37 +71,30 @@ func findRun(ctx context.Context, rows *loader.Rows, request *pb.RunRequest) (*l
 	return order, at, nil
 }
 
-func describeRun(ctx context.Context, rows *loader.Rows, request *pb.RunRequest) (*pb.Run, error) {
-	order, at, err := findRun(ctx, rows, request)
-	if err != nil {
-		return nil, err
-	}
+func describeRun(order *loader.Order, at loader.Cursor) *pb.Run {
 	schedule, _ := json.Marshal(order.Schedule)
 	return &pb.Run{
 		ScheduleJson: string(schedule), StateJson: order.State(at), Cursor: &pb.Cursor{Epoch: at.Epoch, Position: at.Position},
-		EpochRows: order.EpochRows, EpochSteps: order.EpochSteps(),
-	}, nil
+		EpochRows: order.EpochRows, EpochSteps: order.EpochSteps(), Notices: order.Notices,
+	}
 }
 
-func (s *service) Show(ctx context.Context, request *pb.ShowRequest) (_ *pb.ShowResponse, err error) {
-	ctx, leave, err := s.admit(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave(&err)
-	rows, err := s.catalog.rows(ctx, request.GetSelection(), true)
-	if err != nil {
-		return nil, err
-	}
+func (s *service) Show(ctx context.Context, request *pb.ShowRequest) (*pb.ShowResponse, error) {
+	return handle(ctx, s, methodShow, request, s.show)
+}
+
+func (s *service) show(ctx context.Context, rows *opened, request *pb.ShowRequest) (*pb.ShowResponse, error) {
 	run := cmp.Or(request.GetRun(), &pb.RunRequest{})
 	run.ScheduleJson = report.WithBatchSize(run.GetScheduleJson())
-	order, at, err := findRun(ctx, rows, run)
+	order, at, err := findRun(ctx, rows.Rows, run)
 	if err != nil {
 		return nil, err
 	}
 	// Loading a tokenizer takes tens of megabytes outside the budget, so calls take turns.
-	s.showing.Lock()
-	defer s.showing.Unlock()
+	if err := s.showing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.showing.Release(1)
 	step, err := report.ShowStep(ctx, order, at, int(request.GetRows()))
 	if err != nil {
 		return nil, collateFailure(err)

@@ -16,7 +16,7 @@ func Example() {
 	dataset, _ := shards.Open("../testdata/golden/v1/documents", shards.Options{})
 	catalog := server.NewCatalog()
 	_ = catalog.Add("web", dataset)
-	listener, _ := server.Listen("127.0.0.1:0", "", true)
+	listener, _ := server.Listen("127.0.0.1:0", server.Access{NoAuth: true})
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	go func() {

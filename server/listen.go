@@ -22,8 +22,8 @@ const (
 )
 
 // Listen opens "unix:PATH" or "HOST:PORT", or with no address this user's default socket. Only
-// this user can reach a Unix socket. Anyone can reach a port, so one needs a token or noAuth.
-func Listen(address, token string, noAuth bool) (net.Listener, error) {
+// this user can reach a Unix socket. Anyone can reach a port, so access must guard it.
+func Listen(address string, access Access) (net.Listener, error) {
 	if address == "" {
 		dir := filepath.Join(socketHome(), fmt.Sprint("tokenfeed-", os.Geteuid()))
 		if err := shards.MakePrivateFolder(dir); err != nil {
@@ -38,14 +38,22 @@ func Listen(address, token string, noAuth bool) (net.Listener, error) {
 		listener, err = listenUnix(strings.TrimPrefix(path, "//"))
 	case strings.Contains(address, "/"):
 		listener, err = listenUnix(address)
-	case token == "" && !noAuth:
-		return nil, fmt.Errorf("anyone who can reach %s could read the data, other users of this machine included\n"+
-			"hint: set TOKENFEED_TOKEN for the server and its clients, or pass --no-auth", address)
 	default:
-		listener, err = net.Listen("tcp", address)
+		var port *net.TCPAddr
+		if port, err = net.ResolveTCPAddr("tcp", address); err != nil {
+			break
+		}
+		if err := access.checkPort(address, port.IP.IsLoopback()); err != nil {
+			return nil, err
+		}
+		listener, err = net.ListenTCP("tcp", port)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\nhint: give --listen a free HOST:PORT or unix:PATH", err)
+	}
+	if access.Certificate != nil && listener.Addr().Network() == "unix" {
+		_ = listener.Close()
+		return nil, errors.New("TLS is for ports, and only this user can reach a Unix socket\nhint: give --listen HOST:PORT, or leave --tls-cert out")
 	}
 	return netutil.LimitListener(listener, maxConnections), nil
 }

@@ -1,16 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -19,13 +20,19 @@ import (
 // call on the socket ever names a path.
 type opening struct {
 	Path string `json:"path"`
+	// Name is the one that an earlier opening gave, if any. A server that knows it opens nothing.
+	Name string `json:"name"`
+	// Environment comes with a URL, since the owner may have set credentials after the server started.
+	Environment map[string]string `json:"environment"`
 	shards.Options
 }
 
 type privateReply struct {
 	Address string `json:"address,omitempty"`
 	Name    string `json:"name,omitempty"`
-	Error   string `json:"error,omitempty"`
+	// Path is the one asked for, without a URL's secrets.
+	Path  string `json:"path,omitempty"`
+	Error string `json:"error,omitempty"`
 }
 
 // ServePrivately serves the process that started this one, and ends with it. It writes a line of
@@ -65,24 +72,42 @@ func answerOpenings(requests io.Reader, replies *json.Encoder, catalog *Catalog,
 		if decoder.Decode(&line) != nil {
 			return
 		}
-		reply = privateReply{Name: fmt.Sprintf("%016x", xxh3.Hash(line))}
-		if err := catalog.addPath(reply.Name, line); err != nil {
+		if name, dataset, err := catalog.addPath(line); err != nil {
 			reply = privateReply{Error: err.Error()}
+		} else {
+			reply = privateReply{Name: name, Path: dataset.Path}
 		}
 	}
 }
 
-func (c *Catalog) addPath(name string, request json.RawMessage) error {
-	if _, err := c.entry(name); err == nil {
-		return nil
-	}
+func (c *Catalog) addPath(request json.RawMessage) (name string, _ *shards.Dataset, _ error) {
 	var o opening
 	if err := json.Unmarshal(request, &o); err != nil {
-		return errors.New("dtype must be the name of a type, and eos_id a whole number")
+		return "", nil, errors.New("dtype must be the name of a type, and eos_id a whole number")
+	}
+	name = cmp.Or(o.Name, fmt.Sprintf("%.8x", sha256.Sum256(request)))
+	if e, err := c.entry(name); err == nil {
+		return name, e.dataset.Load(), nil
+	}
+	if o.Environment != nil {
+		adoptEnvironment(o.Environment)
 	}
 	dataset, err := shards.Open(o.Path, o.Options)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	return c.Add(name, dataset)
+	return name, dataset, c.Add(name, dataset)
+}
+
+// adoptEnvironment never clears the environment, which calls in progress may be reading.
+func adoptEnvironment(variables map[string]string) {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if _, kept := variables[name]; !kept {
+			_ = os.Unsetenv(name)
+		}
+	}
+	for name, value := range variables {
+		_ = os.Setenv(name, value)
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
@@ -22,14 +24,41 @@ import (
 // relayMessage is the kind of a frame that holds a message. Other kinds are status codes.
 const relayMessage = 255
 
+// A Target is the server that a relay calls.
+type Target struct {
+	Address, Token string
+	// TLSName, if set, turns TLS on. It is the name that the server's certificate must bear.
+	TLSName string
+	// Authorities is a PEM file of those to trust in place of the system's.
+	Authorities string
+}
+
+func (t Target) credentials() (credentials.TransportCredentials, error) {
+	switch {
+	case t.TLSName == "":
+		return insecure.NewCredentials(), nil
+	case t.Authorities == "":
+		return credentials.NewClientTLSFromCert(nil, t.TLSName), nil
+	}
+	return credentials.NewClientTLSFromFile(t.Authorities, t.TLSName)
+}
+
 // Relay makes calls, one at a time, for a forked Python process, in which grpcio hangs.
 //
 // A frame is a byte for its kind, a little-endian u32 length, and that many bytes. A call is two
 // frames from requests: the method's full name, then the request. Its answer is a frame for each
 // message, then one whose kind is the status code and whose bytes are the status message.
-func Relay(ctx context.Context, address, token string, requests io.Reader, replies io.Writer) error {
-	connection, err := grpc.NewClient(address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Writer) error {
+	security, err := target.credentials()
+	if err != nil {
+		return err
+	}
+	// The times are those of the Python client's own channels.
+	pauses := backoff.DefaultConfig
+	pauses.BaseDelay, pauses.MaxDelay = 100*time.Millisecond, time.Second
+	connection, err := grpc.NewClient(target.Address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pauses, MinConnectTimeout: 5 * time.Second}),
 		grpc.WithNoProxy(),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
@@ -39,8 +68,8 @@ func Relay(ctx context.Context, address, token string, requests io.Reader, repli
 		return err
 	}
 	defer connection.Close()
-	if token != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+	if target.Token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+target.Token)
 	}
 	for in := bufio.NewReader(requests); ; {
 		method, err := readFrame(in)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/edsrzf/mmap-go"
@@ -13,8 +14,10 @@ import (
 )
 
 const (
+	// A message takes one slot, or several that adjoin. Memory is used only once it is written.
 	ringSlots  = 4
-	slotBytes  = 4 << 20
+	slotBytes  = 15 << 19
+	ringBytes  = ringSlots * slotBytes
 	ringHeader = 4096
 	// ringMessageBytes is larger than a socket's, since only the count of messages costs anything.
 	ringMessageBytes = 2 << 20
@@ -27,24 +30,30 @@ const (
 // name, so nothing is left of it when both have ended.
 //
 // The client writes a byte to a pipe when it has mapped the ring, and another whenever it is done
-// with a slot. Until the first comes, and so for any other client, payloads use the socket.
+// with a message. Until the first comes, and so for any other client, payloads use the socket.
 type ring struct {
 	memory, acksIn, acksOut *os.File
 	data                    mmap.MMap
 	offer                   *pb.Ring
 	attached                atomic.Bool
-	free                    chan struct{} // a token for each slot that may be written
-	next                    int
+	acks                    chan struct{}
+	// held has the slots of each message that the client may be reading, oldest first.
+	held []span
 }
 
+// A span is the slots from first up to end.
+type span struct{ first, end int }
+
+func (s span) offset() int { return ringHeader + s.first*slotBytes }
+
 func newRing() (_ *ring, err error) {
-	r := &ring{free: make(chan struct{}, ringSlots)}
+	r := &ring{acks: make(chan struct{}, ringSlots)}
 	defer func() {
 		if err != nil {
 			r.close()
 		}
 	}()
-	const size = ringHeader + ringSlots*slotBytes
+	const size = ringHeader + ringBytes
 	if r.memory, err = newSharedFile(size); err != nil {
 		return nil, err
 	}
@@ -58,9 +67,6 @@ func newRing() (_ *ring, err error) {
 	mark := []byte(rand.Text())
 	copy(r.data, mark)
 	r.offer = &pb.Ring{Pid: int64(os.Getpid()), MemoryFd: int64(r.memory.Fd()), AckFd: int64(r.acksOut.Fd()), Mark: mark}
-	for range ringSlots {
-		r.free <- struct{}{}
-	}
 	go r.readAcks()
 	return r, nil
 }
@@ -76,35 +82,36 @@ func (r *ring) readAcks() {
 		}
 		for range n {
 			select {
-			case r.free <- struct{}{}:
-			default: // more acks than slots
+			case r.acks <- struct{}{}:
+			default: // more acks than messages
 			}
 		}
 	}
 }
 
-// slot waits until the client is done with the next slot, and returns it and its place in the ring.
-// The caller then calls either used or unused.
-func (r *ring) slot(ctx context.Context) (data []byte, offset int, err error) {
-	select {
-	case <-r.free:
-		offset = ringHeader + r.next*slotBytes
-		return r.data[offset : offset+slotBytes], offset, nil
-	case <-ctx.Done():
-		return nil, 0, ctx.Err()
+// reserve waits for room for a message of this size, at most ringBytes. The caller then holds it
+// if it sends what it wrote there.
+func (r *ring) reserve(ctx context.Context, size int) (span, []byte, error) {
+	slots := max(1, (size+slotBytes-1)/slotBytes)
+	room := span{0, slots}
+	if n := len(r.held); n > 0 && r.held[n-1].end+slots <= ringSlots {
+		room = span{r.held[n-1].end, r.held[n-1].end + slots}
 	}
+	for slices.ContainsFunc(r.held, func(s span) bool { return s.first < room.end && room.first < s.end }) {
+		select {
+		case <-r.acks:
+			r.held = slices.Delete(r.held, 0, 1)
+		case <-ctx.Done():
+			return span{}, nil, ctx.Err()
+		}
+	}
+	return room, r.data[room.offset():][:slots*slotBytes], nil
 }
 
-func (r *ring) used() { r.next = (r.next + 1) % ringSlots }
+func (r *ring) hold(s span) { r.held = append(r.held, s) }
 
-func (r *ring) unused() {
-	select {
-	case r.free <- struct{}{}:
-	default:
-	}
-}
-
-// close leaves the client's mapping as it is, so slots that it has yet to read stay whole.
+// close leaves the client's mapping as it is, so slots that it has yet to read stay whole. The memory
+// closes first: a client that opens the pipe and then still finds the memory has the right pipe.
 func (r *ring) close() {
 	if r.data != nil {
 		_ = r.data.Unmap()

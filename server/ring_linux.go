@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,7 @@ func newSharedFile(size int64) (*os.File, error) {
 		return nil, err
 	}
 	file := os.NewFile(uintptr(fd), "tokenfeed")
-	if err := file.Truncate(size); err != nil {
+	if err := errors.Join(file.Chmod(0o600), file.Truncate(size)); err != nil {
 		return file, err
 	}
 	_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)

@@ -1,23 +1,20 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
+	"log/slog"
 	"net"
-	"runtime"
-	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
-	"google.golang.org/grpc/tap"
 
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
 )
@@ -26,54 +23,58 @@ import (
 const (
 	DefaultMaxStreams  = 1024
 	DefaultBufferBytes = 256 << 20
+	DefaultDrain       = time.Second
 )
 
-const maxRequestBytes = 1 << 20
+const (
+	maxRequestBytes = 1 << 20
+	maxHeaderBytes  = 16 << 10
+)
 
 // Config is how a server is set up.
 type Config struct {
-	// Token, if set, must come with every call but those of the health service.
-	Token string
+	Access
 	// MaxStreams bounds the calls in progress.
 	MaxStreams int
 	// BufferBytes bounds the batches on their way to clients, over all calls.
 	BufferBytes int
-	// StopGrace is how long a stop waits for clients that have paused in mid-message.
+	// Drain is how long the server goes on serving once its health checks say that it is stopping,
+	// so that load balancers can look elsewhere.
+	Drain time.Duration
+	// StopGrace is how long a stop then waits for clients that have paused in mid-message.
 	StopGrace time.Duration
+	// Log may be nil.
+	Log *slog.Logger
+	// Metrics, if set, serves /metrics and /healthz over HTTP.
+	Metrics net.Listener
 }
 
-// Serve answers calls for the catalog's datasets until ctx ends, and closes the listener. Open
-// streams then fail as unavailable, which tells their clients to reconnect.
+// Serve answers calls for the catalog's datasets until ctx ends, drains, and closes the listeners.
+// Open streams then fail as unavailable, which tells their clients to go on elsewhere.
 func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config Config) error {
-	buffers := newBuffers(config.BufferBytes)
-	server := grpc.NewServer(
-		grpc.InTapHandle(authorize(config.Token)),
-		grpc.ForceServerCodecV2(payloadCodec{buffers}),
-		grpc.StatsHandler(leaseWatcher{}),
-		grpc.MaxRecvMsgSize(maxRequestBytes),
-		// One connection may use all streams, and must still get its refusal and its health checks.
-		grpc.MaxConcurrentStreams(uint32(config.MaxStreams)+16),
-		grpc.MaxHeaderListSize(16<<10),
-		grpc.ConnectionTimeout(20*time.Second),
-		grpc.WriteBufferSize(messageBytes),
-		// Clients ping every 10 seconds to notice a frozen server, also while they pause.
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: time.Minute}),
-	)
-	pb.RegisterLoaderServiceServer(server, &service{
+	stopping, stop := context.WithCancel(context.Background())
+	defer stop()
+	s := &service{
 		catalog:  catalog,
-		buffers:  buffers,
-		stopping: ctx,
+		buffers:  newBuffers(config.BufferBytes),
+		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		metrics:  newMetrics(),
+		stopping: stopping,
 		rings:    make(chan struct{}, maxRings),
 		calls:    make(chan struct{}, config.MaxStreams),
-		// Some collators wait for the disk, so there are more of them than processors.
-		collating: make(chan struct{}, max(16, 2*runtime.GOMAXPROCS(0))),
-	})
+		showing:  semaphore.NewWeighted(1),
+	}
+	server := grpc.NewServer(s.options(config)...)
+	pb.RegisterLoaderServiceServer(server, s)
 	healthServer := health.NewServer()
 	healthServer.SetServingStatus(pb.LoaderService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthServer)
 	reflection.Register(server)
+	if config.Metrics != nil {
+		defer s.monitor(ctx, config.Metrics, config.Certificate).Close()
+	}
 
+	s.log.Info("listening", "address", Address(listener), "tls", config.Certificate != nil, "auth", config.Token != "")
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	select {
@@ -83,27 +84,42 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 	case <-ctx.Done():
 	}
 	healthServer.Shutdown()
-	defer time.AfterFunc(config.StopGrace, server.Stop).Stop()
-	server.GracefulStop()
-	// A stop that comes at once may be ahead of Serve.
-	if err := <-served; !errors.Is(err, grpc.ErrServerStopped) {
-		return err
+	s.log.Info("draining", "calls", len(s.calls))
+	time.Sleep(config.Drain)
+	stop()
+	defer s.log.Info("stopped")
+	go server.GracefulStop()
+	select {
+	case err := <-served:
+		// A stop that comes at once may be ahead of Serve.
+		if !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+	case <-time.After(config.StopGrace):
+		// Not even this is waited for: a silent peer in mid-handshake would hold it up.
+		go server.Stop()
+		_ = listener.Close()
 	}
 	return nil
 }
 
-// authorize judges a call by its headers, before its request is read.
-func authorize(token string) tap.ServerInHandle {
-	want := sha256.Sum256([]byte("Bearer " + token))
-	return func(ctx context.Context, call *tap.Info) (context.Context, error) {
-		if token == "" || strings.HasPrefix(call.FullMethodName, "/grpc.health.v1.Health/") {
-			return ctx, nil
-		}
-		for _, value := range call.Header.Get("authorization") {
-			if got := sha256.Sum256([]byte(value)); subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-				return ctx, nil
-			}
-		}
-		return ctx, status.Error(codes.Unauthenticated, "the token is missing or wrong\nhint: set TOKENFEED_TOKEN to the server's token")
+func (s *service) options(config Config) []grpc.ServerOption {
+	options := []grpc.ServerOption{
+		grpc.InTapHandle(authorize(config.Token, s.refusals())),
+		grpc.ForceServerCodecV2(payloadCodec{s.buffers}),
+		grpc.StatsHandler(leaseWatcher{}),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		// One connection may use all streams, and must still get its refusal and its health checks.
+		grpc.MaxConcurrentStreams(uint32(config.MaxStreams) + 16),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.ConnectionTimeout(20 * time.Second),
+		grpc.WriteBufferSize(messageBytes),
+		// Clients ping every 10 seconds to notice a frozen server, also while they pause.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: time.Minute}),
 	}
+	if config.Certificate != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(config.Certificate.tlsConfig())))
+	}
+	return options
 }

@@ -2,50 +2,38 @@ package server
 
 import (
 	"context"
+	"net"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/peer"
 
 	"github.com/tokenfeed/tokenfeed/loader"
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
 )
 
-func (s *service) Stream(request *pb.StreamRequest, call grpc.ServerStreamingServer[pb.StreamResponse]) (err error) {
-	ctx, leave, err := s.admit(call.Context())
-	if err != nil {
-		return err
-	}
-	defer leave(&err)
-	rows, err := s.catalog.rows(ctx, request.GetSelection(), true)
-	if err != nil {
-		return err
-	}
-	order, at, err := findRun(ctx, rows, &pb.RunRequest{ScheduleJson: request.GetScheduleJson(), Cursor: request.GetCursor()})
-	if err != nil {
-		return err
-	}
-	endEpoch, ends := order.EndEpoch(at)
-	st := &stream{service: s, order: order, at: at, count: 1, mayShare: request.GetSharedMemory()}
-	defer st.closeRing()
-	for {
-		response, err := st.next(ctx)
+func (s *service) Stream(request *pb.StreamRequest, call grpc.ServerStreamingServer[pb.StreamResponse]) error {
+	_, err := handle(call.Context(), s, methodStream, request, func(ctx context.Context, rows *opened, _ *pb.StreamRequest) (*struct{}, error) {
+		order, at, err := findRun(ctx, rows.Rows, &pb.RunRequest{ScheduleJson: request.GetScheduleJson(), Cursor: request.GetCursor()})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		response.Last = ends && st.at.Epoch >= endEpoch
-		if !response.Last {
-			response.Ring = st.offerRing()
-		}
-		// Send waits while the client is behind, as does a full ring. That is all the back-pressure.
-		if err := call.Send(response); err != nil || response.Last {
-			return err
-		}
-	}
+		st := &stream{service: s, rows: rows, order: order, at: at, count: 1, mayShare: request.GetSharedMemory() && isNear(ctx)}
+		return nil, st.run(ctx, call.Send)
+	})
+	return err
+}
+
+// isNear reports whether the caller may be on this host.
+func isNear(ctx context.Context) bool {
+	caller, _ := peer.FromContext(ctx)
+	far, isTCP := caller.Addr.(*net.TCPAddr)
+	return !isTCP || far.IP.IsLoopback() || far.IP.Equal(caller.LocalAddr.(*net.TCPAddr).IP)
 }
 
 // A stream makes one call's messages.
 type stream struct {
 	*service
+	rows  *opened
 	order *loader.Order
 	at    loader.Cursor
 	// The last message had count batches of batchBytes each. Messages start small, so that the
@@ -56,9 +44,36 @@ type stream struct {
 	ring              *ring
 }
 
+func (st *stream) run(ctx context.Context, send func(*pb.StreamResponse) error) error {
+	st.metrics.streams.Inc()
+	defer st.metrics.streams.Dec()
+	st.logPlace(ctx, "stream started")
+	defer st.logPlace(ctx, "stream ended")
+	defer st.closeRing()
+	endEpoch, ends := st.order.EndEpoch(st.at)
+	for {
+		response, err := st.next(ctx)
+		if err != nil {
+			return err
+		}
+		response.Last = ends && st.at.Epoch >= endEpoch
+		if !response.Last {
+			response.Ring = st.offerRing()
+		}
+		// Sending waits while the client is behind, as does a full ring. That is all the back-pressure.
+		if err := send(response); err != nil || response.Last {
+			return err
+		}
+	}
+}
+
+func (st *stream) logPlace(ctx context.Context, event string) {
+	st.log.Info(event, "peer", peerOf(ctx), "dataset", st.rows.name, "rank", *st.order.Schedule.Rank, "epoch", st.at.Epoch, "position", st.at.Position)
+}
+
 func (st *stream) next(ctx context.Context) (response *pb.StreamResponse, err error) {
 	size := 0
-	if st.ring != nil && st.ring.attached.Load() && st.batchBytes <= slotBytes {
+	if st.ring != nil && st.ring.attached.Load() {
 		response, size, err = st.throughRing(ctx)
 	}
 	if response == nil && err == nil {
@@ -94,26 +109,32 @@ func (st *stream) throughSocket(ctx context.Context) (_ *pb.StreamResponse, size
 		}
 	}
 	write, need := st.write(share)
-	message, lease, err := st.collateBorrowed(ctx, need, write)
+	message, lease, err := st.collateBorrowed(ctx, st.rows, need, write)
 	st.previous = lease
 	return &pb.StreamResponse{Payload: message.payload, Batches: message.batches}, len(message.payload), err
 }
 
-// throughRing returns no response if the next batch is too large for a slot.
+// throughRing returns no response if the next batch is too large for the ring.
 func (st *stream) throughRing(ctx context.Context) (_ *pb.StreamResponse, size int, err error) {
-	slot, offset, err := st.ring.slot(ctx)
-	if err != nil {
-		return nil, 0, status.FromContextError(err).Err()
+	write, need := st.write(ringMessageBytes)
+	// batchBytes is rounded up, which must not cost a slot.
+	for need--; need <= ringBytes; {
+		room, buffer, err := st.ring.reserve(ctx, need)
+		if err != nil {
+			return nil, 0, err
+		}
+		message, err := st.collate(ctx, st.rows, buffer, write)
+		if err != nil {
+			return nil, 0, err
+		}
+		if size = len(message.payload); message.batches != nil {
+			st.ring.hold(room)
+			st.metrics.ringBytes.Add(float64(size))
+			return &pb.StreamResponse{Batches: message.batches, RingOffset: int64(room.offset()), RingLength: int64(size)}, size, nil
+		}
+		need = message.need
 	}
-	write, _ := st.write(ringMessageBytes)
-	message, err := st.collate(slot, write)
-	if message.batches == nil {
-		st.ring.unused()
-		return nil, 0, err
-	}
-	st.ring.used()
-	size = len(message.payload)
-	return &pb.StreamResponse{Batches: message.batches, RingOffset: int64(offset), RingLength: int64(size)}, size, nil
+	return nil, 0, nil
 }
 
 // offerRing returns a ring once, when one would pay and there is room for it.

@@ -1,11 +1,47 @@
 """Carries calls to a server, as bytes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import grpc
 
+from tokenfeed._errors import OptionError
+
 SERVICE = "/tokenfeed.v1.LoaderService/"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One server, and how to call it."""
+
+    name: str
+    address: str
+    """Empty if the name has none."""
+    token: str = field(default="", repr=False)
+    tls_name: str = ""
+    """What the server's certificate must say, or empty for no TLS."""
+    authorities: str = ""
+    """A PEM file of those to trust."""
+
+    def __str__(self) -> str:
+        is_plain = self.address in ("", self.name) or self.address.startswith("unix:")
+        return self.name if is_plain else f"{self.name} ({self.address})"
+
+    def read_authorities(self) -> bytes | None:
+        if not self.authorities:
+            return None
+        hint = (
+            "hint: tls= and TOKENFEED_CA name the PEM certificate of the authority that signed the server's"
+        )
+        try:
+            certificates = Path(self.authorities).read_bytes()
+        except OSError as error:
+            raise OptionError(f"cannot read {self.authorities}: {error.strerror}\n{hint}") from None
+        if b"-----BEGIN CERTIFICATE-----" not in certificates:
+            raise OptionError(f"{self.authorities} holds no PEM certificate\n{hint}")
+        return certificates
 
 
 class CallError(Exception):
@@ -49,13 +85,19 @@ _OPTIONS = {
 
 
 class GrpcChannel:
-    def __init__(self, address: str, token: str) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         # Once it has freed a block this large, glibc keeps that much instead of faulting it in anew
         # for every message.
         bytes(8 << 20)
-        self._channel = grpc.insecure_channel(address, list(_OPTIONS.items()))
+        if endpoint.tls_name:
+            # The name is checked, though one of its addresses is called.
+            options = [*_OPTIONS.items(), ("grpc.ssl_target_name_override", endpoint.tls_name)]
+            trust = grpc.ssl_channel_credentials(endpoint.read_authorities())
+            self._channel = grpc.secure_channel(endpoint.address, trust, options)
+        else:
+            self._channel = grpc.insecure_channel(endpoint.address, list(_OPTIONS.items()))
         self._methods: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {}
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else None
 
     def call(self, method: str, request: bytes) -> bytes:
         if method not in self._methods:

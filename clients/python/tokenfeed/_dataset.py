@@ -1,7 +1,6 @@
 """A dataset as PyTorch sees it."""
 
 import copy
-import dataclasses
 import functools
 import json
 import operator
@@ -15,6 +14,8 @@ import torch.utils.data
 from tokenfeed import _options, _pretrained, _stock
 from tokenfeed._errors import OptionError, RowError
 from tokenfeed._loader import Loader
+from tokenfeed._private import is_url
+from tokenfeed._servers import Servers
 from tokenfeed._show import Shown
 from tokenfeed._source import Source
 from tokenfeed._tensors import Batch, to_rows
@@ -25,9 +26,12 @@ class Dataset(torch.utils.data.Dataset[Batch]):
     """The rows of one split. It is map-style, for a DataLoader or Trainer; `loader` streams it.
 
     Args:
-        path: A dataset's folder, a token file or a pattern of them; with `server`, a dataset's name.
-        server: "HOST:PORT" or "unix:PATH" of `tokenfeed serve`. Without it, a private server starts.
+        path: A dataset's folder or URL, a token file or a pattern of them; with `server`, a dataset's name.
+        server: "HOST:PORT" or "unix:PATH" of `tokenfeed serve`, or a list of replicas. Without it, a
+            private server starts.
         token: The server's token. The default is TOKENFEED_TOKEN.
+        tls: True, or the path of a private CA's certificate, whose default is TOKENFEED_CA. False lets
+            the token cross a network in clear.
         transport: "socket" rules out shared memory, which is otherwise used with a server on this host.
         retry_seconds: How long to keep trying a server that has been lost.
         dtype: The type of the tokens in local files with no header, such as "uint16".
@@ -40,8 +44,9 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         path: str | os.PathLike[str],
         split: str | None = None,
         *,
-        server: str | None = None,
+        server: str | Sequence[str] | None = None,
         token: str | None = None,
+        tls: bool | str | os.PathLike[str] | None = None,
         transport: Literal["auto", "socket"] = "auto",
         retry_seconds: float = 30,
         dtype: str | None = None,
@@ -49,39 +54,33 @@ class Dataset(torch.utils.data.Dataset[Batch]):
         **options: Any,
     ) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise OptionError(f"a dataset is named by one path or pattern, not by {path!r:.100}")
+            raise OptionError(f"a dataset is named by one path or pattern, not by a {type(path).__name__}")
         if transport not in ("auto", "socket"):
             raise OptionError(f'transport is {transport!r}\nhint: choose "auto" or "socket"')
         if not isinstance(retry_seconds, int | float) or not retry_seconds >= 0:
             raise OptionError(f"retry_seconds is {retry_seconds!r}, and must be a number from 0")
-        selection = pb.Selection()
-        openings: tuple[str, ...] = ()
+        self._path = os.fspath(path)
+        self._source = Source(pb.Selection(), retry_seconds, transport == "auto")
         if server is None:
-            absolute = os.path.abspath(os.path.expanduser(path))
-            openings = (_options.encode({"path": absolute, "dtype": _type_name(dtype), "eos_id": eos_id}),)
+            self._path = self._source.serve_privately(self._path, dtype=_type_name(dtype), eos_id=eos_id)
         elif dtype is not None or eos_id is not None:
             raise OptionError(
                 "dtype and eos_id describe files\nhint: give `tokenfeed serve` --dtype and --eos-id"
             )
-        elif not isinstance(server, str):
-            raise OptionError(f'server must be "HOST:PORT" or "unix:PATH", not {server!r}')
-        else:
-            server, selection.dataset = (
-                f"unix:{server}" if server.startswith("/") else server,
-                os.fspath(path),
+        elif is_url(self._path):
+            raise OptionError(
+                "a server's datasets go by name, not by URL\n"
+                "hint: give the URL to `tokenfeed serve`, or leave server out"
             )
-        self._path = os.fspath(path)
-        self._source = Source(server, selection, openings, token, retry_seconds, transport == "auto")
+        else:
+            self._source.servers = Servers.parse(server, token, tls)
+            self._source.selection.dataset = self._path
         self._select({**options, "split": split})
         self._warn_of_losses()
 
     def _select(self, options: dict[str, Any]) -> None:
         self._given = options
-        selection = copy.deepcopy(self._source.selection)
-        selection.options_json, selection.identity = _options.encode(options), ""
-        self._source = dataclasses.replace(self._source, selection=selection)
-        self._description = self._source.describe(pb.DescribeRequest())
-        selection.identity = self._description.identity
+        self._source, self._description = self._source.select(_options.encode(options))
 
     def _warn_of_losses(self) -> None:
         unlabelled, cut = self._description.dropped_unlabelled, self._description.cut_examples

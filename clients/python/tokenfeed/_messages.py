@@ -34,7 +34,7 @@ def read_stream(replies: Iterable[bytes]) -> Iterator[Message]:
     for data in replies:
         payload, reply = split(data)
         if reply.HasField("ring"):
-            with contextlib.suppress(OSError):  # the server then goes on using the socket
+            with contextlib.suppress(OSError, ValueError):  # the server then goes on using the socket
                 ring = Ring(reply.ring)
         if ring is not None and reply.ring_length:
             yield Message(

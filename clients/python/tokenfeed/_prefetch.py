@@ -50,16 +50,18 @@ def prefetched(
             if isinstance(item, BaseException):
                 raise item
             message, unpack = item
-            final = len(message.batches) if message.last else 0
+            final = len(message.batches)
             for count, batch in enumerate(message.batches, 1):
-                yield unpack(batch), batch, count == final
+                tensors = unpack(batch)
+                if count == final:
+                    message.release()  # a batch that fills the ring is followed while the loop works
+                yield tensors, batch, message.last and count == final
                 if os.getpid() != owner:
                     raise Error(
                         "an iterator cannot cross a fork\nhint: call iter(loader) in the child process"
                     )
             if message.last:
                 return
-            message.release()
     finally:
         # While Python exits, grpcio is half gone, and the call ends with the process.
         if not is_finalizing() and os.getpid() == owner:

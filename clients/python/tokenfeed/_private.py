@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import subprocess
 import threading
 from collections.abc import Iterable
@@ -62,21 +63,32 @@ _server: _Server | None = None
 _inherited: list[_Server] = []
 
 
-def serve(openings: Iterable[str]) -> tuple[str, list[str]]:
-    """Has this process's server offer paths, each given as JSON. Returns its address and their names."""
+def is_url(path: str) -> bool:
+    return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", path) is not None
+
+
+def serve(openings: Iterable[tuple[str, str]]) -> tuple[str, list[dict[str, str]]]:
+    """Has this process's server offer paths, each given as JSON with any name that it already has.
+
+    Returns its address, and for each its "name" and a "path" that is safe to show.
+    """
     global _server
     with _lock:
         if _server is not None and _server.process.poll() is not None:
             _server.stop()
             _server = None
         _server = _server or _Server()
-        names = []
-        for opening in openings:
-            reply = _server.ask(opening)
+        offers = []
+        for opening, name in openings:
+            request = json.loads(opening) | {"name": name}
+            if is_url(request["path"]):
+                # Credentials may have been set since the server started.
+                request["environment"] = dict(os.environ)
+            reply = _server.ask(json.dumps(request))
             if "error" in reply:
                 raise DataError(reply["error"])
-            names.append(reply["name"])
-        return _server.address, names
+            offers.append(reply)
+        return _server.address, offers
 
 
 def is_running(address: str) -> bool:

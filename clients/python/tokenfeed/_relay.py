@@ -10,26 +10,31 @@ from collections.abc import Iterator
 import grpc
 
 from tokenfeed._binary import binary
-from tokenfeed._channel import SERVICE, CallError, Replies
+from tokenfeed._channel import SERVICE, CallError, Endpoint, Replies
 
 _HEADER = struct.Struct("<BI")
 _MESSAGE = 255
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
+class _RelayError(CallError):
+    """The relay itself has ended."""
+
+
 class _Relay:
     """Makes one call at a time, and ends when its socket closes."""
 
-    def __init__(self, address: str, token: str) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
+        tls = [f"--tls-name={endpoint.tls_name}", f"--tls-ca={endpoint.authorities}"]
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
         self._replies = self._socket.makefile("rb")
         with theirs:
             self._process = subprocess.Popen(
-                [binary(), "relay", "--", address],
+                [binary(), "relay", *tls, "--", endpoint.address],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                env={**os.environ, "TOKENFEED_TOKEN": token},
+                env={**os.environ, "TOKENFEED_TOKEN": endpoint.token},
                 start_new_session=True,
             )
 
@@ -58,25 +63,30 @@ class _Relay:
 
 
 class RelayChannel:
-    def __init__(self, address: str, token: str) -> None:
-        self._address, self._token = address, token
+    def __init__(self, endpoint: Endpoint) -> None:
+        endpoint.read_authorities()  # the relay could not say what is wrong with them
+        self._endpoint = endpoint
         self._idle: list[_Relay] = []
 
     def call(self, method: str, request: bytes) -> bytes:
         try:
             relay = self._idle.pop()
         except IndexError:
-            relay = _Relay(self._address, self._token)
+            relay = _Relay(self._endpoint)
         try:
             (reply,) = _exchange(relay, method, request)
-        except BaseException:
-            relay.close()
+        except BaseException as error:
+            # One that lives remembers that its server is down, and so fails at once next time.
+            if isinstance(error, CallError) and not isinstance(error, _RelayError):
+                self._idle.append(relay)
+            else:
+                relay.close()
             raise
         self._idle.append(relay)
         return reply
 
     def stream(self, method: str, request: bytes) -> Replies:
-        relay = _Relay(self._address, self._token)
+        relay = _Relay(self._endpoint)
 
         def messages() -> Iterator[bytes]:
             with contextlib.closing(relay):
@@ -94,6 +104,6 @@ def _exchange(relay: _Relay, method: str, request: bytes) -> Iterator[bytes]:
                 break
             yield data
     except OSError as error:
-        raise CallError(grpc.StatusCode.UNAVAILABLE, str(error)) from None
+        raise _RelayError(grpc.StatusCode.UNAVAILABLE, str(error)) from None
     if _CODES[kind] != grpc.StatusCode.OK:
         raise CallError(_CODES[kind], data.decode(errors="replace"))

@@ -15,13 +15,14 @@ class Ring:
             "pipe:"
         ):
             raise OSError("not a ring")
+        # The pipe comes first: if the mark is then found, its number had not yet gone to another ring.
+        # Opened for reading too, it never breaks, whenever the server ends.
+        self._acks = os.open(acks, os.O_RDWR)
+        weakref.finalize(self, os.close, self._acks).atexit = False
         with open(memory, "rb") as file:
             self._memory = memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
         if len(offer.mark) < 16 or self._memory[: len(offer.mark)] != offer.mark:
             raise OSError("another ring")
-        # Opened for reading too, the pipe never breaks, whenever the server ends.
-        self._acks = os.open(acks, os.O_RDWR)
-        weakref.finalize(self, os.close, self._acks).atexit = False
         self.release()
 
     def payload(self, offset: int, length: int) -> memoryview:

@@ -1,34 +1,32 @@
 """Reaches a dataset wherever it is served, and reaches it again when the server is lost."""
 
+import copy
+import dataclasses
+import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
+import torch.distributed as dist
+import torch.utils.data
 from grpc import StatusCode
 
-from tokenfeed import _private
-from tokenfeed._channel import CallError, Channel, GrpcChannel
-from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
+from tokenfeed import _failover, _options, _private
+from tokenfeed._channel import CallError, Channel, Endpoint, GrpcChannel
+from tokenfeed._errors import OptionError
+from tokenfeed._failover import Failover
 from tokenfeed._messages import Message, read_stream, split
+from tokenfeed._private import is_url
 from tokenfeed._relay import RelayChannel
+from tokenfeed._servers import Servers
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 _Request = TypeVar("_Request", pb.DescribeRequest, pb.FetchRequest, pb.ShowRequest, pb.StreamRequest)
 
-# Any other status may pass, so the call is tried again.
-_FINAL: dict[StatusCode, type[Error]] = {
-    StatusCode.INVALID_ARGUMENT: OptionError,
-    StatusCode.NOT_FOUND: DataError,
-    StatusCode.DATA_LOSS: DataError,
-    StatusCode.FAILED_PRECONDITION: StateError,
-    StatusCode.UNAUTHENTICATED: ServerError,
-    StatusCode.UNIMPLEMENTED: ServerError,
-}
-
-_channels: dict[tuple[int, str, str], Channel] = {}
+_channels: dict[tuple[int, Endpoint], Channel] = {}
 _forked = False
 
 
@@ -43,25 +41,71 @@ os.register_at_fork(after_in_child=_note_fork)
 
 @dataclass
 class Source:
-    """Some rows on a server. It holds no connection, so it pickles and survives a fork."""
+    """Some rows on a server or its replicas. It holds no connection, so it pickles and survives a fork."""
 
-    address: str | None
     selection: pb.Selection
-    openings: tuple[str, ...]
-    """For local paths, what a private server needs to offer each dataset of the selection."""
-    token: str | None
     retry_seconds: float
     shares_memory: bool
+    servers: Servers | None = None
+    openings: tuple[str, ...] = field(default=(), repr=False)
+    """With no servers, what a private one needs to offer each dataset of the selection."""
+    address: str | None = None
+    """That of the private server which offers them."""
+    _met: set[str] = field(default_factory=set)
+    """The addresses whose copy of the files is in the selection's revisions."""
+
+    @classmethod
+    def joining(cls, sources: Sequence["Source"]) -> "Source":
+        """The source of a mixture."""
+        if len({source.servers and frozenset(source.servers.names) for source in sources}) > 1:
+            raise OptionError("a mixture's datasets must all be local, or all on one server or its replicas")
+        if any(source.selection.sources for source in sources):
+            raise OptionError(
+                "a mixture cannot be a source of another\nhint: list all datasets in one mixture"
+            )
+        return dataclasses.replace(
+            sources[0],
+            selection=pb.Selection(sources=[source.selection for source in sources]),
+            openings=tuple(opening for source in sources for opening in source.openings),
+            address=None,
+        )
+
+    def serve_privately(self, path: str, **options: object) -> str:
+        """Has the private server offer a path or URL, and returns it as it may be shown."""
+        place = path if is_url(path) else os.path.abspath(os.path.expanduser(path))
+        # The options are encoded alone, since an error would repeat a signed URL.
+        self.openings = (json.dumps({"path": place, **json.loads(_options.encode(options))}),)
+        (offer,) = self._offer()
+        return offer["path"] if is_url(path) else path
+
+    def select(self, options: str) -> tuple["Source", pb.DescribeResponse]:
+        """Opens the same data with these options, and checks that all replicas that answer agree."""
+        selection = copy.deepcopy(self.selection)
+        selection.options_json, selection.identity = options, ""
+        source = dataclasses.replace(self, selection=selection, _met=set())
+        first, reply = source._call("Describe", pb.DescribeRequest())
+        description = source._note(first, reply)
+        selection.identity = description.identity
+        # Were this left to the first use, two ranks could each trust a replica of their own.
+        for endpoint in source._endpoints(False):
+            try:
+                source._channel(endpoint)
+            except CallError as error:
+                if kind := _failover.lasting(error):
+                    raise kind(f"the replica {endpoint} does not match {first}: {error}") from None
+                _failover.shun(endpoint)
+                _failover.report(endpoint, error, first)
+        return source, description
 
     def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
-        return pb.DescribeResponse.FromString(self._call("Describe", request))
+        return self._note(*self._call("Describe", request))
 
     def fetch(self, rows: list[int]) -> tuple[memoryview, pb.Batch]:
-        payload, reply = split(self._call("Fetch", pb.FetchRequest(rows=rows)))
+        payload, reply = split(self._call("Fetch", pb.FetchRequest(rows=rows))[1])
         return payload, reply.batches[0]
 
     def show(self, request: pb.ShowRequest) -> pb.ShowResponse:
-        return pb.ShowResponse.FromString(self._call("Show", request))
+        return pb.ShowResponse.FromString(self._call("Show", request)[1])
 
     def stream(
         self,
@@ -70,13 +114,15 @@ class Source:
         on_call: Callable[[Callable[[], object]], None],
     ) -> Iterator[Message]:
         """Yields messages to the run's end, or until stopped. `on_call` is given each call's cancel."""
-        retry, request.shared_memory = _Retry(self), self.shares_memory
+        request.shared_memory, rank = self.shares_memory, json.loads(request.schedule_json)["rank"]
+        failover = Failover(self._endpoints, lambda: rank, self.retry_seconds)
         while not stopped.is_set():
+            endpoint = failover.choose()
             try:
-                replies = self._channel(request).stream("Stream", request.SerializeToString())
+                replies = self._channel(endpoint).stream("Stream", self._addressed(request))
                 on_call(replies.cancel)
                 for message in read_stream(replies.messages):
-                    retry.succeeded()
+                    failover.succeeded(endpoint)
                     yield message
                     if message.last:
                         return
@@ -85,64 +131,71 @@ class Source:
                 raise CallError(StatusCode.UNAVAILABLE, "the stream ended early")
             except CallError as error:
                 if not stopped.is_set():
-                    stopped.wait(retry.failed(error))
+                    stopped.wait(self._failed(failover, endpoint, error))
 
-    def _call(self, method: str, request: _Request) -> bytes:
-        retry = _Retry(self)
+    def _call(self, method: str, request: _Request) -> tuple[Endpoint, bytes]:
+        failover = Failover(self._endpoints, _reader_number, self.retry_seconds)
         while True:
+            endpoint = failover.choose()
             try:
-                return self._channel(request).call(method, request.SerializeToString())
+                channel = _connect(endpoint) if method == "Describe" else self._channel(endpoint)
+                reply = channel.call(method, self._addressed(request))
             except CallError as error:
-                time.sleep(retry.failed(error))
+                time.sleep(self._failed(failover, endpoint, error))
+            else:
+                failover.succeeded(endpoint)
+                return endpoint, reply
 
-    def _channel(self, request: _Request) -> Channel:
-        """Finds the server, and addresses the request to the dataset there."""
-        address, token = self.address, ""
-        if not self.openings:
-            token = (self.token or os.environ.get("TOKENFEED_TOKEN", "")).strip()
-            if not (token.isascii() and token.isprintable()):
-                raise OptionError("a token must be printable ASCII\nhint: check TOKENFEED_TOKEN")
-        elif address is None or not _private.is_running(address):
-            address, names = _private.serve(self.openings)
-            for part, name in zip(self.selection.sources or [self.selection], names, strict=True):
-                part.dataset = name
-            self.address = address
-        assert address is not None
+    def _failed(self, failover: Failover, endpoint: Endpoint, error: CallError) -> float:
+        if not (self.servers or _failover.lasting(error) or error.code == StatusCode.RESOURCE_EXHAUSTED):
+            _private.stop(endpoint.address)
+            self.address = None
+        return failover.failed(endpoint, error)
+
+    def _endpoints(self, afresh: bool) -> list[Endpoint]:
+        if self.servers:
+            return self.servers.endpoints(afresh)
+        if self.address is None or not _private.is_running(self.address):
+            self._offer()
+        return [Endpoint("the private server", self.address or "")]
+
+    def _offer(self) -> list[dict[str, str]]:
+        parts = self.selection.sources or [self.selection]
+        address, offers = _private.serve(zip(self.openings, (part.dataset for part in parts), strict=True))
+        for part, offer in zip(parts, offers, strict=True):
+            part.dataset = offer["name"]
+        self.address = address
+        return offers
+
+    def _channel(self, endpoint: Endpoint) -> Channel:
+        """Connects to a server, which first shows that it has these rows if it never has."""
+        channel = _connect(endpoint)
+        if endpoint.address not in self._met:
+            self._note(endpoint, channel.call("Describe", self._addressed(pb.DescribeRequest())))
+        return channel
+
+    def _addressed(self, request: _Request) -> bytes:
         request.selection.CopyFrom(self.selection)
-        key = (os.getpid(), address, token)
-        if key not in _channels:
-            _channels[key] = (RelayChannel if _forked else GrpcChannel)(address, token)
-        return _channels[key]
+        return request.SerializeToString()
+
+    def _note(self, endpoint: Endpoint, reply: bytes) -> pb.DescribeResponse:
+        description = pb.DescribeResponse.FromString(reply)
+        self.selection.revisions.update(description.revisions)
+        self._met.add(endpoint.address)
+        return description
 
 
-class _Retry:
-    """Spaces out attempts, and gives up once they have failed for `retry_seconds`."""
+def _connect(endpoint: Endpoint) -> Channel:
+    key = (os.getpid(), endpoint)
+    if (channel := _channels.get(key)) is None:
+        if not endpoint.address:
+            raise CallError(StatusCode.UNAVAILABLE, "its name has no address")
+        channel = _channels[key] = (RelayChannel if _forked else GrpcChannel)(endpoint)
+    return channel
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self.succeeded()
 
-    def succeeded(self) -> None:
-        self._deadline: float | None = None
-        self._delay = 0.025
-
-    def failed(self, error: CallError) -> float:
-        """Raises, or returns the seconds to wait."""
-        source, address, now = self._source, self._source.address, time.monotonic()
-        if error.code in _FINAL:
-            raise _FINAL[error.code](str(error)) from None
-        if error.code == StatusCode.RESOURCE_EXHAUSTED and "larger than max" in str(error):
-            raise OptionError(f"the request is too large: {error}\nhint: ask for fewer rows") from None
-        if self._deadline is None:
-            self._deadline = now + source.retry_seconds
-        if source.openings and address is not None and error.code != StatusCode.RESOURCE_EXHAUSTED:
-            _private.stop(address)
-            source.address = None
-        if now >= self._deadline:
-            where = f"at {address} " if address else ""
-            raise ServerError(
-                f"the server {where}has not served this call for {source.retry_seconds:g} seconds: {error}\n"
-                "hint: check that `tokenfeed serve` runs there; retry_seconds sets how long to try"
-            ) from None
-        self._delay = min(2 * self._delay, 2.0)
-        return min(self._delay, self._deadline - now)
+def _reader_number() -> int:
+    """Numbers the processes of a job that read by index, DataLoader workers included."""
+    rank = dist.get_rank() if dist.is_available() and dist.is_initialized() else int(os.getenv("RANK") or 0)
+    worker = torch.utils.data.get_worker_info()
+    return rank if worker is None else rank * worker.num_workers + worker.id

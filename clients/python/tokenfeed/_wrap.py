@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 from tokenfeed._errors import OptionError
 
@@ -15,6 +15,9 @@ def wrap(
     *,
     follow_rows: bool = False,
     max_tokens: int | None = None,
+    shuffle: Literal["block"] | None = None,
+    block_tokens: int | None = None,
+    blocks_per_group: int | None = None,
     check_packing: bool = True,
 ) -> type[_Trainer]:
     """A subclass of `Trainer`, or of any subclass, that streams a `Dataset` and resumes with a seek.
@@ -24,6 +27,8 @@ def wrap(
             run then follow the rows seen, and not the steps taken.
         max_tokens: In place of the training batch size, batches of like lengths with at most this many
             places for each rank, padding included.
+        shuffle: "block" trains in the block order, for remote data far larger than the cache.
+        block_tokens, blocks_per_group: Its sizes, as for `Dataset.loader`.
         check_packing: False takes it on trust that the model keeps packed examples apart.
     """
     stock = getattr(sys.modules.get("transformers.trainer"), "Trainer", None)
@@ -45,5 +50,11 @@ def wrap(
                 getattr(ours, f"Streaming{method}")
             )  # last, so that a subclass's __init__ leads to it
     needed = [base for base in dict.fromkeys(bases) if not any(base in other.__mro__[1:] for other in bases)]
-    settings = {"_follows_rows": follow_rows, "_max_tokens": max_tokens, "_checks_packing": check_packing}
+    order = {"shuffle": shuffle, "block_tokens": block_tokens, "blocks_per_group": blocks_per_group}
+    settings = {
+        "_block_order": {name: value for name, value in order.items() if value is not None},
+        "_follows_rows": follow_rows,
+        "_max_tokens": max_tokens,
+        "_checks_packing": check_packing,
+    }
     return cast(type[_Trainer], type(trainer.__name__, tuple(needed), settings))

@@ -92,10 +92,14 @@ type Selection struct {
 	// The name under which the dataset is served. Never a path.
 	Dataset     string `protobuf:"bytes,1,opt,name=dataset,proto3" json:"dataset,omitempty"`
 	OptionsJson string `protobuf:"bytes,2,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
-	// If set, the call fails unless the rows are still those that Describe gave this identity.
+	// If set, the call fails as ABORTED unless the rows are those that Describe gave this identity.
+	// Replicas with the same data give the same one.
 	Identity string `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
 	// A mixture has these in place of a dataset. Its options are {"phases": [{"weights", "rows"}]}.
-	Sources       []*Selection `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	Sources []*Selection `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	// All that Describe has given, on any replica. The call fails as DATA_LOSS if the server's own
+	// copy is among them and has been modified since.
+	Revisions     map[uint64]uint64 `protobuf:"bytes,5,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +158,13 @@ func (x *Selection) GetIdentity() string {
 func (x *Selection) GetSources() []*Selection {
 	if x != nil {
 		return x.Sources
+	}
+	return nil
+}
+
+func (x *Selection) GetRevisions() map[uint64]uint64 {
+	if x != nil {
+		return x.Revisions
 	}
 	return nil
 }
@@ -380,7 +391,10 @@ type DescribeResponse struct {
 	// Examples with a loss mask that max_length cuts.
 	CutExamples int64 `protobuf:"varint,17,opt,name=cut_examples,json=cutExamples,proto3" json:"cut_examples,omitempty"`
 	// For a mixture, one for each source.
-	SourceUses    []*SourceUse `protobuf:"bytes,18,rep,name=source_uses,json=sourceUses,proto3" json:"source_uses,omitempty"`
+	SourceUses []*SourceUse `protobuf:"bytes,18,rep,name=source_uses,json=sourceUses,proto3" json:"source_uses,omitempty"`
+	// For other tools' files, whose identity rests on a sample: a hash of this copy's host and path,
+	// and one of its files' sizes and times.
+	Revisions     map[uint64]uint64 `protobuf:"bytes,19,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +551,13 @@ func (x *DescribeResponse) GetCutExamples() int64 {
 func (x *DescribeResponse) GetSourceUses() []*SourceUse {
 	if x != nil {
 		return x.SourceUses
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetRevisions() map[uint64]uint64 {
+	if x != nil {
+		return x.Revisions
 	}
 	return nil
 }
@@ -728,7 +749,9 @@ type Run struct {
 	// Positions in an epoch, over all ranks: rows, or with max_tokens batches.
 	EpochRows int64 `protobuf:"varint,4,opt,name=epoch_rows,json=epochRows,proto3" json:"epoch_rows,omitempty"`
 	// Batches that each rank gets in a whole epoch.
-	EpochSteps    int64 `protobuf:"varint,5,opt,name=epoch_steps,json=epochSteps,proto3" json:"epoch_steps,omitempty"`
+	EpochSteps int64 `protobuf:"varint,5,opt,name=epoch_steps,json=epochSteps,proto3" json:"epoch_steps,omitempty"`
+	// What the user should be warned of.
+	Notices       []string `protobuf:"bytes,6,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -796,6 +819,13 @@ func (x *Run) GetEpochSteps() int64 {
 		return x.EpochSteps
 	}
 	return 0
+}
+
+func (x *Run) GetNotices() []string {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
 }
 
 type StreamRequest struct {
@@ -1326,12 +1356,16 @@ var File_tokenfeed_v1_tokenfeed_proto protoreflect.FileDescriptor
 
 const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
-	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"\x97\x01\n" +
+	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"\x9b\x02\n" +
 	"\tSelection\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x1a\n" +
 	"\bidentity\x18\x03 \x01(\tR\bidentity\x121\n" +
-	"\asources\x18\x04 \x03(\v2\x17.tokenfeed.v1.SelectionR\asources\":\n" +
+	"\asources\x18\x04 \x03(\v2\x17.tokenfeed.v1.SelectionR\asources\x12D\n" +
+	"\trevisions\x18\x05 \x03(\v2&.tokenfeed.v1.Selection.RevisionsEntryR\trevisions\x1a<\n" +
+	"\x0eRevisionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\":\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\"\xab\x01\n" +
@@ -1347,7 +1381,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
 	"state_json\x18\x02 \x01(\tR\tstateJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12\x14\n" +
-	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\xec\x05\n" +
+	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\xf7\x06\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
@@ -1374,10 +1408,14 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x12dropped_unlabelled\x18\x10 \x01(\x03R\x11droppedUnlabelled\x12!\n" +
 	"\fcut_examples\x18\x11 \x01(\x03R\vcutExamples\x128\n" +
 	"\vsource_uses\x18\x12 \x03(\v2\x17.tokenfeed.v1.SourceUseR\n" +
-	"sourceUses\x1aA\n" +
+	"sourceUses\x12K\n" +
+	"\trevisions\x18\x13 \x03(\v2-.tokenfeed.v1.DescribeResponse.RevisionsEntryR\trevisions\x1aA\n" +
 	"\x13TokenizerFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"5\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
+	"\x0eRevisionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"5\n" +
 	"\tSourceUse\x12\x14\n" +
 	"\x05drawn\x18\x01 \x01(\x03R\x05drawn\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\"\x84\x01\n" +
@@ -1388,7 +1426,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\fShowResponse\x12\x14\n" +
 	"\x05plain\x18\x01 \x01(\tR\x05plain\x12\x12\n" +
 	"\x04ansi\x18\x02 \x01(\tR\x04ansi\x12\x12\n" +
-	"\x04html\x18\x03 \x01(\tR\x04html\"\xb7\x01\n" +
+	"\x04html\x18\x03 \x01(\tR\x04html\"\xd1\x01\n" +
 	"\x03Run\x12#\n" +
 	"\rschedule_json\x18\x01 \x01(\tR\fscheduleJson\x12\x1d\n" +
 	"\n" +
@@ -1397,7 +1435,8 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
 	"epoch_rows\x18\x04 \x01(\x03R\tepochRows\x12\x1f\n" +
 	"\vepoch_steps\x18\x05 \x01(\x03R\n" +
-	"epochSteps\"\xbe\x01\n" +
+	"epochSteps\x12\x18\n" +
+	"\anotices\x18\x06 \x03(\tR\anotices\"\xbe\x01\n" +
 	"\rStreamRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12#\n" +
 	"\rschedule_json\x18\x02 \x01(\tR\fscheduleJson\x12,\n" +
@@ -1476,7 +1515,7 @@ func file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP() []byte {
 }
 
 var file_tokenfeed_v1_tokenfeed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(Type)(0),                // 0: tokenfeed.v1.Type
 	(*Selection)(nil),        // 1: tokenfeed.v1.Selection
@@ -1495,41 +1534,45 @@ var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(*FetchResponse)(nil),    // 14: tokenfeed.v1.FetchResponse
 	(*Batch)(nil),            // 15: tokenfeed.v1.Batch
 	(*Tensor)(nil),           // 16: tokenfeed.v1.Tensor
-	nil,                      // 17: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	nil,                      // 17: tokenfeed.v1.Selection.RevisionsEntry
+	nil,                      // 18: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	nil,                      // 19: tokenfeed.v1.DescribeResponse.RevisionsEntry
 }
 var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
 	1,  // 0: tokenfeed.v1.Selection.sources:type_name -> tokenfeed.v1.Selection
-	1,  // 1: tokenfeed.v1.DescribeRequest.selection:type_name -> tokenfeed.v1.Selection
-	4,  // 2: tokenfeed.v1.DescribeRequest.run:type_name -> tokenfeed.v1.RunRequest
-	2,  // 3: tokenfeed.v1.RunRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	17, // 4: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
-	9,  // 5: tokenfeed.v1.DescribeResponse.run:type_name -> tokenfeed.v1.Run
-	6,  // 6: tokenfeed.v1.DescribeResponse.source_uses:type_name -> tokenfeed.v1.SourceUse
-	1,  // 7: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
-	4,  // 8: tokenfeed.v1.ShowRequest.run:type_name -> tokenfeed.v1.RunRequest
-	2,  // 9: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
-	1,  // 10: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
-	2,  // 11: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	15, // 12: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
-	12, // 13: tokenfeed.v1.StreamResponse.ring:type_name -> tokenfeed.v1.Ring
-	1,  // 14: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
-	15, // 15: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
-	16, // 16: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
-	0,  // 17: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
-	0,  // 18: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
-	3,  // 19: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
-	10, // 20: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
-	13, // 21: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
-	7,  // 22: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
-	5,  // 23: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
-	11, // 24: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
-	14, // 25: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
-	8,  // 26: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 1: tokenfeed.v1.Selection.revisions:type_name -> tokenfeed.v1.Selection.RevisionsEntry
+	1,  // 2: tokenfeed.v1.DescribeRequest.selection:type_name -> tokenfeed.v1.Selection
+	4,  // 3: tokenfeed.v1.DescribeRequest.run:type_name -> tokenfeed.v1.RunRequest
+	2,  // 4: tokenfeed.v1.RunRequest.cursor:type_name -> tokenfeed.v1.Cursor
+	18, // 5: tokenfeed.v1.DescribeResponse.tokenizer_files:type_name -> tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
+	9,  // 6: tokenfeed.v1.DescribeResponse.run:type_name -> tokenfeed.v1.Run
+	6,  // 7: tokenfeed.v1.DescribeResponse.source_uses:type_name -> tokenfeed.v1.SourceUse
+	19, // 8: tokenfeed.v1.DescribeResponse.revisions:type_name -> tokenfeed.v1.DescribeResponse.RevisionsEntry
+	1,  // 9: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
+	4,  // 10: tokenfeed.v1.ShowRequest.run:type_name -> tokenfeed.v1.RunRequest
+	2,  // 11: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
+	1,  // 12: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
+	2,  // 13: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
+	15, // 14: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
+	12, // 15: tokenfeed.v1.StreamResponse.ring:type_name -> tokenfeed.v1.Ring
+	1,  // 16: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
+	15, // 17: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
+	16, // 18: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
+	0,  // 19: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
+	0,  // 20: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
+	3,  // 21: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
+	10, // 22: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
+	13, // 23: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
+	7,  // 24: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
+	5,  // 25: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
+	11, // 26: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
+	14, // 27: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
+	8,  // 28: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
+	25, // [25:29] is the sub-list for method output_type
+	21, // [21:25] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_tokenfeed_v1_tokenfeed_proto_init() }
@@ -1543,7 +1586,7 @@ func file_tokenfeed_v1_tokenfeed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tokenfeed_v1_tokenfeed_proto_rawDesc), len(file_tokenfeed_v1_tokenfeed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,16 +26,25 @@ TYPE_FLOAT32: Type
 TYPE_BOOL: Type
 
 class Selection(_message.Message):
-    __slots__ = ("dataset", "options_json", "identity", "sources")
+    __slots__ = ("dataset", "options_json", "identity", "sources", "revisions")
+    class RevisionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: int
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
     DATASET_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    REVISIONS_FIELD_NUMBER: _ClassVar[int]
     dataset: str
     options_json: str
     identity: str
     sources: _containers.RepeatedCompositeFieldContainer[Selection]
-    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ...) -> None: ...
+    revisions: _containers.ScalarMap[int, int]
+    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ...) -> None: ...
 
 class Cursor(_message.Message):
     __slots__ = ("epoch", "position")
@@ -70,7 +79,7 @@ class RunRequest(_message.Message):
     def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses")
+    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses", "revisions")
     class TokenizerFilesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -78,6 +87,13 @@ class DescribeResponse(_message.Message):
         key: str
         value: bytes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class RevisionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: int
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -96,6 +112,7 @@ class DescribeResponse(_message.Message):
     DROPPED_UNLABELLED_FIELD_NUMBER: _ClassVar[int]
     CUT_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     SOURCE_USES_FIELD_NUMBER: _ClassVar[int]
+    REVISIONS_FIELD_NUMBER: _ClassVar[int]
     identity: str
     options_json: str
     rows: int
@@ -114,7 +131,8 @@ class DescribeResponse(_message.Message):
     dropped_unlabelled: int
     cut_examples: int
     source_uses: _containers.RepeatedCompositeFieldContainer[SourceUse]
-    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ...) -> None: ...
+    revisions: _containers.ScalarMap[int, int]
+    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ...) -> None: ...
 
 class SourceUse(_message.Message):
     __slots__ = ("drawn", "rows")
@@ -145,18 +163,20 @@ class ShowResponse(_message.Message):
     def __init__(self, plain: _Optional[str] = ..., ansi: _Optional[str] = ..., html: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("schedule_json", "state_json", "cursor", "epoch_rows", "epoch_steps")
+    __slots__ = ("schedule_json", "state_json", "cursor", "epoch_rows", "epoch_steps", "notices")
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     STATE_JSON_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     EPOCH_ROWS_FIELD_NUMBER: _ClassVar[int]
     EPOCH_STEPS_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
     schedule_json: str
     state_json: str
     cursor: Cursor
     epoch_rows: int
     epoch_steps: int
-    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ...) -> None: ...
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
     __slots__ = ("selection", "schedule_json", "cursor", "shared_memory")

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
+)
+
+// opened are rows that a server has ready, with what tells them from any others.
+type opened struct {
+	*loader.Rows
+	// name is the dataset's, or "mixture".
+	name    string
+	sources []*opened
+	// identity is the same on every replica. It has a hash for each aspect, so that a refusal can
+	// say what differs.
+	identity string
+	// revisions has one entry, for this copy of the files, if they are another tool's.
+	revisions map[uint64]uint64
+	// turns has a token for each call that is collating these rows.
+	turns chan struct{}
+}
+
+func newOpened(name string, rows *loader.Rows, sources []*opened) *opened {
+	o := &opened{Rows: rows, name: name, sources: sources, turns: newTurns()}
+	d := rows.Dataset
+	var tokenizer string
+	if d.Tokenizer != nil {
+		tokenizer = d.Tokenizer.Hash
+	}
+	host, _ := os.Hostname()
+	place, times, data := []string{host}, d.Revision, []string{rows.Identity}
+	if len(sources) > 0 {
+		o.name = "mixture"
+	} else {
+		place = append(place, d.Path)
+	}
+	for _, source := range sources {
+		place, data = append(place, source.Dataset.Path), append(data, source.identity)
+		times += source.Dataset.Revision
+	}
+	if times != "" {
+		o.revisions = map[uint64]uint64{hash(place): hash(times)}
+	}
+	o.identity = fmt.Sprintf("%08x-%08x-%08x-%016x",
+		uint32(hash(tokenizer)), uint32(hash(d.Labels)), uint32(hash(rows.Options)),
+		hash(data, d.Labels, rows.Options, d.Task, d.Special, d.Template, d.Kept, d.Continuations))
+	return o
+}
+
+func hash(values ...any) uint64 {
+	text, _ := json.Marshal(values)
+	return xxh3.Hash(text)
+}
+
+// check fails unless these are the rows that the client opened, here or on a replica.
+func (o *opened) check(selection *pb.Selection) error {
+	for i, source := range selection.GetSources() {
+		if err := o.sources[i].check(source); err != nil {
+			return err
+		}
+	}
+	what := o.Dataset.Path
+	if len(o.sources) > 0 {
+		what = "the mixture"
+	}
+	if want := selection.GetIdentity(); want != "" && want != o.identity {
+		wanted, own := strings.SplitN(want+"---", "-", 4), strings.Split(o.identity, "-")
+		options, _ := json.Marshal(o.Options)
+		switch {
+		case wanted[0] != own[0]:
+			return otherData(what, "another tokenizer", "")
+		case wanted[1] != own[1]:
+			return otherData(what, "other labels", "")
+		case wanted[2] != own[2]:
+			return otherData(what, "other data or defaults", "its options resolve to "+string(options))
+		}
+		return otherData(what, "other data", "")
+	}
+	for place, times := range o.revisions {
+		if then, seen := selection.GetRevisions()[place]; seen && then != times {
+			return failure(codes.DataLoss, fmt.Errorf("%s was modified after it was opened\n"+
+				"hint: restore it with its times, or open it again and start a new run", what))
+		}
+	}
+	return nil
+}
+
+// otherData refuses a call that another replica may serve.
+func otherData(what, difference, detail string) error {
+	if detail != "" {
+		first, _, _ := strings.Cut(detail, "\n")
+		detail = " (" + first + ")"
+	}
+	return failure(codes.Aborted, fmt.Errorf("%s has %s than was opened%s: it was rebuilt or modified, or is not a copy\n"+
+		"hint: serve the data that was opened, or open it again and start a new run", what, difference, detail))
+}
