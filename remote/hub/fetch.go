@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
 )
 
 // fetch asks the hub which commit the revision is at, and downloads whatever
@@ -42,7 +44,7 @@ func fetch(ctx context.Context, s settings, r repo) (map[string][]byte, error) {
 		data, known := c.read(commit, name)
 		if !known || data == nil && name == tokenizerFile {
 			got, err := hub.request(ctx, http.MethodGet, cmp.Or(commit, r.revision), name, true)
-			if err != nil && (name == tokenizerFile || statusOf(err) != http.StatusNotFound) {
+			if err != nil && (name == tokenizerFile || transfer.Status(err) != http.StatusNotFound) {
 				return nil, explain(err, s, r, name)
 			}
 			if data = got.data; commit != "" {
@@ -77,11 +79,11 @@ func (c cache) readAll(commit string) (files map[string][]byte, complete bool) {
 }
 
 func explain(err error, s settings, r repo, name string) error {
-	refusal, _ := errors.AsType[*refusal](err)
-	switch status := statusOf(err); {
-	case status == http.StatusNotFound && refusal.code == "EntryNotFound":
+	refusal, _ := errors.AsType[*transfer.Refusal](err)
+	switch status := transfer.Status(err); {
+	case status == http.StatusNotFound && refusal.Code == "EntryNotFound":
 		return noTokenizer("the hub model", r.name)
-	case status == http.StatusNotFound && refusal.code == "RevisionNotFound":
+	case status == http.StatusNotFound && refusal.Code == "RevisionNotFound":
 		return fmt.Errorf("the hub model %q has no revision %q\nhint: name a branch, a tag or a commit of it", r.name, r.revision)
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%q is not a file or a folder, and the hub has no %s under that name\n"+

@@ -1,6 +1,6 @@
-// Package hub finds the files of a tokenizer: on disk, in the Hugging Face
-// cache, or on the hub. It reads the same environment variables as the Python
-// library huggingface_hub, and shares its cache.
+// Package hub lists the files of datasets on the Hugging Face hub, and finds those
+// of a tokenizer: on disk, in the hub's cache, or on the hub. It reads the same
+// environment variables as the Python library huggingface_hub, and shares its cache.
 package hub
 
 import (
@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
 )
 
 const (
@@ -93,7 +95,7 @@ func readFile(path string) (data []byte, err error) {
 	return data, nil
 }
 
-var errTooLarge = errors.New("it is larger than the limit of 256 MiB")
+var errTooLarge = transfer.Lasting(errors.New("it is larger than the limit of 256 MiB"))
 
 func readAtMost(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))

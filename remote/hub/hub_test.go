@@ -245,7 +245,7 @@ func TestFaultsAreRetriedThenReported(t *testing.T) {
 			t.Errorf("after %q, the cache names a snapshot that is not whole", want)
 		}
 		h.change(func() { faults = 1 })
-		if _, err = fetch(t.Context(), s, repo{model, "main"}); err != nil && want != "larger than" {
+		if _, err = fetch(t.Context(), s, repo{model, "main"}); err != nil && want != "larger than" && want != "too many redirects" {
 			t.Errorf("one %q is not retried: %v", want, err)
 		}
 	}

@@ -9,11 +9,12 @@ import (
 	"gocloud.dev/blob"
 )
 
-// portable is a bucket of the Go CDK, with the two things that it leaves to each store.
+// portable is a bucket of the Go CDK, with the few things that it leaves to each store.
 type portable struct {
 	*blob.Bucket
 	listedVersion  func(*blob.ListObject) string
 	requireVersion func(as func(any) bool, version string)
+	beforeCopy     func(as func(any) bool) error
 }
 
 type replyKey struct{}
@@ -67,7 +68,7 @@ func (p *portable) put(ctx context.Context, key string, content io.Reader, when 
 }
 
 func (p *portable) copy(ctx context.Context, key, fromKey string) error {
-	return p.Copy(ctx, key, fromKey, nil)
+	return p.Copy(ctx, key, fromKey, &blob.CopyOptions{BeforeCopy: p.beforeCopy})
 }
 
 func (p *portable) remove(ctx context.Context, key string) error { return p.Delete(ctx, key) }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
 )
 
 // An identity is what a reply says about the whole object.
@@ -55,13 +57,10 @@ func parseReply(response *http.Response) (r reply, err error) {
 			return r, misbehaved("the server sent a part without saying rightly which")
 		}
 	}
-	// Some uploaders leave the name of their own framing on an object.
-	switch strings.ToLower(strings.Trim(strings.ReplaceAll(header.Get("Content-Encoding"), "aws-chunked", ""), ", ")) {
-	case "", "identity", "utf-8":
-	case "gzip", "x-gzip":
+	if encoding := header.Get("Content-Encoding"); strings.EqualFold(strings.TrimPrefix(encoding, "x-"), "gzip") {
 		r.gzipped, r.size, r.end = true, -1, -1
-	default:
-		return r, misbehaved("the server compressed its reply in a way that was not asked for")
+	} else if !transfer.IsUnencoded(encoding) {
+		return r, misbehaved(transfer.ErrEncoded.Error())
 	}
 	return r, nil
 }

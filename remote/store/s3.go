@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -65,6 +66,13 @@ func openS3(ctx context.Context, name string, stall time.Duration) (_ bucket, an
 			var object types.Object
 			entry.As(&object)
 			return aws.ToString(object.ETag)
+		},
+		beforeCopy: func(as func(any) bool) error {
+			// The CDK writes a space as "+", which only some stores read as one.
+			if input := new(s3.CopyObjectInput); as(&input) {
+				*input.CopySource = strings.ReplaceAll(*input.CopySource, "+", "%20")
+			}
+			return nil
 		},
 		requireVersion: func(as func(any) bool, version string) {
 			if upload := new(transfermanager.UploadObjectInput); as(&upload) {

@@ -109,6 +109,8 @@ func (f *Folder) wait(ctx context.Context, backoff *transfer.Backoff, failure er
 		f.answered.Store(true)
 	}
 	switch {
+	case transfer.RetryAfter(failure) > 0:
+		return backoff.Wait(ctx, failure, 18*f.stall) // by default, past the five minutes of the hub's limits
 	case f.answered.Load():
 		return backoff.Wait(ctx, failure, 6*f.stall)
 	case transfer.UnknownHost(failure):

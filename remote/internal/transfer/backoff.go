@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -45,6 +46,10 @@ func RetryAfter(err error) time.Duration {
 		return 0
 	}
 	value := refusal.Header.Get("Retry-After")
+	if value == "" && refusal.Status == http.StatusTooManyRequests {
+		// The hub's form: "api";r=0;t=55
+		_, value, _ = strings.Cut(strings.ReplaceAll(refusal.Header.Get("Ratelimit"), " ", ""), ";t=")
+	}
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -71,6 +72,15 @@ func Passing(err error) bool {
 			refusal.Code == "RequestTimeout" || refusal.Code == "ConditionalRequestConflict"
 	}
 	return !errors.Is(err, http.ErrSchemeMismatch)
+}
+
+// ErrEncoded is the failure of a reply in an encoding that cannot be read.
+var ErrEncoded = errors.New("the server compressed its reply in a way that was not asked for")
+
+// IsUnencoded tells whether a Content-Encoding leaves the body as it is.
+// Uploaders often leave a character set there, or the name of their own framing.
+func IsUnencoded(encoding string) bool {
+	return slices.Contains([]string{"", "identity", "none", "utf-8", "aws-chunked"}, strings.ToLower(encoding))
 }
 
 // UnknownHost tells whether the failure is that of a name with no address.

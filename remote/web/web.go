@@ -1,0 +1,89 @@
+// Package web fetches lists of URLs, which may come from anywhere: politely,
+// within limits, and from public addresses alone unless told otherwise.
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"time"
+)
+
+const (
+	// ahead is how many pages are on their way or wait for their place.
+	ahead    = 32
+	attempts = 4
+	// patience is the longest pause that a host may ask for and be waited on.
+	patience = 2 * time.Minute
+)
+
+// Options bound a fetch. A zero takes the default.
+type Options struct {
+	AllowPrivate bool          // also addresses that are not public, and the environment's proxy
+	Timeout      time.Duration // for one whole reply
+	MaxBytes     int64         // of a page, after decompression
+	Rate         float64       // requests a second to one host
+}
+
+// The defaults of Options.
+const (
+	DefaultTimeout  = 30 * time.Second
+	DefaultMaxBytes = 16 << 20
+	DefaultRate     = 2.0
+)
+
+// Check refuses options that mean nothing.
+func (o Options) Check() error {
+	if validRate := o.Rate == 0 || o.Rate >= 0.001; !validRate || o.Timeout < 0 || o.MaxBytes < 0 || o.MaxBytes > 1<<32 {
+		return errors.New("the limits for fetching URLs are out of range\n" +
+			"hint: give a positive time-out, a size of up to 4 GiB, and a rate of at least 0.001 requests a second")
+	}
+	return nil
+}
+
+func (o Options) withDefaults() Options {
+	o.Timeout, o.MaxBytes, o.Rate = cmp.Or(o.Timeout, DefaultTimeout), cmp.Or(o.MaxBytes, DefaultMaxBytes), cmp.Or(o.Rate, DefaultRate)
+	return o
+}
+
+// A Page is what one URL gave.
+type Page struct {
+	URL         string // as it was given, so perhaps with secrets: see store.Redact
+	ContentType string // the header, with any charset
+	Body        []byte
+	Err         error // names the URL, redacted, and a remedy
+}
+
+// ErrNotPublic matches the error of a page that needs Options.AllowPrivate.
+var ErrNotPublic = errors.New("its address is not public")
+
+// Fetch gives one page for each URL, in order, and works on several at once.
+// It reads urls on the caller's goroutine, up to 32 ahead. The options must pass Check.
+func Fetch(ctx context.Context, urls iter.Seq[string], options Options) iter.Seq[Page] {
+	return func(yield func(Page) bool) {
+		newFetcher(options.withDefaults(), isPublicPort).all(ctx, urls, yield)
+	}
+}
+
+func (f *fetcher) all(ctx context.Context, urls iter.Seq[string], yield func(Page) bool) {
+	defer f.connections.CloseIdleConnections()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var pending []chan Page
+	for url := range urls {
+		page := make(chan Page, 1)
+		go func() { page <- f.page(ctx, url) }()
+		if pending = append(pending, page); len(pending) == ahead {
+			if !yield(<-pending[0]) {
+				return
+			}
+			pending = pending[1:]
+		}
+	}
+	for _, page := range pending {
+		if !yield(<-page) {
+			return
+		}
+	}
+}
