@@ -1,0 +1,237 @@
+package clean
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+)
+
+// A Text is part of a document: a column, or a message or word in one. It is valid UTF-8.
+type Text struct {
+	Bytes []byte
+	// Filters judge the texts of a column together.
+	Column int
+	// Fixed text, such as a role or a tool call, is not changed or judged. Duplicates have the same.
+	Fixed bool
+	// Word says that it is one word of its column's sentence.
+	Word bool
+}
+
+// A Program is a recipe that has been checked. Goroutines may share it.
+type Program struct {
+	Recipe Recipe
+	starts []func() worker
+}
+
+// Compile checks a recipe.
+func Compile(recipe Recipe) (*Program, error) {
+	if len(recipe) > MaxSteps {
+		return nil, fmt.Errorf("there are %d cleaning steps\nhint: the limit is %d; one pattern can hold many, as in a|b", len(recipe), MaxSteps)
+	}
+	p := &Program{Recipe: slices.Clone(recipe)}
+	for _, s := range recipe {
+		start, err := compileStep(s)
+		if err != nil {
+			return nil, err
+		}
+		p.starts = append(p.starts, start)
+	}
+	return p, nil
+}
+
+// Splits reports whether a document may become several.
+func (p *Program) Splits() bool {
+	return slices.ContainsFunc(p.Recipe, func(s Step) bool { return s.Name == sentenceStep })
+}
+
+// A Stage is the steps from From up to To. Unless it is the last, the step To needs all its documents.
+type Stage struct{ From, To int }
+
+// Stages has at least one.
+func (p *Program) Stages() (stages []Stage) {
+	from := 0
+	for i, s := range p.Recipe {
+		if s.needsCorpus() {
+			stages, from = append(stages, Stage{from, i}), i
+		}
+	}
+	return append(stages, Stage{from, len(p.Recipe)})
+}
+
+// A Cleaner runs one stage. It is for one goroutine.
+type Cleaner struct {
+	// Tally counts what has been done. The caller may replace it.
+	Tally Tally
+	// Dropped, if not nil, is told of each document that a step drops.
+	Dropped func(step int, reason string, texts []Text)
+	// Original, if not nil, reports whether the document has none before it that is the same. A
+	// stage that starts with deduplication calls it, and it calls same with each candidate.
+	Original func(same func(earlier []Text) bool) (reason string)
+
+	stage     Stage
+	steps     []running
+	editsOnly bool
+	emit      func([]Text)
+	joined    []byte
+	same      func([]Text) bool
+}
+
+type running struct {
+	worker
+	rewriter rewriter
+	texts    []Text
+	buffer   []byte
+}
+
+// NewCleaner makes a cleaner that gives emit each document that passes the
+// stage. The texts are valid until emit returns.
+func (p *Program) NewCleaner(stage Stage, emit func([]Text)) *Cleaner {
+	c := &Cleaner{stage: stage, emit: emit, steps: make([]running, stage.To), Tally: p.NewTally()}
+	for i := stage.From; i < stage.To; i++ {
+		if c.steps[i].worker = p.starts[i](); c.steps[i].match != nil {
+			c.same = c.steps[i].match.matches
+		}
+	}
+	return c
+}
+
+// NewEditor is for inference. It changes and splits text as the whole recipe does, and drops nothing.
+func (p *Program) NewEditor(emit func([]Text)) (*Cleaner, error) {
+	if slices.ContainsFunc(p.Recipe, Step.learns) {
+		return nil, fmt.Errorf("the step %s needs a corpus\nhint: give the dataset that was built with it", rareStep)
+	}
+	c := p.NewCleaner(Stage{0, len(p.Recipe)}, emit)
+	c.editsOnly = true
+	return c, nil
+}
+
+// Clean runs the stage on a document, which it does not change.
+func (c *Cleaner) Clean(texts []Text) { c.run(c.stage.From, texts) }
+
+func (c *Cleaner) run(from int, texts []Text) {
+	for i := from; i < c.stage.To; i++ {
+		step, reason := &c.steps[i], ""
+		c.Tally[i].Documents++
+		switch {
+		case step.edit != nil:
+			texts = c.edit(i, texts)
+		case step.split != nil:
+			if c.split(i, texts) {
+				return
+			}
+			reason = "it has no sentence"
+		case c.editsOnly:
+		case step.judge != nil:
+			eachColumn(texts, &c.joined, func(text []byte) bool {
+				reason = step.judge(text)
+				return reason == ""
+			})
+		case c.Original != nil:
+			step.match.hold(texts)
+			reason = c.Original(c.same)
+		}
+		if reason != "" {
+			if c.Tally[i].drop(reason, texts); c.Dropped != nil {
+				c.Dropped(i, reason, texts)
+			}
+			return
+		}
+	}
+	c.emit(texts)
+}
+
+func (c *Cleaner) edit(i int, texts []Text) []Text {
+	step, changed := &c.steps[i], false
+	r := &step.rewriter
+	step.buffer = step.buffer[:0]
+	for at, text := range texts {
+		if text.Fixed {
+			continue
+		}
+		*r = rewriter{text: text.Bytes, out: step.buffer}
+		if step.edit(r); !r.touched {
+			continue
+		}
+		start := len(step.buffer)
+		step.buffer = append(r.out, r.text[r.copied:]...)
+		after := step.buffer[start:]
+		if bytes.Equal(after, text.Bytes) {
+			continue
+		}
+		if !changed {
+			c.Tally[i].change(text.Bytes, after)
+			changed, step.texts = true, append(step.texts[:0], texts...)
+		}
+		step.texts[at].Bytes = after
+	}
+	if changed {
+		return step.texts
+	}
+	return texts
+}
+
+// split takes a document of one text, and reports whether it has any part.
+func (c *Cleaner) split(i int, texts []Text) bool {
+	step, whole, parts := &c.steps[i], texts[0], 0
+	step.split(whole.Bytes, func(part []byte) {
+		if parts++; parts == 1 && len(part) < len(whole.Bytes) {
+			c.Tally[i].change(whole.Bytes, part)
+		}
+		step.texts = append(step.texts[:0], Text{Bytes: part, Column: whole.Column})
+		c.run(i+1, step.texts)
+	})
+	c.Tally[i].Added += int64(max(parts-1, 0))
+	return parts > 0
+}
+
+// eachColumn visits the joined texts of each column, until visit returns false.
+func eachColumn(texts []Text, scratch *[]byte, visit func(text []byte) bool) {
+	for len(texts) > 0 {
+		var joined []byte
+		n, found := 0, 0
+		for ; n < len(texts) && texts[n].Column == texts[0].Column; n++ {
+			text := &texts[n]
+			if text.Fixed {
+				continue
+			}
+			if found++; found == 1 {
+				joined = text.Bytes
+				continue
+			} else if found == 2 {
+				*scratch = append((*scratch)[:0], joined...)
+			}
+			separator := byte('\n')
+			if text.Word {
+				separator = ' '
+			}
+			*scratch = append(append(*scratch, separator), text.Bytes...)
+			joined = *scratch
+		}
+		if texts = texts[n:]; found > 0 && !visit(joined) {
+			return
+		}
+	}
+}
+
+// Columns returns the text of each column, as filters see it.
+func Columns(texts []Text) (columns []string) {
+	eachColumn(texts, new([]byte), func(text []byte) bool {
+		columns = append(columns, string(text))
+		return true
+	})
+	return columns
+}
+
+// A rewriter makes a text's new version, and copies nothing until something changes.
+type rewriter struct {
+	text    []byte
+	out     []byte
+	copied  int // text before this is dealt with
+	touched bool
+}
+
+// replace puts with in place of text[start:end]. Calls go from left to right.
+func (r *rewriter) replace(start, end int, with string) {
+	r.out = append(append(r.out, r.text[r.copied:start]...), with...)
+	r.copied, r.touched = end, true
+}

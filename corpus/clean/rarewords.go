@@ -1,0 +1,125 @@
+package clean
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// MaxDistinctWords bounds the words that a [Census] counts.
+	MaxDistinctWords = 30_000_000
+	// A longer word is always rare.
+	maxCountedBytes = 256
+	// With no dictionary to cut them, a run of these is a clause, and would always be rare.
+	countedByLetter = han | hiragana | southEastAsian
+)
+
+// A Census counts words, for the step that removes rare ones.
+type Census struct {
+	counts  map[string]*int64
+	scratch []byte
+}
+
+// Learns reports whether a step needs a [Census]. Other steps that end a stage need an [Index].
+func (p *Program) Learns(step int) bool { return p.Recipe[step].learns() }
+
+// Count adds a document's words.
+func (c *Census) Count(texts []Text) {
+	if c.counts == nil {
+		c.counts = map[string]*int64{}
+	}
+	t := classes()
+	for _, text := range texts {
+		for start, end := t.nextWord(text.Bytes, 0, countedByLetter); start < end && !text.Fixed; start, end = t.nextWord(text.Bytes, end, countedByLetter) {
+			word := fold(text.Bytes[start:end], &c.scratch)
+			if count := c.counts[string(word)]; count != nil {
+				*count++
+			} else if len(word) <= maxCountedBytes && !isPlaceholder(text.Bytes, start, end) {
+				c.counts[string(word)] = new(int64(1))
+			}
+		}
+	}
+}
+
+// Len counts the distinct words.
+func (c *Census) Len() int { return len(c.counts) }
+
+// Absorb moves another census's counts into this one.
+func (c *Census) Absorb(other *Census) error {
+	if c.counts == nil {
+		c.counts = map[string]*int64{}
+	}
+	for word, count := range other.counts {
+		if sum := c.counts[word]; sum != nil {
+			*sum += *count
+		} else {
+			c.counts[word] = count
+		}
+	}
+	if clear(other.counts); len(c.counts) > MaxDistinctWords {
+		return fmt.Errorf("%s has met over %d different words\nhint: build from a sample, and then from the whole with --like", rareStep, MaxDistinctWords)
+	}
+	return nil
+}
+
+// Learn gives a step the words that are not rare. No cleaner may be in the making.
+func (p *Program) Learn(step int, c *Census) (err error) {
+	s := &p.Recipe[step]
+	least, top := rareLimits(&settings{Step: *s, kind: findKind(rareStep)})
+	var words []string
+	for word, count := range c.counts {
+		if *count >= int64(least) {
+			words = append(words, word)
+		}
+	}
+	if len(words) > top {
+		slices.SortFunc(words, func(a, b string) int { return cmp.Or(cmp.Compare(*c.counts[b], *c.counts[a]), cmp.Compare(a, b)) })
+		words = words[:top]
+	}
+	switch {
+	case len(words) == 0:
+		return fmt.Errorf("%s would remove every word, as train has none %d times\nhint: give a lower min", rareStep, least)
+	case len(words) > MaxWords:
+		return fmt.Errorf("%s would keep %d words, over the limit of %d\nhint: give a higher min, or top=%[3]d", rareStep, len(words), MaxWords)
+	}
+	slices.Sort(words)
+	s.Words = new(strings.Join(words, "\n"))
+	p.starts[step], err = compileStep(*s)
+	return err
+}
+
+func rareLimits(s *settings) (least, top int) {
+	return s.count("min", 1, math.MaxInt32), s.count("top", 1, math.MaxInt32)
+}
+
+func compileRareWords(s *settings) func() worker {
+	rareLimits(s)
+	with := s.text("with")
+	list := sync.OnceValue(func() map[string]bool {
+		common := map[string]bool{}
+		for word := range strings.SplitSeq(*s.Words, "\n") {
+			common[word] = true
+		}
+		return common
+	})
+	return func() worker {
+		t, common := classes(), list()
+		var scratch []byte
+		return worker{edit: func(r *rewriter) {
+			text, first := r.text, len(r.out)
+			for start, end := t.nextWord(text, 0, countedByLetter); start < end; start, end = t.nextWord(text, end, countedByLetter) {
+				switch {
+				case common[string(fold(text[start:end], &scratch))], isPlaceholder(text, start, end):
+				case with == "":
+					r.removeWord(start, end, first)
+				default:
+					r.replace(start, end, with)
+				}
+			}
+		}}
+	}
+}

@@ -1,0 +1,79 @@
+package clean
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/clipperhouse/uax29/v2/sentences"
+)
+
+func compileSentences(*settings) func() worker {
+	return func() worker { return worker{split: splitSentences} }
+}
+
+func splitSentences(text []byte, visit func(sentence []byte)) {
+	for start := 0; start < len(text); {
+		end := sentenceEnd(text, start)
+		if sentence := bytes.TrimSpace(text[start:end]); len(sentence) > 0 {
+			visit(sentence)
+		}
+		start = end
+	}
+}
+
+// sentenceEnd asks Unicode's rules only about the surroundings of each mark. That is quicker,
+// and bounds their look-ahead, which would take time by the square of a run of spaces.
+func sentenceEnd(text []byte, start int) int {
+	const window, trusted = 192, 128
+	t := classes()
+	for i := start; i < len(text); {
+		c, size := t.at(text, i)
+		if c&space != 0 && text[i] != ' ' && isLineBreak(text[i:]) {
+			return i + size
+		}
+		if c&terminal == 0 {
+			i += size
+			continue
+		}
+		from, to := runeStart(text, max(i-1, start)), runeStart(text, min(i+window, len(text)))
+		end := from + len(sentences.FromBytes(text[from:to]).First())
+		if end <= i || end > i+trusted && to < len(text) {
+			i += size
+			continue
+		}
+		// Unicode counts opening marks as closing, which shows where no space follows a sentence.
+		end = from + len(bytes.TrimRight(text[from:end], "「『“‘（《〈【(["))
+		if !goesOn(text[start:end], text[end:]) {
+			return end
+		}
+		i = max(end, i+size)
+	}
+	return len(text)
+}
+
+// abbreviations are those of English and Portuguese after which a sentence seldom ends.
+const abbreviations = " Mr Mrs Ms Dr Prof St Mt Gen Gov Sen Rep Rev Capt Col Lt Sgt Fig fig Vol vol vs cf e.g i.e pp " +
+	"Sr Sra Srta Dra Profa Exmo Exma Av av pág sr sra dr dra prof "
+
+// goesOn tells a break by Unicode's rules that is none.
+func goesOn(sentence, rest []byte) bool {
+	sentence = bytes.TrimRight(sentence, " \u00a0")
+	switch last, _ := utf8.DecodeLastRune(sentence); last {
+	case '」', '』', '”', '’', '"', '\'', '）':
+		for _, particle := range [...]string{"と", "って", "라고", "라며", "고 ", "며 ", "하고 "} { // which follow a quotation
+			if bytes.HasPrefix(rest, []byte(particle)) {
+				return true
+			}
+		}
+	case '.':
+		tail := sentence[max(len(sentence)-12, 0) : len(sentence)-1]
+		word := tail[bytes.LastIndexAny(tail, " \t(\"'")+1:]
+		initial, size := utf8.DecodeLastRune(word)
+		isInitial := unicode.IsUpper(initial) && (size == len(word) && initial != 'I' || size < len(word) && word[len(word)-size-1] == '.')
+		isNumbered := len(rest) > 0 && rest[0]-'0' < 10 && strings.Contains(" No no p art Art Jan Feb Aug Sept Oct Nov Dec ", " "+string(word)+" ")
+		return isInitial || isNumbered || strings.Contains(abbreviations, " "+string(word)+" ")
+	}
+	return false
+}

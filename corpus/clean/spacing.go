@@ -1,0 +1,87 @@
+package clean
+
+import (
+	"math/bits"
+	"unicode/utf8"
+)
+
+func compileWhitespace(s *settings) func() worker {
+	maxBreaks := [...]int{2, 0}[s.choice("lines", "keep", "join")]
+	return stateless(func(r *rewriter) { tidySpace(r, maxBreaks) })(s)
+}
+
+// tidySpace makes of each run of white space its line breaks, or else one space.
+func tidySpace(r *rewriter, maxBreaks int) {
+	t, text := classes(), r.text
+	for i := 0; i < len(text); {
+		if i > 0 {
+			if i = skipSingleSpaces(text, i); i == len(text) {
+				return
+			}
+		}
+		start, breaks := i, 0
+		for i < len(text) {
+			c, size := t.at(text, i)
+			if c&space == 0 {
+				break
+			}
+			if isLineBreak(text[i:]) && (text[i] != '\n' || i == start || text[i-1] != '\r') {
+				breaks++
+			}
+			i += size
+		}
+		if i == start {
+			for i++; i < len(text) && !utf8.RuneStart(text[i]); {
+				i++
+			}
+			continue
+		}
+		with := "\n\n"[:min(breaks, maxBreaks)]
+		if start == 0 || i == len(text) {
+			with = ""
+		} else if with == "" {
+			with = " "
+		}
+		if with != string(text[start:i]) {
+			r.replace(start, i, with)
+		}
+	}
+}
+
+// skipSingleSpaces stops at or before the next white space, unless that is one plain space between words.
+func skipSingleSpaces(text []byte, i int) int {
+	// Other white space starts with a control, C2, E1, E2 or E3.
+	doubtful := func(word uint64) uint64 {
+		return between(word, 0, ' ') | between(word^highBits, 0x42, 0x42) | between(word^highBits, 0x61, 0x63)
+	}
+	for ; i+9 <= len(text); i += 8 {
+		word := load(text, i)
+		if stops := doubtful(word) &^ (between(word, ' ', ' ') &^ doubtful(load(text, i+1))); stops != 0 {
+			return i + bits.TrailingZeros64(stops)/8
+		}
+	}
+	for i < len(text) && !utf8.RuneStart(text[i]) {
+		i++
+	}
+	return i
+}
+
+func isLineBreak(text []byte) bool {
+	r, _ := decode(text)
+	return r >= '\n' && r <= '\r' || r == 0x85 || r == 0x2028 || r == 0x2029
+}
+
+// removeControls keeps white space, and the joiners that emoji and Persian need.
+func removeControls(r *rewriter) {
+	for text, i := r.text, 0; i < len(text); {
+		if i+8 <= len(text) && between(load(text, i), ' ', '~') == highBits {
+			i += 8
+			continue
+		}
+		c, size := decode(text[i:])
+		if c < '\t' || c > '\r' && c < ' ' || c >= 0x7F && c < 0xA0 && c != 0x85 || c == 0xAD || c == 0x200B || c == 0x2060 || c == 0xFEFF {
+			r.replace(i, i+size, "")
+		}
+		i += size
+	}
+}
