@@ -1,7 +1,6 @@
 package train
 
 import (
-	"fmt"
 	"math/bits"
 	"unicode/utf8"
 
@@ -15,8 +14,6 @@ const (
 	maxWordBytes = 1024
 	// For WordPiece, as in BERT, and for Word, a longer word is unknown.
 	maxWordChars = 100
-	// maxListedBytes keeps every sum of counts within 63 bits.
-	maxListedBytes = 1e17
 
 	// What learning takes for each byte of the distinct words, and for each word.
 	memoryPerByte, memoryPerWord = 16, 96
@@ -28,7 +25,6 @@ type Counter struct {
 	splitter *tokenizer.Splitter
 	table    *table
 	weight   int64
-	listed   float64
 	spaced   []byte
 	tally    wordTally
 }
@@ -57,11 +53,9 @@ func (c *Counter) Text(text []byte) error {
 }
 
 // Word counts an entry of a frequency list. Where spaces are part of tokens, it
-// is counted as running text has it: nine times in ten after a space.
+// is counted as running text has it: nine times in ten after a space. The
+// text that all counts stand for must be shorter than 2^57 bytes.
 func (c *Counter) Word(word []byte, count int64) error {
-	if c.listed += float64(count) * float64(len(word)+1); c.listed > maxListedBytes {
-		return fmt.Errorf("the counts stand for over %g bytes of text\nhint: divide them all by one number", maxListedBytes)
-	}
 	if c.trainer.options.keepsSpaces() && tokenizer.FollowsSpace(word) {
 		bare := (count + 8) / 10
 		c.weight, c.spaced, count = count-bare, append(append(c.spaced[:0], ' '), word...), bare
