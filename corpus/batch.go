@@ -1,5 +1,7 @@
 package corpus
 
+import "encoding/json"
+
 // A batch is the examples made from one chunk, stored in columns so that
 // making one allocates nothing.
 type batch struct {
@@ -17,6 +19,8 @@ type batch struct {
 	// err ends the build, after the examples before it.
 	err error
 	end *sourceEnd
+	// result is what a pipeline's own worker made of the chunk.
+	result any
 }
 
 // An entry is one example. It starts where the one before it ends.
@@ -50,22 +54,31 @@ type tally struct {
 	objectiveTally
 }
 
-func (t *tally) add(other tally) {
-	t.blank += other.blank
-	t.emptyTexts += other.emptyTexts
-	t.replacements += other.replacements
-	t.specialTexts += other.specialTexts
-	t.tokens += other.tokens
-	t.unknown += other.unknown
-	t.padding += other.padding
-	t.unframed += other.unframed
-	t.scalarLabels += other.scalarLabels
-	t.typeIDs += other.typeIDs
-	t.markPairs += other.markPairs
-	t.classLists += other.classLists
-	t.hotWidth = max(t.hotWidth, other.hotWidth)
-	t.objectiveTally.add(other.objectiveTally)
+// sums lists the counts that add up.
+func (t *tally) sums() [16]*int64 {
+	return [...]*int64{
+		&t.blank, &t.emptyTexts, &t.replacements, &t.specialTexts, &t.tokens, &t.unknown, &t.padding, &t.unframed,
+		&t.scalarLabels, &t.typeIDs, &t.markPairs, &t.classLists, &t.unusedInputs, &t.rewritten, &t.sameTwo, &t.tagsLost,
+	}
 }
+
+func (t *tally) add(other tally) {
+	more := other.sums()
+	for i, sum := range t.sums() {
+		*sum += *more[i]
+	}
+	t.hotWidth, t.fractional = max(t.hotWidth, other.hotWidth), t.fractional|other.fractional
+	t.chat.Add(other.chat)
+}
+
+// stored points at all that a part keeps of its tally.
+func (t *tally) stored() *[]any {
+	sums := t.sums()
+	return &[]any{&sums, &t.hotWidth, &t.fractional, &t.chat}
+}
+
+func (t *tally) MarshalJSON() ([]byte, error)    { return json.Marshal(t.stored()) }
+func (t *tally) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, t.stored()) }
 
 func (b *batch) reset(source *openSource) {
 	*b = batch{

@@ -11,59 +11,96 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
-// Build makes the dataset. If it fails, or the process dies, Out stays as it was.
+// Build makes the dataset, or one part of it. If it fails, or the process dies, Out stays as it was.
 func Build(ctx context.Context, o Options) (summary *Summary, err error) {
-	if o.Out == "" {
-		return nil, errors.New("the dataset has nowhere to go\nhint: pass --out FOLDER")
+	if err := o.checkOutput(); err != nil {
+		return nil, err
 	}
-	p, err := newPlan(ctx, o)
+	from, err := o.datasetInput()
 	if err != nil {
 		return nil, err
 	}
-	build, err := shards.Begin(ctx, p.Out, p.Overwrite)
+	var p *plan
+	// What an append does depends on the dataset, which only the lock holds still.
+	if from == "" && !o.Append {
+		if p, err = newPlan(ctx, o, nil); err != nil {
+			return nil, err
+		}
+	}
+	build, err := shards.Begin(ctx, o.Out, o.Overwrite)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, build.Close()) }()
+	switch {
+	case from != "":
+		return copyDataset(ctx, &o, from, build)
+	case o.Append:
+		return appendTo(ctx, o, build)
+	}
 	existing := build.Existing()
 	made, err := p.made(ctx, existing)
 	if err != nil {
 		return nil, err
 	}
 	if made {
-		return unchangedSummary(p.Out, existing), nil
+		return p.unchangedSummary(existing), nil
 	}
 	if err := build.CheckOverwrite(); err != nil {
 		return nil, err
 	}
+	return p.build(ctx, build)
+}
+
+func (p *plan) build(ctx context.Context, build *shards.Build) (*Summary, error) {
+	build.Compression = p.compression(p.base.manifest())
 	w, err := p.writeAll(ctx, build)
-	if bad := (badRecord{}); errors.As(err, &bad) {
+	switch {
+	case errors.As(err, new(badRecord)):
 		return nil, fmt.Errorf("%w\nhint: --on-error skip leaves bad records out, and lists them in a file", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
+	case p.part != nil:
+		return w.commitPart()
+	case p.base != nil:
+		return w.commitAppend()
 	}
 	return w.commit()
 }
 
 // writeAll reads the input, and again if its start gave the wrong shape.
 func (p *plan) writeAll(ctx context.Context, build *shards.Build) (*writer, error) {
-	start := build.Mark()
-	s, open := p.givenShape()
+	mark := build.Mark()
+	start, err := p.firstShape(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for {
-		w, err := p.writeOnce(ctx, build, s, !open)
+		w, err := p.writeOnce(ctx, build, start)
 		var misled shapeError
-		if !errors.As(err, &misled) || !p.repeatable() {
+		if !errors.As(err, &misled) {
 			return w, err
 		}
-		if s, open = misled.better, false; build.Rewind(start) != nil {
+		if p.base != nil {
+			return nil, misled.inAppend()
+		}
+		if start.shape, start.open = misled.better, false; !p.repeatable() || build.Rewind(mark) != nil {
 			return nil, err
 		}
 	}
 }
 
-func (p *plan) writeOnce(ctx context.Context, build *shards.Build, s shape, settled bool) (*writer, error) {
-	stages := &pipeline{plan: p}
-	w := &writer{plan: p, build: build, recycle: stages.recycle, shape: s, settled: settled, rejects: rejectLog{path: p.rejectsPath()}}
+func (p *plan) newWriter(build *shards.Build, start startingShape) *writer {
+	w := &writer{plan: p, build: build, shape: start.shape, settled: !start.open, rejects: rejectLog{path: p.rejectsPath()}}
+	if w.labels.sawName = start.named; p.base != nil {
+		w.continueBase()
+	}
+	return w
+}
+
+func (p *plan) writeOnce(ctx context.Context, build *shards.Build, start startingShape) (*writer, error) {
+	stages, w := &pipeline{plan: p}, p.newWriter(build, start)
+	w.recycle = stages.recycle
 	defer func() { _ = w.rejects.close() }() // finish reports its error
 	var total int64
 	if p.repeatable() {
@@ -83,32 +120,46 @@ func (p *plan) writeOnce(ctx context.Context, build *shards.Build, s shape, sett
 
 func (w *writer) commit() (*Summary, error) {
 	p := w.plan
-	if p.text != nil && p.pair == nil && w.tally.emptyTexts >= w.written+w.dropped+w.rejects.count {
+	if p.text != nil && p.pair == nil && w.written > 0 && w.tally.emptyTexts >= w.written+w.dropped+w.rejects.count {
 		return nil, fmt.Errorf("every text in %q is empty\nhint: check --text and --delimiter", p.text.parts[0].name)
 	}
 	classes, err := w.numbering()
 	if err != nil {
 		return nil, err
 	}
-	meaning := shards.Meaning{Task: p.task(), Kept: w.keptColumns(), Recipe: p.recipe(w.inputs.storedInputs)}
+	meaning, tokenizerFiles := w.meaning(w.recipe())
 	var classMap []uint32
 	if classes != nil {
 		meaning.Labels, classMap = &classes.labels, classes.ids
 	}
-	var tokenizerFiles map[string][]byte
-	if v := p.vocabulary; v != nil {
-		v.describe(&meaning)
-		if tokenizerFiles = v.Files(); w.tally.unframed > 0 {
-			meaning.Template = shards.Template{CutLeft: meaning.Template.CutLeft}
-		}
-	} else {
-		meaning.Special = specialWithoutTokenizer(p.EOSID, p.PadID)
-	}
-	if _, err := w.build.Commit(meaning, classMap, tokenizerFiles); err != nil {
+	manifest, err := w.build.Commit(meaning, classMap, tokenizerFiles)
+	if err != nil {
 		return nil, err
 	}
-	if p.OnError == SkipOnError && p.Rejects == "" && w.rejects.count == 0 {
-		_ = os.Remove(w.rejects.path) // an earlier build's list would mislead
+	w.removeStaleRejects()
+	return w.summary(manifest, classes), nil
+}
+
+// meaning describes all but the labels.
+func (w *writer) meaning(recipe storedRecipe) (meaning shards.Meaning, tokenizerFiles map[string][]byte) {
+	p := w.plan
+	meaning = shards.Meaning{Task: p.task(), Kept: w.keptColumns(), Recipe: recipe.encode()}
+	if p.vocabulary == nil {
+		meaning.Special = specialWithoutTokenizer(p.EOSID, p.PadID)
+		return meaning, nil
 	}
-	return w.summary(&meaning, classes), nil
+	if p.vocabulary.describe(&meaning); w.tally.unframed > 0 {
+		meaning.Template = shards.Template{CutLeft: meaning.Template.CutLeft}
+	}
+	if p.base != nil {
+		meaning.Template, meaning.Tokenizer.Name = p.base.Template, p.base.Tokenizer.Name
+	}
+	return meaning, p.vocabulary.Files()
+}
+
+// removeStaleRejects removes an earlier build's list, which would mislead.
+func (w *writer) removeStaleRejects() {
+	if p := w.plan; p.OnError == SkipOnError && p.Rejects == "" && w.rejects.count == 0 && p.base == nil {
+		_ = os.Remove(w.rejects.path)
+	}
 }

@@ -2,20 +2,22 @@ package corpus
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 )
 
 // decimalMarks is how one file's labels use commas and points, either of which may separate thousands.
-type decimalMarks struct{ comma, point markUse }
+type decimalMarks struct {
+	Comma markUse `json:"comma,omitzero"`
+	Point markUse `json:"point,omitzero"`
+}
 
 type markUse struct {
-	decimal bool // a label such as 2,5 can mean only that
+	Decimal bool `json:"decimal,omitempty"` // a label such as 2,5 can mean only that
 	// The first label such as 1,200.
-	doubtful string
-	line     int64
+	Doubtful string `json:"doubtful,omitempty"`
+	Line     int64  `json:"line,omitempty"`
 }
 
 func (m *decimalMarks) observe(text []byte, line int64) {
@@ -27,46 +29,46 @@ func (m *decimalMarks) observe(text []byte, line int64) {
 	if at == len(digits) || digits[at] != ',' && digits[at] != '.' {
 		return
 	}
-	use := &m.point
+	use := &m.Point
 	if digits[at] == ',' {
-		use = &m.comma
+		use = &m.Comma
 	}
 	if at == 0 || at > 3 || digits[0] == '0' || len(digits) != at+len(",000") {
-		use.decimal = true
-	} else if use.doubtful == "" {
-		use.doubtful, use.line = string(text), line
+		use.Decimal = true
+	} else if use.Doubtful == "" {
+		use.Doubtful, use.Line = string(text), line
 	}
 }
 
 func (u *markUse) add(later markUse) {
-	u.decimal, u.doubtful, u.line = u.decimal || later.decimal, cmp.Or(u.doubtful, later.doubtful), cmp.Or(u.line, later.line)
+	if u.Decimal = u.Decimal || later.Decimal; u.Doubtful == "" {
+		u.Doubtful, u.Line = later.Doubtful, later.Line
+	}
 }
 
-func (u *markUse) seen() bool { return u.decimal || u.doubtful != "" }
+func (u *markUse) seen() bool { return u.Decimal || u.Doubtful != "" }
 
-// checkDecimals takes in a batch's marks, and judges them at the end of their file.
-func (w *writer) checkDecimals(b *batch) error {
-	m := &w.labels.marks
-	m.comma.add(b.marks.comma)
-	m.point.add(b.marks.point)
-	if b.end == nil {
-		return nil
-	}
-	comma, point := m.comma, m.point
-	*m = decimalMarks{}
+func (m *decimalMarks) add(later decimalMarks) {
+	m.Comma.add(later.Comma)
+	m.Point.add(later.Point)
+}
+
+// checkDecimals judges the marks of a whole file.
+func (w *writer) checkDecimals(source *openSource, end *sourceEnd) error {
+	comma, point := end.marks.Comma, end.marks.Point
 	refuse := func(use markUse, more string) error {
 		return fmt.Errorf("%s: the label %s may be a decimal, or have a thousands separator\n"+
-			"hint: write the labels with decimal points and no separators%s", b.source.place(use.line), records.Quote(use.doubtful), more)
+			"hint: write the labels with decimal points and no separators%s", source.place(use.Line), records.Quote(use.Doubtful), more)
 	}
 	switch {
-	case comma.doubtful != "" && (point.seen() || !comma.decimal && !b.source.decimalComma):
+	case comma.Doubtful != "" && (point.seen() || !comma.Decimal && !source.decimalComma):
 		return refuse(comma, "")
-	case point.doubtful != "" && comma.seen():
+	case point.Doubtful != "" && comma.seen():
 		return refuse(point, "")
-	case point.doubtful != "" && !point.decimal && w.plan.LabelType == "":
+	case point.Doubtful != "" && !point.Decimal && w.plan.LabelType == "":
 		return refuse(point, "; if they are so, pass --label-type float")
 	case comma.seen():
-		b.end.notes = append(b.end.notes, "commas in the labels were read as decimal points")
+		end.notes = append(end.notes, "commas in the labels were read as decimal points")
 	}
 	return nil
 }

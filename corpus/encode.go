@@ -21,7 +21,7 @@ func Encode(ctx context.Context, o Options, out io.Writer) error {
 		return errors.New("there is no tokenizer\nhint: pass --tokenizer")
 	}
 	o.Task, o.SpecialTokens = shards.TaskClassify, cmp.Or(o.SpecialTokens, SpecialParsed)
-	p, err := newPlan(ctx, o)
+	p, err := newPlan(ctx, o, nil)
 	if err != nil {
 		return err
 	}

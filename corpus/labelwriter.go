@@ -30,9 +30,13 @@ type origin struct {
 
 // class returns the build's number for a label of the entry.
 func (w *writer) class(b *batch, e *entry, name []byte) (uint32, error) {
+	return w.classAt(b.source, e.line, name)
+}
+
+func (w *writer) classAt(source *openSource, line int64, name []byte) (uint32, error) {
 	class, err := w.labels.cache.class(name, w.build.Class)
 	if err == nil && int(class) == len(w.labels.origins) {
-		w.labels.origins = append(w.labels.origins, origin{b.source, e.line})
+		w.labels.origins = append(w.labels.origins, origin{source, line})
 	}
 	return class, err
 }
@@ -71,11 +75,18 @@ func (w *writer) setLabel(b *batch, e *entry, first int) (usable bool, err error
 	return true, nil
 }
 
-func (w *writer) setValue(b *batch, e *entry, text []byte) (usable bool, err error) {
+func parseValue(text []byte) (float64, error) {
 	value, ok := parseNumber(text)
 	if !ok || math.Abs(value) > math.MaxFloat32 {
-		err := fmt.Errorf("the label %s is not a 32-bit real number\nhint: if it marks rows with no label, pass it to --unlabelled; if labels are classes, pass --label-type name",
+		return 0, fmt.Errorf("the label %s is not a 32-bit real number\nhint: if it marks rows with no label, pass it to --unlabelled; if labels are classes, pass --label-type name",
 			records.Quote(text))
+	}
+	return value, nil
+}
+
+func (w *writer) setValue(b *batch, e *entry, text []byte) (usable bool, err error) {
+	value, err := parseValue(text)
+	if err != nil {
 		return false, w.reject(b.source, reject{line: e.line, err: err}, 1)
 	}
 	w.labels.sawFraction = w.labels.sawFraction || value != math.Trunc(value)

@@ -112,15 +112,6 @@ type objectiveTally struct {
 	fractional                       uint64 // a bit for each kept column that is not all whole numbers
 }
 
-func (t *objectiveTally) add(other objectiveTally) {
-	t.chat.Add(other.chat)
-	t.unusedInputs += other.unusedInputs
-	t.rewritten += other.rewritten
-	t.sameTwo += other.sameTwo
-	t.tagsLost += other.tagsLost
-	t.fractional |= other.fractional
-}
-
 func (w *writer) objectiveNotes() (notes []string) {
 	p, t := w.plan, &w.tally
 	if p.Plain {

@@ -15,18 +15,26 @@ import (
 	"strings"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 // Options say what to build. Zero values stand for the defaults.
 type Options struct {
 	Inputs []Input
-	Out    string
+	// Out is a folder, or the URL of one in a bucket.
+	Out string
 	// Tokenizer is a file, a model folder or a name on the hub.
 	Tokenizer string
 	// Like is a dataset whose tokenizer, labels and recipe fill in what is not given.
 	Like      string
 	Overwrite bool
+	// Append adds the inputs to the dataset in Out, with that dataset's options.
+	Append bool
+	// Part, such as "0/8", builds only that share of the inputs, for [Merge].
+	Part string
+	// Compress is "zstd" or "none". By default, a dataset that is copied or appended to decides.
+	Compress string
 	// ChatTemplate is a Jinja file, its text, or "none", in place of the tokenizer's.
 	ChatTemplate string
 	// Rejects is where skipped records are listed. The default is beside Out.
@@ -128,6 +136,17 @@ func unescape(text string) string {
 		text = text[1:]
 	}
 	return out.String()
+}
+
+// shownOut is Out without any credentials.
+func (o *Options) shownOut() string { return store.Redact(o.Out) }
+
+func (o *Options) checkOutput() error {
+	return cmp.Or(records.CheckChoice("compress", o.Compress, shards.Zstd, noField), firstBroken([]rule{
+		{o.Out == "", "the dataset has nowhere to go", "pass --out FOLDER"},
+		{o.Append && o.Overwrite, "--append keeps the dataset, and --overwrite replaces it", "leave out one of them"},
+		{o.Append && o.Part != "", "--append does not go with --part", "append from one process, or build all inputs anew in parts"},
+	}))
 }
 
 func (o *Options) check() error {

@@ -20,20 +20,26 @@ type openSource struct {
 	rows         bool
 	decimalComma bool
 	classNames   []string // that the file gives to its labels
+	within       string   // in a merge, the part whose lines count from where it cut the file
 }
 
 // place names a record for a message.
 func (s *openSource) place(line int64) string {
-	if s.rows {
-		return fmt.Sprintf("%s, row %d", s.Source, line)
+	switch {
+	case s.within != "":
+		return fmt.Sprintf("%s, in part %s", s.Source, s.within)
+	case line == 0:
+		return s.String()
 	}
-	return fmt.Sprintf("%s, line %d", s.Source, line)
+	return s.Place(line, s.rows)
 }
 
 // A sourceEnd follows a source's last batch.
 type sourceEnd struct {
 	format, seems, digest string
+	sampled               bool // digest is of a sample
 	notes                 []string
+	marks                 decimalMarks
 }
 
 type job struct {
@@ -48,6 +54,8 @@ type pipeline struct {
 	plan      *plan
 	bytesRead atomic.Int64
 	batches   sync.Pool
+	// newWorker, if not nil, makes what one goroutine does with its chunks, in place of a converter.
+	newWorker func() func(records.Chunk, *batch)
 }
 
 // run gives each batch to consume, which may hand it back with recycle. Errors
@@ -101,20 +109,27 @@ func (p *pipeline) run(ctx context.Context, consume func(*batch) error) error {
 }
 
 func (p *pipeline) convert(ctx context.Context, work <-chan *job) {
-	var c *converter // made late, as a small input needs few
+	var worker func(records.Chunk, *batch) // made late, as a small input needs few
 	for j := range work {
 		if ctx.Err() != nil {
 			return
 		}
 		if j.chunk != nil {
-			if c == nil {
-				c = newConverter(p.plan)
+			if worker == nil {
+				worker = p.worker()
 			}
-			c.convert(j.chunk, j.batch)
+			worker(j.chunk, j.batch)
 			j.chunk = nil
 		}
 		close(j.done)
 	}
+}
+
+func (p *pipeline) worker() func(records.Chunk, *batch) {
+	if p.newWorker != nil {
+		return p.newWorker()
+	}
+	return newConverter(p.plan).convert
 }
 
 func (p *pipeline) read(send func(*job) bool) {

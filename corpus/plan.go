@@ -5,16 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // A plan is the options, checked and resolved. It never changes, so goroutines share it.
 type plan struct {
 	Options
 	sources    []records.Source
+	part       *partPlan // nil unless sources are a share of the inputs
+	base       *base     // nil unless they are appended
 	notes      []string
 	labelGiven bool // and not inherited
 	fields     []records.Field
@@ -31,8 +35,9 @@ type plan struct {
 	splitBy    int // a field, or -1
 }
 
-func newPlan(ctx context.Context, o Options) (*plan, error) {
-	p := &plan{Options: o, splitBy: -1, labelGiven: o.Label != ""}
+// newPlan resolves the options. old is the dataset to append to, or nil.
+func newPlan(ctx context.Context, o Options, old *base) (*plan, error) {
+	p := &plan{Options: o, base: old, splitBy: -1, labelGiven: o.Label != ""}
 	tokenizerFiles, err := p.inherit()
 	if err != nil {
 		return nil, err
@@ -46,17 +51,37 @@ func newPlan(ctx context.Context, o Options) (*plan, error) {
 	if err := p.findSources(); err != nil {
 		return nil, err
 	}
-	if p.Tokenizer != "" {
-		if p.vocabulary, err = loadVocabulary(ctx, &p.Options, tokenizerFiles); err != nil {
+	if p.Part != "" {
+		if err := p.takePart(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return p, p.planFields()
+	if err := p.planExamples(ctx, tokenizerFiles); err != nil || old == nil {
+		return p, err
+	}
+	return p, p.checkFitsBase()
 }
 
+// planExamples loads the tokenizer, unless its files are given, and chooses the fields.
+func (p *plan) planExamples(ctx context.Context, tokenizerFiles map[string][]byte) (err error) {
+	if p.Tokenizer != "" {
+		if p.vocabulary, err = loadVocabulary(ctx, &p.Options, tokenizerFiles); err != nil {
+			return err
+		}
+	}
+	return p.planFields()
+}
+
+// rejectsPath is beside the dataset, or in the current folder if that is in a bucket. Each append has its own.
 func (p *plan) rejectsPath() string {
-	out, _ := filepath.Abs(p.Out)
-	return cmp.Or(p.Rejects, out+".rejected.jsonl")
+	out := p.shownOut()
+	if store.IsURL(out) {
+		out = path.Base(out)
+	}
+	if out, _ = filepath.Abs(out); p.base != nil {
+		out += fmt.Sprintf(".%d", p.base.recipe.Inputs.Appends+1)
+	}
+	return cmp.Or(p.Rejects, out+rejectsSuffix)
 }
 
 func (p *plan) findSources() (err error) {
@@ -76,7 +101,7 @@ func (p *plan) findSources() (err error) {
 	}
 	for _, s := range p.shares {
 		switch {
-		case !hasInput(trainSplit):
+		case !hasInput(trainSplit) && p.base == nil:
 			return errors.New("--split takes its shares from train, and no input goes there\nhint: name one, as in train=FILE")
 		case hasInput(s.split):
 			return fmt.Errorf("the split %q has both an input and a share of train\nhint: give the share another name, as in --split validation=0.02", s.split)

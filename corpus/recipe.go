@@ -10,10 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -27,6 +29,14 @@ type storedRecipe struct {
 	// Tokenizer is a digest of its files.
 	Tokenizer string       `json:"tokenizer,omitempty"`
 	Inputs    storedInputs `json:"inputs"`
+	// Only a part has these.
+	Part   *partName   `json:"part,omitempty"`
+	Report *partReport `json:"report,omitempty"`
+}
+
+func (r storedRecipe) encode() json.RawMessage {
+	data, _ := json.Marshal(r) // it holds only strings and finite numbers
+	return data
 }
 
 type storedInputs struct {
@@ -36,7 +46,13 @@ type storedInputs struct {
 	// would miss an edit, and would differ between copies.
 	Digest string `json:"digest"`
 	// Formats are those that the options for reading were applied to.
-	Formats []string `json:"formats,omitempty"`
+	Formats  []string `json:"formats,omitempty"`
+	Contents contents `json:"contents,omitempty"`
+	// DeclaredClasses counts the first classes, if the files named them and agreed on their numbers.
+	DeclaredClasses int `json:"declared_classes,omitempty"`
+	// Parts is a digest of the parts that were merged.
+	Parts   string `json:"parts,omitempty"`
+	Appends int    `json:"appends,omitempty"`
 }
 
 // An inputLog gathers what is known of the sources that have been read.
@@ -52,6 +68,7 @@ func (l *inputLog) add(source records.Source, end *sourceEnd) {
 	const maxNotes = 10
 	l.Files, l.Bytes, l.last = l.Files+1, l.Bytes+source.Size, source
 	l.Digest = digest(l.Digest, source.Split, filepath.Base(source.Path), end.digest)
+	l.Contents = l.Contents.with(contentOf(source, end.digest, end.sampled))
 	if !slices.Contains(l.formats, end.format) {
 		l.formats = append(l.formats, end.format)
 	}
@@ -77,16 +94,56 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", hash.Sum128().Bytes())
 }
 
-func (p *plan) recipe(inputs storedInputs) json.RawMessage {
-	recipe := storedRecipe{Version: recipeVersion, Options: p.Recipe, Inputs: inputs}
+func (p *plan) recipe(inputs storedInputs) storedRecipe {
+	recipe := storedRecipe{Version: recipeVersion, Options: p.Recipe, Tokenizer: p.tokenizerDigest(), Inputs: inputs}
+	if p.part != nil {
+		recipe.Part = &p.part.partName
+	}
+	return recipe
+}
+
+func (w *writer) recipe() storedRecipe {
+	recipe := w.plan.recipe(w.inputs.storedInputs)
+	if old := w.plan.base; old != nil { // later builds inherit how the first files were read
+		recipe.Options, recipe.Inputs.Formats = old.recipe.Options, old.recipe.Inputs.Formats
+	} else {
+		recipe.Inputs.DeclaredClasses = len(w.labels.stored)
+	}
+	if w.labels.reordered {
+		recipe.Inputs.DeclaredClasses = 0
+	}
+	return recipe
+}
+
+func (p *plan) tokenizerDigest() (sum string) {
 	if p.vocabulary != nil {
 		files := p.vocabulary.Files()
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			recipe.Tokenizer = digest(recipe.Tokenizer, name, string(files[name]))
+			sum = digest(sum, name, string(files[name]))
 		}
 	}
-	data, _ := json.Marshal(recipe) // it holds only strings and numbers
-	return data
+	return sum
+}
+
+// differingOption names the flag of an option in which two recipes differ, or returns "".
+func differingOption(a, b *Recipe) string {
+	var options [2]map[string]json.RawMessage
+	for i, recipe := range []*Recipe{a, b} {
+		data, _ := json.Marshal(recipe)
+		_ = json.Unmarshal(data, &options[i])
+	}
+	for _, either := range options {
+		for _, name := range slices.Sorted(maps.Keys(either)) {
+			if bytes.Equal(options[0][name], options[1][name]) {
+				continue
+			}
+			if name == "plain" {
+				name = "chat_template"
+			}
+			return "--" + strings.ReplaceAll(name, "_", "-")
+		}
+	}
+	return ""
 }
 
 func (p *plan) repeatable() bool {
@@ -103,10 +160,13 @@ func (p *plan) totalBytes() (total int64) {
 // made reports whether building would give the dataset that is already there.
 func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error) {
 	var stored storedRecipe
-	var compact bytes.Buffer
-	readable := existing != nil && json.Unmarshal(existing.Recipe, &stored) == nil && json.Compact(&compact, existing.Recipe) == nil
+	if existing == nil || json.Unmarshal(existing.Recipe, &stored) != nil || !p.repeatable() || !p.hasCompression(existing) {
+		return false, nil
+	}
 	// The files are read only if all else is equal.
-	if !readable || !p.repeatable() || !bytes.Equal(compact.Bytes(), p.recipe(storedInputs{len(p.sources), p.totalBytes(), stored.Inputs.Digest, stored.Inputs.Formats})) {
+	wanted := p.recipe(stored.Inputs)
+	wanted.Inputs.Files, wanted.Inputs.Bytes, wanted.Inputs.Appends, stored.Report = len(p.sources), p.totalBytes(), 0, nil
+	if !bytes.Equal(stored.encode(), wanted.encode()) {
 		return false, nil
 	}
 	var inputs inputLog
@@ -117,40 +177,44 @@ func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error
 		}
 		inputs.add(source, &sourceEnd{digest: content})
 	}
-	return inputs.Digest == stored.Inputs.Digest && isSound(ctx, p.Out), nil
+	return inputs.Digest == stored.Inputs.Digest && isSound(ctx, p.Out, existing), nil
 }
 
-func isSound(ctx context.Context, folder string) bool {
-	dataset, err := shards.Open(folder, shards.Options{})
-	if err != nil {
-		return false
-	}
-	defer dataset.Release()
-	return dataset.Verify(ctx, func(int64) {}) == nil
+func isSound(ctx context.Context, out string, manifest *shards.Manifest) bool {
+	return shards.CheckStored(ctx, out, manifest) == nil
 }
 
-// inherit fills in the options from the dataset named by Like, and returns its
-// tokenizer's files unless another tokenizer is given.
+// inherit fills in the options from the dataset named by Like and from the base, and returns
+// the files of their tokenizer unless another is given.
 func (p *plan) inherit() (tokenizerFiles map[string][]byte, err error) {
-	if p.Like == "" {
-		return nil, nil
+	if p.Like != "" {
+		if tokenizerFiles, err = p.followLike(); err != nil {
+			return nil, err
+		}
 	}
+	if p.base == nil {
+		return tokenizerFiles, nil
+	}
+	own, err := p.followBase()
+	if own == nil {
+		own = tokenizerFiles
+	}
+	return own, err
+}
+
+func (p *plan) followLike() (tokenizerFiles map[string][]byte, err error) {
 	manifest, err := shards.ReadManifest(p.Like)
 	if err != nil {
 		return nil, err
 	}
 	var stored storedRecipe
 	if err := json.Unmarshal(manifest.Recipe, &stored); err != nil || stored.Version > recipeVersion {
-		return nil, fmt.Errorf("%q has no recipe that this tokenfeed can follow\nhint: upgrade tokenfeed, or give the options themselves", p.Like)
+		return nil, fmt.Errorf("%q has no recipe that this tokenfeed can follow\nhint: upgrade tokenfeed, or give the options themselves", store.Redact(p.Like))
 	}
 	like := stored.Options
 	// These were about that dataset's own files.
 	like.Split, like.SplitBy, like.Seed, like.OnError = nil, "", 0, ""
-	if p.Format != "" || p.Delimiter != "" || p.Unit != "" {
-		like.Options = records.Options{}
-	} else if like.Options != (records.Options{}) {
-		like.Scope = &records.Scope{Formats: stored.Inputs.Formats, Otherwise: p.Recipe.Options}
-	}
+	like.inheritReading(&p.Recipe, stored.Inputs.Formats)
 	like.makeWayFor(&p.Options)
 	if p.Tokens != "" {
 		like.Text, like.Pair = "", ""
@@ -169,17 +233,42 @@ func (p *plan) inherit() (tokenizerFiles map[string][]byte, err error) {
 	default:
 		like.LabelType, like.LabelCount = labels.Type, labels.Count
 	}
-	// Options that were not given are left out of the JSON, and so keep the inherited value.
-	given, _ := json.Marshal(p.Recipe)
-	if err := json.Unmarshal(given, &like); err != nil {
+	if err := p.overlayOn(like); err != nil {
 		return nil, err
 	}
-	p.Recipe = like
-	if p.Tokenizer != "" || manifest.Tokenizer == nil {
+	return p.takeTokenizer(p.Like, manifest.Tokenizer)
+}
+
+// inheritReading keeps the options for reading to files of the formats that they were given for.
+func (r *Recipe) inheritReading(given *Recipe, formats []string) {
+	if given.Format != "" || given.Delimiter != "" || given.Unit != "" {
+		r.Options = records.Options{}
+	} else if r.Options != (records.Options{}) {
+		r.Scope = &records.Scope{Formats: formats, Otherwise: given.Options}
+	}
+}
+
+// overlayOn makes the plan's recipe the inherited one, with the options that were given over it.
+func (p *plan) overlayOn(inherited Recipe) error {
+	var merged Recipe // shares no memory with either
+	for _, recipe := range []Recipe{inherited, p.Recipe} {
+		// Options that were not given are left out of the JSON, and so keep the inherited value.
+		data, _ := json.Marshal(recipe)
+		if err := json.Unmarshal(data, &merged); err != nil {
+			return err
+		}
+	}
+	p.Recipe, p.Scope = merged, inherited.Scope
+	return nil
+}
+
+// takeTokenizer returns the files of the tokenizer of a dataset, unless the plan has its own.
+func (p *plan) takeTokenizer(dataset string, tokenizer *shards.Tokenizer) (map[string][]byte, error) {
+	if p.Tokenizer != "" || tokenizer == nil {
 		return nil, nil
 	}
-	p.Tokenizer = cmp.Or(manifest.Tokenizer.Name, "tokenizer")
-	return shards.ReadTokenizer(p.Like, manifest.Tokenizer)
+	p.Tokenizer = cmp.Or(tokenizer.Name, "tokenizer")
+	return shards.ReadTokenizer(dataset, tokenizer)
 }
 
 func sameFile(a, b string) bool {

@@ -2,11 +2,19 @@ package corpus
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+)
+
+const (
+	rejectsSuffix = ".rejected.jsonl"
+	// maxReportedRejectBytes is how much of its list a part passes on to the merge.
+	maxReportedRejectBytes = 1 << 20
 )
 
 // A rejectLog lists skipped records as JSON Lines. The file appears with the first.
@@ -18,17 +26,62 @@ type rejectLog struct {
 	buffer *bufio.Writer
 }
 
-// add lists count records that start at a line.
-func (r *rejectLog) add(source *openSource, rejected reject, count int64) error {
-	problem, _, _ := strings.Cut(rejected.err.Error(), "\n")
+// start counts records that are about to be listed.
+func (r *rejectLog) start(count int64, first func() string) error {
 	if r.file == nil {
 		file, err := os.Create(r.path)
 		if err != nil {
 			return fmt.Errorf("cannot list the skipped records: %w\nhint: choose another file with --rejects", err)
 		}
-		r.file, r.buffer, r.first = file, bufio.NewWriter(file), source.place(rejected.line)+": "+problem
+		r.file, r.buffer, r.first = file, bufio.NewWriter(file), first()
 	}
 	r.count += count
+	return nil
+}
+
+// A rejectReport carries a part's skipped records to the merge.
+type rejectReport struct {
+	Count int64  `json:"count"`
+	First string `json:"first"`
+	// List is whole lines from the start of the part's list.
+	List []byte `json:"list"`
+}
+
+// report follows close.
+func (r *rejectLog) report() (rejectReport, error) {
+	if r.count == 0 {
+		return rejectReport{}, nil
+	}
+	file, err := os.Open(r.path)
+	if err != nil {
+		return rejectReport{}, err
+	}
+	defer file.Close()
+	list, err := io.ReadAll(io.LimitReader(file, maxReportedRejectBytes))
+	return rejectReport{r.count, r.first, list[:bytes.LastIndexByte(list, '\n')+1]}, err
+}
+
+func (r *rejectLog) addReport(report rejectReport) error {
+	if report.Count == 0 {
+		return nil
+	}
+	err := r.start(report.Count, func() string { return report.First })
+	if err == nil {
+		_, err = r.buffer.Write(report.List)
+	}
+	return err
+}
+
+// add lists count records that start at a line.
+func (r *rejectLog) add(source *openSource, rejected reject, count int64) error {
+	problem, _, _ := strings.Cut(rejected.err.Error(), "\n")
+	if err := r.start(count, func() string { return source.place(rejected.line) + ": " + problem }); err != nil {
+		return err
+	}
+	line, err := source.Line(rejected.line)
+	if err != nil {
+		return err
+	}
 	name := source.Path
 	if name == "" {
 		name = source.String()
@@ -38,7 +91,7 @@ func (r *rejectLog) add(source *openSource, rejected reject, count int64) error 
 		Line   int64  `json:"line"`
 		Error  string `json:"error"`
 		Record string `json:"record,omitempty"`
-	}{name, rejected.line, problem, rejected.raw})
+	}{name, line, problem, rejected.raw})
 }
 
 func (r *rejectLog) close() error {

@@ -1,6 +1,9 @@
 package corpus
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -25,6 +28,63 @@ type shape struct {
 type shapeError struct {
 	error
 	better shape
+}
+
+// A startingShape is the shape with which a writer starts.
+type startingShape struct {
+	shape
+	open  bool // the writer is to guess it from its first batches
+	named bool // a label that is no number comes before any decimal
+}
+
+// A lookAhead is the batches from which the shape is guessed.
+type lookAhead struct {
+	held  []*batch
+	bytes int
+}
+
+// hold keeps a batch, and reports whether that is enough.
+func (l *lookAhead) hold(b *batch, onError string) bool {
+	l.held, l.bytes = append(l.held, b), l.bytes+4*len(b.tokens)+len(b.labelText)+32*len(b.examples)
+	for _, rejected := range b.rejects {
+		l.bytes += 256 + len(rejected.raw)
+	}
+	stops := b.err != nil || len(b.rejects) > 0 && onError != SkipOnError
+	return stops || l.bytes >= lookAheadBytes || len(l.held) == lookAheadBatches
+}
+
+// firstShape has every part guess from the start of the whole input, as one build would.
+func (p *plan) firstShape(ctx context.Context) (start startingShape, err error) {
+	if p.base != nil {
+		return startingShape{shape: p.base.shape()}, nil
+	}
+	if start.shape, start.open = p.givenShape(); !start.open || p.part == nil {
+		return start, nil
+	}
+	whole, enough := *p, errors.New("the look ahead is full")
+	whole.sources = p.part.whole
+	var ahead lookAhead
+	err = (&pipeline{plan: &whole}).run(ctx, func(b *batch) error {
+		if ahead.hold(b, p.OnError) {
+			return cmp.Or(b.err, enough)
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, enough) {
+		return start, err
+	}
+	return startingShape{shape: p.guessShape(ahead.held), named: nameComesFirst(ahead.held)}, nil
+}
+
+func nameComesFirst(batches []*batch) bool {
+	for _, b := range batches {
+		for i := range b.labelEnds {
+			if _, number := parseNumber(b.label(i)); !number || isDecimal(b.label(i)) {
+				return !number
+			}
+		}
+	}
+	return false
 }
 
 // givenShape returns what the options fix, and whether the data may change it.

@@ -11,6 +11,12 @@ import (
 // numberAllClasses numbers the classes of all files, which may spell one class in several ways.
 func (w *writer) numberAllClasses() (n *numbering, err error) {
 	p, seen, fixed := w.plan, slices.Clone(w.build.ClassNames()), w.plan.LabelNames
+	if p.base != nil {
+		if n, err = w.extendNumbering(seen); err != nil || fixed != nil || w.labels.stored != nil || p.base.Labels.Names == nil {
+			return n, err
+		}
+		return n, w.checkSplitsAgree(n)
+	}
 	if fixed == nil && w.labels.stored != nil {
 		fixed = w.labels.stored
 		if err := w.labels.nameNumbers(seen); err != nil {
@@ -76,6 +82,9 @@ func (w *writer) checkSplitsAgree(n *numbering) error {
 		return s.name == trainSplit || slices.ContainsFunc(w.plan.shares, func(of share) bool { return of.split == s.name })
 	}
 	trained := map[uint32]bool{}
+	for class := 0; w.plan.base != nil && class < w.plan.base.Labels.Count; class++ {
+		trained[uint32(class)] = true
+	}
 	for _, s := range w.splits {
 		for class, present := range s.present {
 			if present && fromTrain(s) {
@@ -88,7 +97,7 @@ func (w *writer) checkSplitsAgree(n *numbering) error {
 		for class, present := range s.present {
 			shared = shared || present && trained[n.ids[class]]
 		}
-		if first >= 0 && len(trained) > 0 && !shared {
+		if first >= 0 && w.plan.base.split(s.name) == nil && len(trained) > 0 && !shared {
 			name := w.build.ClassNames()[first]
 			return classError{fmt.Errorf("the split %q has labels such as %s, and none that train has\n"+
 				"hint: spell them alike, or pass --label-names with all classes in order; a mark for no label goes to --unlabelled",

@@ -23,36 +23,60 @@ type split struct {
 	longLengths      map[int]int64 // the same, rounded up to 4 digits to stay small
 	longest          int
 	present          []bool // for each of the build's classes
-	first            shards.Example
-	firstLength      int
-	firstReply       []uint32
+	first            firstExample
+}
+
+// A firstExample is the start of a split's first example.
+type firstExample struct {
+	IDs    []uint32 `json:"ids"`
+	Length int      `json:"length"`
+	// Reply is the start of its first reply, or of its target.
+	Reply   []uint32 `json:"reply,omitempty"`
+	Classes []uint32 `json:"classes,omitempty"`
+	Value   float32  `json:"value,omitempty"`
+}
+
+func (s *split) keepFirst(example *shards.Example) {
+	length := len(example.Tokens)
+	s.first = firstExample{IDs: slices.Clone(example.Tokens[:min(length, shownTokens)]), Length: length}
+	switch s.label {
+	case shards.FieldClass:
+		s.first.Classes = []uint32{example.Class}
+	case shards.FieldClasses:
+		s.first.Classes = slices.Clone(example.Classes)
+	case shards.FieldValue:
+		s.first.Value = example.Value
+	}
+	if start := bytes.IndexByte(example.LossMask, 1); start >= 0 {
+		reply, _, _ := bytes.Cut(example.LossMask[start:], []byte{0})
+		s.first.Reply = slices.Clone(example.Tokens[start:][:min(len(reply), shownTokens)])
+	} else if example.Boundary > 0 && s.label == "" {
+		s.first.Reply = slices.Clone(example.Tokens[example.Boundary:min(length, example.Boundary+shownTokens)])
+	}
+}
+
+func (s *split) countLength(length int, count int64) {
+	if length < len(s.shortLengths) {
+		s.shortLengths[length] += count
+		return
+	}
+	step := 1
+	for length/step >= 10_000 {
+		step *= 10
+	}
+	s.longLengths[(length+step-1)/step*step] += count
 }
 
 func (s *split) add(example *shards.Example) error {
-	length := len(example.Tokens)
 	if s.examples == 0 {
-		s.first, s.firstLength, s.longLengths = *example, length, map[int]int64{}
-		s.first.Tokens, s.first.Classes = slices.Clone(example.Tokens[:min(length, shownTokens)]), slices.Clone(example.Classes)
-		if start := bytes.IndexByte(example.LossMask, 1); start >= 0 {
-			reply, _, _ := bytes.Cut(example.LossMask[start:], []byte{0})
-			s.firstReply = slices.Clone(example.Tokens[start:][:min(len(reply), shownTokens)])
-		} else if example.Boundary > 0 && s.label == "" {
-			s.firstReply = slices.Clone(example.Tokens[example.Boundary:min(length, example.Boundary+shownTokens)])
-		}
+		s.keepFirst(example)
 	}
 	if example.LossMask != nil {
 		s.labelled += int64(bytes.Count(example.LossMask, []byte{1}))
 	}
+	length := len(example.Tokens)
 	s.examples, s.tokens, s.longest = s.examples+1, s.tokens+int64(length), max(s.longest, length)
-	if length < len(s.shortLengths) {
-		s.shortLengths[length]++
-	} else {
-		step := 1
-		for length/step >= 10_000 {
-			step *= 10
-		}
-		s.longLengths[(length+step-1)/step*step]++
-	}
+	s.countLength(length, 1)
 	switch s.label {
 	case shards.FieldClass:
 		s.see(example.Class)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -13,7 +14,11 @@ import (
 type Summary struct {
 	Out string `json:"out"`
 	// Unchanged says that the dataset was already there. Only counts are then filled in.
-	Unchanged bool           `json:"unchanged"`
+	Unchanged bool `json:"unchanged"`
+	// Part, such as "0/8", says that only that part was built.
+	Part string `json:"part,omitempty"`
+	// Appended counts the new examples, if the dataset was added to. Splits then count all.
+	Appended  *int64         `json:"appended,omitempty"`
 	Task      string         `json:"task"`
 	ReadAs    []string       `json:"read_as,omitempty"`
 	Splits    []SplitSummary `json:"splits"`
@@ -69,43 +74,43 @@ type FirstExample struct {
 	Predicted string `json:"predicted,omitempty"`
 }
 
-func newSummary(out string, meaning *shards.Meaning, splits []SplitSummary) *Summary {
-	s := &Summary{Out: out, Task: meaning.Task, Splits: splits}
-	if meaning.Labels != nil {
-		s.LabelType, s.NumLabels = meaning.Labels.Type, meaning.Labels.Count
+// manifestSummary has only counts.
+func manifestSummary(out string, m *shards.Manifest) *Summary {
+	s := &Summary{Out: store.Redact(out), Task: m.Task, Splits: []SplitSummary{}}
+	if m.Labels != nil && !m.IsPart() {
+		s.LabelType, s.NumLabels = m.Labels.Type, m.Labels.Count
 	}
 	var total int64
-	for _, split := range splits {
-		total += split.Examples
-	}
-	for i := range splits {
-		splits[i].Share = float64(splits[i].Examples) / float64(total)
-	}
-	return s
-}
-
-func unchangedSummary(out string, manifest *shards.Manifest) *Summary {
-	var splits []SplitSummary
-	for _, split := range manifest.Splits {
+	for _, split := range m.Splits {
 		examples, tokens := split.Totals()
-		splits = append(splits, SplitSummary{Name: split.Name, Examples: examples, Tokens: tokens})
+		s.Splits, total = append(s.Splits, SplitSummary{Name: split.Name, Examples: examples, Tokens: tokens}), total+examples
 	}
-	s := newSummary(out, &manifest.Meaning, splits)
-	s.Unchanged = true
+	for i := range s.Splits {
+		s.Splits[i].Share = float64(s.Splits[i].Examples) / float64(total)
+	}
 	return s
 }
 
-func (w *writer) summary(meaning *shards.Meaning, classes *numbering) *Summary {
-	var splits []SplitSummary
-	for _, split := range w.splits {
-		splits = append(splits, split.summary(classes))
+func (o *Options) unchangedSummary(manifest *shards.Manifest) *Summary {
+	s := manifestSummary(o.Out, manifest)
+	s.Unchanged, s.Part = true, o.Part
+	return s
+}
+
+// summary describes the labels only if classes is not nil.
+func (w *writer) summary(manifest *shards.Manifest, classes *numbering) *Summary {
+	written := slices.DeleteFunc(slices.Clone(w.splits), func(s *split) bool { return s.examples == 0 })
+	s, t := manifestSummary(w.plan.Out, manifest), &w.tally
+	for i := 0; i < len(written) && w.plan.base == nil; i++ { // of an append's earlier examples, only counts are known
+		written[i].describe(&s.Splits[i], classes)
 	}
-	s, t := newSummary(w.plan.Out, meaning, splits), &w.tally
-	s.ReadAs, s.First, s.Notes = w.inputs.formats, w.splits[0].firstExample(w.plan.vocabulary, classes), w.notes(classes)
+	if s.ReadAs, s.Notes = w.inputs.formats, w.notes(classes); len(written) > 0 {
+		s.First = written[0].firstExample(w.plan.vocabulary, classes)
+	}
 	s.Unlabelled, s.BlankRows, s.EmptyTexts, s.PaddingDropped = w.dropped, t.blank, t.emptyTexts, t.padding
 	s.ReplacementCharacters, s.SpecialTokenTexts = t.replacements, t.specialTexts
-	if v := w.plan.vocabulary; v != nil && (w.shape.lossMask || w.plan.Target != "") {
-		s.First.Predicted = v.Decode(w.splits[0].firstReply)
+	if v := w.plan.vocabulary; v != nil && s.First != nil && (w.shape.lossMask || w.plan.Target != "") {
+		s.First.Predicted = v.Decode(written[0].first.Reply)
 	}
 	if s.Skipped = w.rejects.count; s.Skipped > 0 {
 		s.Rejects = w.rejects.path
@@ -148,14 +153,11 @@ func (w *writer) notes(classes *numbering) []string {
 	return notes
 }
 
-func (s *split) summary(classes *numbering) SplitSummary {
+func (s *split) describe(out *SplitSummary, classes *numbering) {
 	const named = 5
-	out := SplitSummary{
-		Name: s.name, Examples: s.examples, Tokens: s.tokens, LabelledTokens: s.labelled,
-		Lengths: &Lengths{s.percentile(50), s.percentile(90), s.percentile(99), s.longest},
-	}
-	if s.label == "" || s.label == shards.FieldValue {
-		return out
+	out.LabelledTokens, out.Lengths = s.labelled, &Lengths{s.percentile(50), s.percentile(90), s.percentile(99), s.longest}
+	if classes == nil || s.label == "" || s.label == shards.FieldValue {
+		return
 	}
 	present := make([]bool, classes.labels.Count)
 	for class, seen := range s.present {
@@ -169,20 +171,16 @@ func (s *split) summary(classes *numbering) SplitSummary {
 			out.SomeMissing = append(out.SomeMissing, classes.name(id))
 		}
 	}
-	return out
 }
 
 func (s *split) firstExample(v *vocabulary, classes *numbering) *FirstExample {
-	first := &FirstExample{IDs: s.first.Tokens, Length: s.firstLength}
+	first := &FirstExample{IDs: s.first.IDs, Length: s.first.Length}
 	if v != nil {
 		first.Text = v.Decode(first.IDs)
 	}
-	switch s.label {
-	case shards.FieldValue:
+	if s.label == shards.FieldValue {
 		first.Label = strconv.FormatFloat(float64(s.first.Value), 'g', -1, 32)
-	case shards.FieldClass:
-		first.Label = classes.name(int(classes.ids[s.first.Class]))
-	case shards.FieldClasses:
+	} else if classes != nil {
 		var names []string
 		for _, class := range s.first.Classes {
 			names = append(names, classes.name(int(classes.ids[class])))

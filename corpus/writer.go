@@ -13,10 +13,9 @@ type writer struct {
 	build   *shards.Build
 	recycle func(*batch)
 
-	shape     shape
-	settled   bool
-	held      []*batch // until the shape is settled
-	heldBytes int
+	shape   shape
+	settled bool
+	ahead   lookAhead // until the shape is settled
 
 	splits  []*split
 	group   group
@@ -27,6 +26,7 @@ type writer struct {
 	dropped int64
 	written int64
 	example shards.Example
+	report  partReport
 }
 
 // A group is the inputs of one split, and where their examples go. Until one of
@@ -37,6 +37,7 @@ type group struct {
 	targets  []*split // by share; nil until the first example
 	labelled bool
 	mark     shards.Mark
+	old      *shards.SplitEntry // the split that is appended to, if any
 	// The examples written with no label, and where the first is.
 	tentative       int64
 	tentativeSource *openSource
@@ -47,20 +48,15 @@ func (w *writer) take(b *batch) error {
 	if w.settled {
 		return w.write(b)
 	}
-	w.held, w.heldBytes = append(w.held, b), w.heldBytes+4*len(b.tokens)+len(b.labelText)+32*len(b.examples)
-	for _, rejected := range b.rejects {
-		w.heldBytes += 256 + len(rejected.raw)
-	}
-	stops := b.err != nil || len(b.rejects) > 0 && w.plan.OnError != SkipOnError
-	if stops || w.heldBytes >= lookAheadBytes || len(w.held) == lookAheadBatches {
+	if w.ahead.hold(b, w.plan.OnError) {
 		return w.settle()
 	}
 	return nil
 }
 
 func (w *writer) settle() error {
-	held := w.held
-	w.shape, w.settled, w.held = w.plan.guessShape(held), true, nil
+	held := w.ahead.held
+	w.shape, w.settled, w.ahead = w.plan.guessShape(held), true, lookAhead{}
 	for _, b := range held {
 		if err := w.write(b); err != nil {
 			return err
@@ -87,7 +83,8 @@ func (w *writer) write(b *batch) error {
 		if err := w.endGroup(); err != nil {
 			return err
 		}
-		w.group = group{name: b.source.Split, mark: w.build.Mark()}
+		w.group = group{name: b.source.Split, mark: w.build.Mark(), old: w.plan.base.split(b.source.Split)}
+		w.group.labelled = w.group.old != nil && labelOf(w.group.old) != ""
 	}
 	next := 0
 	for _, rejected := range b.rejects {
@@ -105,19 +102,29 @@ func (w *writer) write(b *batch) error {
 	if b.err != nil {
 		return b.err
 	}
-	if w.shape.label == shards.FieldValue {
-		if err := w.checkDecimals(b); err != nil {
-			return err
-		}
-	}
-	if w.tally.add(b.tally); b.end != nil {
-		w.inputs.add(b.source.Source, b.end)
-		if err := w.labels.addStoredNames(b.source); err != nil {
+	w.tally.add(b.tally)
+	if w.labels.marks.add(b.marks); b.end != nil {
+		b.end.marks, w.labels.marks = w.labels.marks, decimalMarks{}
+		if err := w.endSource(b.source, b.end); err != nil {
 			return err
 		}
 	}
 	w.recycle(b)
 	return nil
+}
+
+func (w *writer) endSource(source *openSource, end *sourceEnd) error {
+	if w.plan.part != nil {
+		w.reportSource(source, end)
+	}
+	// A file that is cut is judged by the merge, which sees all of it.
+	if w.shape.label == shards.FieldValue && !source.Cut() {
+		if err := w.checkDecimals(source, end); err != nil {
+			return err
+		}
+	}
+	w.inputs.add(source.Source, end)
+	return w.labels.addStoredNames(source)
 }
 
 func (w *writer) reject(source *openSource, rejected reject, count int64) error {
@@ -162,6 +169,9 @@ func (w *writer) add(b *batch, e *entry, firstLabel int) error {
 	g := &w.group
 	if e.labelled {
 		if !g.labelled {
+			if g.old != nil {
+				return fmt.Errorf("%s: the record has a label, and the dataset's split %q has none\nhint: append it to another split, as in NAME=FILE", b.source.place(e.line), g.name)
+			}
 			if err := w.startLabels(); err != nil {
 				return err
 			}
@@ -229,7 +239,7 @@ func (w *writer) openTargets() error {
 		if err != nil {
 			return err
 		}
-		target := &split{name: s.split, writer: shardWriter, label: label}
+		target := &split{name: s.split, writer: shardWriter, label: label, longLengths: map[int]int64{}}
 		w.splits, w.group.targets = append(w.splits, target), append(w.group.targets, target)
 	}
 	return nil
@@ -237,14 +247,18 @@ func (w *writer) openTargets() error {
 
 func (w *writer) endGroup() error {
 	g := &w.group
-	if g.name != "" && g.targets == nil {
+	if w.plan.part != nil { // only the whole can be too empty
+		w.reportGroup()
+		return nil
+	}
+	if g.name != "" && g.targets == nil && g.old == nil {
 		if w.rejects.count > 0 {
 			return fmt.Errorf("the split %q is empty: %d records were skipped\nhint: the first was %s", g.name, w.rejects.count, w.rejects.first)
 		}
 		return fmt.Errorf("the split %q is empty: %s has no examples\nhint: check what wrote it", g.name, w.inputs.last)
 	}
 	for _, target := range g.targets {
-		if target.examples == 0 {
+		if target.examples == 0 && w.plan.base.split(target.name) == nil {
 			return fmt.Errorf("the split %q is empty: no example fell in its share\n"+
 				"hint: give it a larger share or another --seed; duplicates, and the groups of --split-by, go to one side together", target.name)
 		}

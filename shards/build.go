@@ -3,12 +3,15 @@ package shards
 import (
 	"context"
 	"fmt"
-	"os"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 const (
@@ -18,47 +21,93 @@ const (
 	maxSplits       = 64
 )
 
+// A destination is a folder or a place in a bucket. What it held stays whole until publish.
+type destination interface {
+	// workFolder is the local folder in which new files are written.
+	workFolder() string
+	// occupied reports whether a dataset or a part is already there.
+	occupied() bool
+	// add takes a file of the work folder that is complete.
+	add(name string) error
+	// wait returns once the files that were added are no longer needed in the work folder.
+	wait() error
+	// borrow takes a shard of the part at from, and leaves the part whole.
+	borrow(from, name string, size int64) error
+	// publish puts the encoded manifest in place once its files are durable. The sorted names in
+	// present are there from before.
+	publish(manifest []byte, files, present []string) error
+	close() error
+}
+
 // A Build writes one dataset. Nothing appears in its folder before [Build.Commit], and a dataset
 // that is already there stays whole until then. It is for one goroutine.
 type Build struct {
 	// ShardTokens is the size at which a shard ends. It never changes a batch.
 	ShardTokens int64
-	// Compression is "" or "zstd". It never changes a batch or a fingerprint.
+	// Compression is "" or [Zstd]. It never changes a batch or a fingerprint.
 	Compression string
 
-	stage       *stage
+	out         string
+	destination destination
 	overwrite   bool
+	base        *Manifest // the dataset that this build extends
 	splits      []*SplitWriter
 	largestID   uint32
 	classes     map[string]uint32
 	classNames  []string
 	classHashes []uint64
+	// Until Commit, a borrowed shard's ClassMap indexes these, which lead to the build's numbers.
+	borrowedMaps [][]uint32
 }
 
-// Begin starts a build into dir, and waits while another process builds there. It refuses a
-// folder that is neither empty nor a dataset. The caller must call [Build.Close].
-func Begin(ctx context.Context, dir string, overwrite bool) (*Build, error) {
-	stage, err := newStage(ctx, dir)
+// Begin starts a build into out, a folder or the URL of one, and waits while another process
+// builds in that folder. It refuses one that is neither empty nor a dataset. The caller must call
+// [Build.Close].
+func Begin(ctx context.Context, out string, overwrite bool) (_ *Build, err error) {
+	b := &Build{ShardTokens: defaultShardTokens, out: out, overwrite: overwrite, classes: map[string]uint32{}}
+	if store.IsURL(out) {
+		b.destination, err = newBucketStage(ctx, out)
+	} else {
+		b.destination, err = newStage(ctx, out)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &Build{ShardTokens: defaultShardTokens, stage: stage, overwrite: overwrite, classes: map[string]uint32{}}, nil
+	return b, nil
 }
 
-// Existing returns the manifest of the dataset that is already in the folder, if all its files
-// are there. A caller that finds its own recipe in it has nothing to do.
+// Existing returns the manifest of the dataset or part that is already in the folder, if it can be
+// read. A caller that finds its own recipe in it, and all files sound, has nothing to do.
 func (b *Build) Existing() *Manifest {
-	manifest, err := ReadManifest(b.stage.out)
-	if err != nil || checkFiles(b.stage.out, manifest) != nil {
+	if !b.destination.occupied() {
 		return nil
 	}
+	manifest, _ := readAnyManifest(b.out)
 	return manifest
+}
+
+// Extend makes the build add to the dataset that is in the folder, and returns that dataset's
+// manifest, or nil if there is none. Its shards will come first in their splits, with the class
+// numbers that they have.
+func (b *Build) Extend(ctx context.Context) (*Manifest, error) {
+	if !b.destination.occupied() {
+		return nil, nil
+	}
+	base, err := ReadManifest(b.out)
+	if err == nil {
+		err = checkPresent(ctx, b.out, base)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.base, b.overwrite, b.largestID = base, true, base.LargestID
+	return base, nil
 }
 
 // CheckOverwrite fails if committing would replace a dataset without leave to do so.
 func (b *Build) CheckOverwrite() error {
-	if b.stage.replaces && !b.overwrite {
-		return fmt.Errorf("%s already holds a dataset\nhint: pass --overwrite to replace it, or choose another --out", b.stage.out)
+	if b.destination.occupied() && !b.overwrite {
+		return fmt.Errorf("%s already holds a dataset\nhint: pass --overwrite to replace it, or choose another --out", store.Redact(b.out))
 	}
 	return nil
 }
@@ -71,27 +120,45 @@ func (b *Build) Split(name string, fields ...Field) (*SplitWriter, error) {
 	if !splitName().MatchString(name) || strings.EqualFold(name, ManifestName) {
 		return nil, fmt.Errorf("%q cannot name a split\nhint: use up to 64 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
 	}
-	if len(b.splits) == maxSplits {
-		return nil, fmt.Errorf("a dataset holds at most %d splits\nhint: build several datasets", maxSplits)
-	}
-	for _, other := range b.splits {
-		// Some file systems ignore case.
-		if strings.EqualFold(other.entry.Name, name) {
-			return nil, fmt.Errorf("the splits %q and %q would share a folder\nhint: rename one", other.entry.Name, name)
-		}
-	}
-	writer := &SplitWriter{build: b, dir: filepath.Join(b.stage.data, name), entry: SplitEntry{Name: name}}
+	writer := &SplitWriter{build: b, dir: filepath.Join(b.destination.workFolder(), name), entry: SplitEntry{Name: name}}
 	for _, field := range knownFields {
 		if slices.Contains(fields, field) {
 			writer.entry.Fields = append(writer.entry.Fields, field)
 		}
 	}
+	if err := b.checkRoomFor(name); err != nil {
+		return nil, err
+	}
 	b.splits = append(b.splits, writer)
-	return writer, writeError(os.Mkdir(writer.dir, 0o777))
+	return writer, writeError(makeFolder(writer.dir))
+}
+
+func (b *Build) checkRoomFor(name string) error {
+	var others []string
+	for _, split := range b.splits {
+		others = append(others, split.entry.Name)
+	}
+	if b.base != nil {
+		for _, split := range b.base.Splits {
+			if split.Name != name && !slices.Contains(others, split.Name) {
+				others = append(others, split.Name)
+			}
+		}
+	}
+	if len(others) == maxSplits {
+		return fmt.Errorf("a dataset holds at most %d splits\nhint: build several datasets", maxSplits)
+	}
+	// Some file systems ignore case.
+	if i := slices.IndexFunc(others, func(other string) bool { return strings.EqualFold(other, name) }); i >= 0 {
+		return fmt.Errorf("the splits %q and %q would share a folder\nhint: rename one", others[i], name)
+	}
+	return nil
 }
 
 // shardDone is told of each shard that has become durable under its final name.
-func (b *Build) shardDone(split string, shard ShardEntry) error { return nil }
+func (b *Build) shardDone(split string, shard ShardEntry) error {
+	return b.destination.add(shardPath(split, shard.Hash))
+}
 
 // Class returns the number that stands for a label in this build's examples. Numbers count up
 // from 0 in order of first appearance. The name is what enters the fingerprint.
@@ -118,35 +185,114 @@ func (b *Build) Commit(meaning Meaning, classMap []uint32, tokenizerFiles map[st
 	if len(classMap) != len(b.classNames) {
 		return nil, fmt.Errorf("the class map has %d entries for %d classes", len(classMap), len(b.classNames))
 	}
-	m := &Manifest{Format: formatName, Version: Version, Features: []string{}, Meaning: meaning, LargestID: b.largestID}
-	if len(classMap) > 0 {
-		m.ClassMaps = [][]uint32{classMap}
+	return b.commit(&Manifest{Format: formatName, Meaning: meaning}, classMap, tokenizerFiles)
+}
+
+func (b *Build) commit(m *Manifest, classMap []uint32, tokenizerFiles map[string][]byte) (*Manifest, error) {
+	m.Version, m.Features, m.LargestID = Version, []string{}, b.largestID
+	var present []string
+	if b.base != nil {
+		m.Splits, m.ClassMaps, present = slices.Clone(b.base.Splits), slices.Clone(b.base.ClassMaps), b.base.files()
 	}
 	for _, split := range b.splits {
 		if err := split.finishShard(); err != nil {
 			return nil, err
 		}
-		for _, field := range split.entry.Fields {
+	}
+	b.mapClasses(m, classMap)
+	for _, split := range b.splits {
+		if err := m.addSplit(split.entry); err != nil {
+			return nil, fmt.Errorf("cannot write %s: %w", store.Redact(b.out), err)
+		}
+	}
+	if m.Tokenizer != nil {
+		if err := b.addTokenizer(m.Tokenizer, tokenizerFiles); err != nil {
+			return nil, err
+		}
+	}
+	data, err := m.finish()
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", store.Redact(b.out), err)
+	}
+	return m, b.destination.publish(data, m.files(), present)
+}
+
+// mapClasses gives each new shard its place in the manifest's class maps, which hold each map once.
+func (b *Build) mapClasses(m *Manifest, classMap []uint32) {
+	places := map[string]int{}
+	for i, known := range m.ClassMaps {
+		places[string(Cast[byte](known))] = i
+	}
+	place := func(classMap []uint32) *int {
+		if len(classMap) == 0 {
+			return nil
+		}
+		key := string(Cast[byte](classMap))
+		if _, known := places[key]; !known {
+			places[key], m.ClassMaps = len(m.ClassMaps), append(m.ClassMaps, classMap)
+		}
+		return new(places[key])
+	}
+	for _, borrowed := range b.borrowedMaps {
+		for stored, class := range borrowed {
+			borrowed[stored] = classMap[class]
+		}
+	}
+	for _, split := range b.splits {
+		for i := range split.entry.Shards {
+			if shard := &split.entry.Shards[i]; shard.ClassMap != nil {
+				shard.ClassMap = place(b.borrowedMaps[*shard.ClassMap])
+			} else {
+				shard.ClassMap = place(classMap)
+			}
+		}
+	}
+}
+
+// addSplit puts the shards after those that the manifest has in a split of that name.
+func (m *Manifest) addSplit(split SplitEntry) error {
+	i := slices.IndexFunc(m.Splits, func(old SplitEntry) bool { return old.Name == split.Name })
+	switch {
+	case i < 0 && len(split.Shards) == 0 && m.IsPart():
+	case i < 0:
+		m.Splits = append(m.Splits, split)
+	case !slices.Equal(m.Splits[i].Fields, split.Fields):
+		return fmt.Errorf("the split %q has the fields %q, and the new examples have %q", split.Name, m.Splits[i].Fields, split.Fields)
+	default:
+		m.Splits[i].Shards = slices.Concat(m.Splits[i].Shards, split.Shards)
+	}
+	return nil
+}
+
+// finish lists the manifest's features, and encodes it only if it could be read back.
+func (m *Manifest) finish() ([]byte, error) {
+	for _, split := range m.Splits {
+		for _, field := range split.Fields {
 			if !slices.Contains(m.Features, string(field)) {
 				m.Features = append(m.Features, string(field))
 			}
 		}
-		if len(classMap) > 0 {
-			for i := range split.entry.Shards {
-				split.entry.Shards[i].ClassMap = new(0)
-			}
+	}
+	if err := m.validateAny(); err != nil {
+		return nil, err
+	}
+	data, err := m.encode()
+	if len(data) > maxManifestBytes {
+		return nil, fmt.Errorf("its manifest would have %d bytes, over the limit of %d\nhint: use fewer parts or fewer classes", len(data), maxManifestBytes)
+	}
+	return data, err
+}
+
+func (b *Build) addTokenizer(t *Tokenizer, files map[string][]byte) error {
+	if err := writeTokenizer(b.destination.workFolder(), t, files); err != nil {
+		return writeError(err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := b.destination.add(path.Join(t.folder(), name)); err != nil {
+			return err
 		}
-		m.Splits = append(m.Splits, split.entry)
 	}
-	if m.Tokenizer != nil {
-		if err := writeTokenizer(b.stage.data, m.Tokenizer, tokenizerFiles); err != nil {
-			return nil, writeError(err)
-		}
-	}
-	if err := m.validate(); err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", b.stage.out, err)
-	}
-	return m, writeError(b.stage.publish(m))
+	return nil
 }
 
 // Close discards whatever was not committed, and lets the next build of the folder start.
@@ -156,5 +302,5 @@ func (b *Build) Close() error {
 			_ = split.shard.file.Close()
 		}
 	}
-	return b.stage.close()
+	return b.destination.close()
 }

@@ -1,8 +1,10 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -78,6 +80,10 @@ func renameFile(from, to string) error {
 	return change("rename", to, func() error { return os.Rename(from, to) })
 }
 
+func linkFile(from, to string) error {
+	return change("link", to, func() error { return os.Link(from, to) })
+}
+
 func makeFolder(dir string) error {
 	return change("mkdir", dir, func() error { return os.MkdirAll(dir, 0o777) })
 }
@@ -88,6 +94,21 @@ func writeDurably(name string, data []byte) error {
 		return err
 	}
 	return syncAndClose(file, writeFileAt(file, data, 0))
+}
+
+func copyDurably(ctx context.Context, name string, source io.Reader, size int64) error {
+	const step = 64 << 20
+	file, err := createFile(name)
+	if err != nil {
+		return err
+	}
+	for ; size > 0 && err == nil; size -= step {
+		err = cmp.Or(ctx.Err(), change("write", name, func() error {
+			_, err := io.CopyN(file, source, min(size, step))
+			return err
+		}))
+	}
+	return syncAndClose(file, err)
 }
 
 func renameDurably(from, to string) error {

@@ -14,6 +14,9 @@ func (b *Build) Mark() Mark { return Mark{len(b.splits), len(b.classNames), b.la
 // Rewind discards the splits and classes that were added after the mark. Older
 // splits must not have been added to since.
 func (b *Build) Rewind(mark Mark) error {
+	if err := b.destination.wait(); err != nil {
+		return err
+	}
 	for _, split := range b.splits[mark.splits:] {
 		if split.shard != nil {
 			_ = split.shard.file.Close()

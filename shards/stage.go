@@ -22,7 +22,9 @@ type stage struct {
 	data     string // the dataset so far
 	inside   bool
 	replaces bool // out holds a dataset
+	moving   bool // some new files may be in out, with no manifest that names them
 	unlock   func()
+	ctx      context.Context
 }
 
 func newStage(ctx context.Context, out string) (*stage, error) {
@@ -38,7 +40,7 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 		if err != nil {
 			return nil, writeError(err)
 		}
-		s.unlock = unlock
+		s.unlock, s.ctx = unlock, ctx
 		if now, err := inspectOutput(out); err != nil || now.inside != s.inside || now.replaces != s.replaces {
 			if err := s.close(); err != nil {
 				return nil, writeError(err)
@@ -49,7 +51,7 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 		if s.inside && !s.replaces {
 			sweep(s.out, nil)
 		}
-		if err := errors.Join(os.RemoveAll(s.data), os.Mkdir(s.data, 0o777)); err != nil {
+		if err := errors.Join(os.RemoveAll(s.data), makeFolder(s.data)); err != nil {
 			return nil, errors.Join(writeError(err), s.close())
 		}
 		return s, nil
@@ -74,39 +76,75 @@ func inspectOutput(out string) (*stage, error) {
 	empty := !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" && e.Name() != ".DS_Store" })
 	usable := empty || has(stageName)
 	if has(ManifestName) {
-		_, err := ReadManifest(out)
+		_, err := readAnyManifest(out)
 		var unreadable *fs.PathError
 		usable = !errors.Is(err, errNotManifest) && !errors.As(err, &unreadable)
 		s.replaces = true
 	}
 	if !usable {
-		return nil, fmt.Errorf("%s is not a dataset and is not empty, so it is never replaced\nhint: choose another --out", out)
+		return nil, notReplaceable(out)
 	}
 	return s, nil
 }
 
-func (s *stage) publish(m *Manifest) error {
-	data, err := m.encode()
+func notReplaceable(out string) error {
+	return fmt.Errorf("%s is not a dataset and is not empty, so it is never replaced\nhint: choose another --out", out)
+}
+
+func (s *stage) workFolder() string { return s.data }
+func (s *stage) occupied() bool     { return s.replaces }
+func (s *stage) wait() error        { return nil }
+func (s *stage) add(string) error   { return nil }
+
+// borrow links the shard, or copies it where no link can be made.
+func (s *stage) borrow(from, name string, size int64) error {
+	target := filepath.Join(s.data, name)
+	if isFile(target) {
+		return nil // two shards may be alike
+	}
+	shard, err := openShard(s.ctx, from, name, size)
 	if err != nil {
 		return err
 	}
-	if err := writeDurably(filepath.Join(s.data, ManifestName), data); err != nil {
-		return err
+	defer shard.Close()
+	if file, local := shard.(*os.File); local {
+		if source, err := filepath.EvalSymlinks(file.Name()); err == nil && linkFile(source, target) == nil {
+			return nil
+		}
 	}
-	files := m.files()
+	return writeError(copyDurably(s.ctx, target, shard, size))
+}
+
+func (s *stage) publish(manifest []byte, files, present []string) error {
+	if err := writeDurably(filepath.Join(s.data, ManifestName), manifest); err != nil {
+		return writeError(err)
+	}
 	if !s.inside {
-		if err := syncFolders(s.data, files); err != nil {
-			return err
+		if err := syncFolders(s.data, append(files, ManifestName)); err != nil {
+			return writeError(err)
 		}
-		return renameDurably(s.data, s.out)
+		return writeError(renameDurably(s.data, s.out))
 	}
-	// Files are named by their content, so moving them in leaves the old dataset whole.
+	s.moving = true
+	if err := s.moveIn(files, present); err != nil {
+		return writeError(err)
+	}
+	s.moving = false
+	sweep(s.out, files)
+	return nil
+}
+
+// moveIn leaves the old dataset whole until its last step, since files are named by their content.
+func (s *stage) moveIn(files, present []string) error {
 	for _, name := range files {
+		if _, there := slices.BinarySearch(present, name); there {
+			continue
+		}
 		target := filepath.Join(s.out, name)
-		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		if err := makeFolder(filepath.Dir(target)); err != nil {
 			return err
 		}
-		if err := os.Rename(filepath.Join(s.data, name), target); err != nil {
+		if err := renameFile(filepath.Join(s.data, name), target); err != nil {
 			return err
 		}
 	}
@@ -114,11 +152,20 @@ func (s *stage) publish(m *Manifest) error {
 	if err := syncFolders(s.out, files); err != nil {
 		return err
 	}
-	if err := renameDurably(filepath.Join(s.data, ManifestName), filepath.Join(s.out, ManifestName)); err != nil {
-		return err
+	return renameDurably(filepath.Join(s.data, ManifestName), filepath.Join(s.out, ManifestName))
+}
+
+// undoMoves removes what a failed publish moved in. If the new manifest is in place but is not
+// known to be durable, the old one's files must stay too.
+func (s *stage) undoMoves() {
+	if !isFile(filepath.Join(s.data, ManifestName)) {
+		return
 	}
-	sweep(s.out, files)
-	return nil
+	if !s.replaces {
+		sweep(s.out, nil)
+	} else if old, err := readAnyManifest(s.out); err == nil {
+		sweep(s.out, old.files())
+	}
 }
 
 // files lists what the manifest names, sorted, each once: two shards may be alike.
@@ -146,27 +193,34 @@ func sweep(dir string, keep []string) {
 		return
 	}
 	defer root.Close()
-	remove := func(name, hash string) {
-		if _, kept := slices.BinarySearch(keep, name); !kept && hashName().MatchString(hash) {
+	shards, _ := fs.Glob(root.FS(), "*/*"+shardSuffix)
+	tokenizerFiles, _ := fs.Glob(root.FS(), tokenizerFolder+"/*/*")
+	for _, name := range slices.Concat(shards, tokenizerFiles) {
+		if _, kept := slices.BinarySearch(keep, name); !kept && madeByBuild(name) {
 			// Removing a folder fails unless it is now empty.
 			for name != "." && root.Remove(name) == nil {
 				name = path.Dir(name)
 			}
 		}
 	}
-	shards, _ := fs.Glob(root.FS(), "*/*"+shardSuffix)
-	for _, name := range shards {
-		remove(name, strings.TrimSuffix(path.Base(name), shardSuffix))
+}
+
+// madeByBuild reports whether a path within a dataset is that of a shard or a tokenizer's file.
+func madeByBuild(name string) bool {
+	steps := strings.Split(name, "/")
+	if len(steps) == 3 {
+		return steps[0] == tokenizerFolder && hashName().MatchString(steps[1])
 	}
-	tokenizerFiles, _ := fs.Glob(root.FS(), tokenizerFolder+"/*/*")
-	for _, name := range tokenizerFiles {
-		remove(name, path.Base(path.Dir(name)))
-	}
+	hash, isShard := strings.CutSuffix(steps[len(steps)-1], shardSuffix)
+	return len(steps) == 2 && isShard && hashName().MatchString(hash)
 }
 
 func (s *stage) close() error {
 	if s.unlock == nil {
 		return nil
+	}
+	if s.moving {
+		s.undoMoves()
 	}
 	err := os.RemoveAll(s.data)
 	s.unlock()

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
-	"io"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -19,7 +16,7 @@ const pipePrefix = "tokenfeed-pipe:"
 
 func buildCommand() *cobra.Command {
 	var o corpus.Options
-	var asJSON, quiet bool
+	var output summaryOutput
 	var eosID, padID uint32
 	var namesFile string
 	command := &cobra.Command{
@@ -27,17 +24,23 @@ func buildCommand() *cobra.Command {
 		Short: "Turn text, tables, conversations or token ids into a dataset",
 		Long: "Turn text, tables, conversations or token ids into a dataset.\n\n" +
 			"An input is a file, a folder, a glob, or - for standard input: text, CSV, TSV, JSON Lines, JSON,\n" +
-			"Parquet, Arrow, CoNLL or a save_to_disk folder, plain or compressed with gzip or zstd.",
+			"Parquet, Arrow, CoNLL or a save_to_disk folder, plain or compressed with gzip or zstd.\n" +
+			"A dataset as the input is copied, with the compression that --compress names.",
 		Example: `  tokenfeed build mag.txt --out mag --tokenizer bert-base-uncased \
       --delimiter '\t\t' --no-header --text 1 --label 2 --split test=0.02
   tokenfeed build train=a.csv test=b.csv --out intents --tokenizer ./tokenizer.json --label category
   tokenfeed build ids.jsonl --out web --tokens input_ids
-  tokenfeed build chats.jsonl --out chats --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --messages messages`,
+  tokenfeed build chats.jsonl --out chats --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --messages messages
+  tokenfeed build more.jsonl --out web --append
+  tokenfeed build web --out s3://corpora/web --compress zstd`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.Out, "out", "", "the dataset's `folder`")
+	flags.StringVar(&o.Out, "out", "", "the dataset's `folder`, or its URL in a bucket")
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "replace the dataset that is there")
+	flags.BoolVar(&o.Append, "append", false, "add the inputs that the dataset lacks, with its own tokenizer and options")
+	flags.StringVar(&o.Part, "part", "", "build only share `i/n` of the input, with i from 0, for tokenfeed merge")
+	flags.StringVar(&o.Compress, "compress", "", "zstd or none (default none, or as the dataset that is copied or appended to)")
 	flags.StringVar(&o.Like, "like", "", "reuse this `dataset`'s tokenizer, labels and options")
 	flags.StringVar(&o.Task, "task", "", "lm, classify or mlm (default by the options, else lm)")
 	finishReading := addReadingFlags(command, &o, corpus.SpecialAsText)
@@ -63,8 +66,7 @@ func buildCommand() *cobra.Command {
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of --split")
 	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
 	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists skipped records (default FOLDER.rejected.jsonl)")
-	flags.BoolVar(&asJSON, "json", false, "print the summary as JSON, and its text to standard error")
-	flags.BoolVar(&quiet, "quiet", false, "print no progress and no summary text")
+	output.addFlags(command)
 	command.MarkFlagsMutuallyExclusive("label-names", "label-names-file")
 
 	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
@@ -83,24 +85,15 @@ func buildCommand() *cobra.Command {
 				return err
 			}
 		}
-		text, progress := command.OutOrStdout(), newProgress(command.ErrOrStderr())
-		switch {
-		case quiet:
-			text = io.Discard
-		case asJSON:
-			text = command.ErrOrStderr()
-		}
-		if !quiet {
+		progress := newProgress(command.ErrOrStderr())
+		if !output.quiet {
 			o.Progress = progress.show
 		}
 		summary, err := corpus.Build(command.Context(), o)
 		if progress.clear(); err != nil {
 			return err
 		}
-		if err = printSummary(text, summary); asJSON {
-			err = errors.Join(err, json.NewEncoder(command.OutOrStdout()).Encode(summary))
-		}
-		return err
+		return output.print(command, summary)
 	}
 	return command
 }

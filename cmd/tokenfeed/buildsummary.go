@@ -2,11 +2,15 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/spf13/cobra"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
@@ -14,13 +18,41 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
+// A summaryOutput says how to print a summary.
+type summaryOutput struct{ asJSON, quiet bool }
+
+func (o *summaryOutput) addFlags(command *cobra.Command) {
+	command.Flags().BoolVar(&o.asJSON, "json", false, "print the summary as JSON, and its text to standard error")
+	command.Flags().BoolVar(&o.quiet, "quiet", false, "print no progress and no summary text")
+}
+
+func (o *summaryOutput) print(command *cobra.Command, s *corpus.Summary) error {
+	text := command.OutOrStdout()
+	switch {
+	case o.quiet:
+		text = io.Discard
+	case o.asJSON:
+		text = command.ErrOrStderr()
+	}
+	err := printSummary(text, s)
+	if o.asJSON {
+		err = errors.Join(err, json.NewEncoder(command.OutOrStdout()).Encode(s))
+	}
+	return err
+}
+
 // printSummary quotes all that comes from the data, so that it cannot steer a terminal.
 func printSummary(out io.Writer, s *corpus.Summary) error {
 	var text bytes.Buffer
-	if s.Unchanged {
-		fmt.Fprintf(&text, "%q is up to date: its inputs and options are unchanged\n", s.Out)
-	} else {
-		fmt.Fprintf(&text, "built %q for the task %s, from %s\n", s.Out, s.Task, strings.Join(s.ReadAs, " and "))
+	switch from := strings.Join(s.ReadAs, " and "); {
+	case s.Unchanged:
+		fmt.Fprintf(&text, "%q is up to date: it already holds these inputs, with these options\n", s.Out)
+	case s.Part != "":
+		fmt.Fprintf(&text, "built part %s in %q; \"tokenfeed merge\" makes a dataset of all parts\n", s.Part, s.Out)
+	case s.Appended != nil:
+		fmt.Fprintf(&text, "appended %s examples to %q, from %s\n", report.WithCommas(*s.Appended), s.Out, from)
+	default:
+		fmt.Fprintf(&text, "built %q for the task %s, from %s\n", s.Out, s.Task, from)
 	}
 	printSplits(&text, s)
 	switch s.LabelType {
@@ -58,7 +90,7 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 func printSplits(text *bytes.Buffer, s *corpus.Summary) {
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprint(table, "split\texamples\tshare\ttokens\t")
-	if !s.Unchanged {
+	if len(s.Splits) > 0 && s.Splits[0].Lengths != nil {
 		fmt.Fprint(table, "length p50\tp90\tp99\tmax\t")
 	}
 	for _, split := range s.Splits {

@@ -1,0 +1,232 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+const buildAnewHint = "\nhint: build the dataset anew from all its inputs, or build these into another"
+
+// A base is the dataset that a build appends to.
+type base struct {
+	*shards.Manifest
+	recipe storedRecipe
+}
+
+func (b *base) manifest() *shards.Manifest {
+	if b == nil {
+		return nil
+	}
+	return b.Manifest
+}
+
+// appendTo adds the inputs that the dataset lacks, or makes the dataset if there is none.
+func appendTo(ctx context.Context, o Options, build *shards.Build) (*Summary, error) {
+	manifest, err := build.Extend(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var old *base
+	if manifest != nil {
+		old = &base{Manifest: manifest}
+		if json.Unmarshal(manifest.Recipe, &old.recipe) != nil || old.recipe.Version != recipeVersion {
+			return nil, fmt.Errorf("another version of tokenfeed built %q, and this one would not give the same examples"+buildAnewHint, o.shownOut())
+		}
+	}
+	p, err := newPlan(ctx, o, old)
+	if err != nil {
+		return nil, err
+	}
+	if old != nil {
+		if err := p.leaveOutRepeats(ctx); err != nil {
+			return nil, err
+		}
+		if len(p.sources) == 0 {
+			return p.unchangedSummary(manifest), nil
+		}
+	}
+	return p.build(ctx, build)
+}
+
+// followBase takes the dataset's options, and returns its tokenizer's files unless another is given.
+// Only the options for reading and for bad records may differ.
+func (p *plan) followBase() (tokenizerFiles map[string][]byte, err error) {
+	own := p.base.recipe.Options
+	p.dropImplied()
+	own.inheritReading(&p.Recipe, p.base.recipe.Inputs.Formats)
+	if err := p.overlayOn(own); err != nil {
+		return nil, err
+	}
+	if err := p.checkSameRecipe(); err != nil {
+		return nil, err
+	}
+	return p.takeTokenizer(p.Out, p.base.Tokenizer)
+}
+
+// dropImplied forgets given options that only spell out what the dataset has come to anyway.
+func (p *plan) dropImplied() {
+	own := &p.base.recipe.Options
+	if p.Task == p.base.Task {
+		p.Task = ""
+	}
+	if p.Text == "text" && own.Text+own.Tokens == "" {
+		p.Text = ""
+	}
+	if labels := p.base.Labels; labels != nil && p.LabelType == labels.Type && labels.Type != shards.LabelMulti {
+		p.LabelType = ""
+	}
+	given, _ := parseShares(p.Split)
+	if shares, _ := parseShares(own.Split); given != nil && slices.Equal(given, shares) {
+		p.Split = nil
+	}
+}
+
+func (p *plan) checkSameRecipe() error {
+	own, now := p.base.recipe.Options, p.Recipe
+	now.Options, now.OnError = own.Options, own.OnError
+	if option := differingOption(&own, &now); option != "" {
+		return fmt.Errorf("%q was built with another %s\nhint: leave it out, as --append takes the dataset's own options", p.shownOut(), option)
+	}
+	return nil
+}
+
+// checkFitsBase follows the rest of planning, which may fill in options.
+func (p *plan) checkFitsBase() error {
+	if p.tokenizerDigest() != p.base.recipe.Tokenizer {
+		return fmt.Errorf("%q was built with another tokenizer or chat template\nhint: leave out --tokenizer and --chat-template, as --append takes the dataset's own", p.shownOut())
+	}
+	if labels := p.base.Labels; labels != nil && labels.Names == nil && labels.Type != shards.LabelFloat {
+		p.labels.numbered = true
+	}
+	return p.checkSameRecipe()
+}
+
+func (b *base) shape() (s shape) {
+	for _, split := range b.Splits {
+		s.lossMask, s.label = s.lossMask || slices.Contains(split.Fields, shards.FieldLossMask), cmp.Or(s.label, labelOf(&split))
+	}
+	if b.Labels != nil && s.label == "" { // it is all for prediction
+		s.label = cmp.Or(map[string]shards.Field{shards.LabelFloat: shards.FieldValue, shards.LabelMulti: shards.FieldClasses}[b.Labels.Type], shards.FieldClass)
+		if b.Task == shards.TaskTags {
+			s.label = shards.FieldTags
+		}
+	}
+	return s
+}
+
+func labelOf(split *shards.SplitEntry) shards.Field {
+	for _, field := range []shards.Field{shards.FieldClass, shards.FieldClasses, shards.FieldValue, shards.FieldTags} {
+		if slices.Contains(split.Fields, field) {
+			return field
+		}
+	}
+	return ""
+}
+
+// split returns the dataset's split of that name, or nil.
+func (b *base) split(name string) *shards.SplitEntry {
+	if b != nil {
+		if i := slices.IndexFunc(b.Splits, func(s shards.SplitEntry) bool { return s.Name == name }); i >= 0 {
+			return &b.Splits[i]
+		}
+	}
+	return nil
+}
+
+// inAppend rewords the error for a dataset whose shape is fixed.
+func (e shapeError) inAppend() error {
+	problem, _, _ := strings.Cut(e.Error(), "\n")
+	return fmt.Errorf("%s, and the dataset has none such"+buildAnewHint, problem)
+}
+
+// continueBase starts the writer where the dataset's last build ended.
+func (w *writer) continueBase() {
+	old := w.plan.base
+	w.inputs.storedInputs = old.recipe.Inputs
+	w.inputs.Contents, w.inputs.Appends = slices.Clip(w.inputs.Contents), w.inputs.Appends+1
+	w.labels.sawFraction = true
+	if old.Labels != nil && old.Labels.Names != nil {
+		w.labels.sawName = true
+		if declared := old.recipe.Inputs.DeclaredClasses; declared > 0 && declared <= len(old.Labels.Names) {
+			w.labels.stored = slices.Clone(old.Labels.Names[:declared])
+		}
+	}
+	for i, column := range old.Kept {
+		if !column.Whole {
+			w.tally.fractional |= 1 << i
+		}
+	}
+}
+
+// extendNumbering keeps the number of each of the dataset's classes, and puts new ones after them.
+func (w *writer) extendNumbering(seen []string) (*numbering, error) {
+	old, l := w.plan.base.Labels, w.plan.labels
+	n := &numbering{ids: make([]uint32, len(seen))}
+	if old.Names == nil {
+		return n, n.extendNumbers(seen, old.Count, l, w.tally.hotWidth)
+	}
+	if w.labels.stored != nil && l.LabelNames == nil {
+		if err := w.labels.nameNumbers(seen); err != nil {
+			return nil, err
+		}
+	}
+	unifyTruths(seen, old.Names)
+	names, known, numbers := slices.Clone(old.Names), map[string]bool{}, false
+	for _, name := range old.Names {
+		_, number := parseNumber([]byte(name))
+		known[name], numbers = true, numbers || number
+	}
+	for _, name := range w.labels.stored {
+		if !known[name] {
+			known[name], names = true, append(names, name)
+		}
+	}
+	for _, name := range seen {
+		if _, number := parseNumber([]byte(name)); !known[name] && l.LabelType != shards.LabelName && (number && !numbers || printedList.MatchString(name)) {
+			return nil, classError{fmt.Errorf("the label %s is no name, and the dataset's classes are %s\nhint: spell the labels as it does",
+				records.Quote(name), records.QuoteAll(old.Names)), name}
+		}
+	}
+	n.byName(seen, names)
+	return n, nil
+}
+
+func (n *numbering) extendNumbers(seen []string, count int, l *labelReader, hotWidth int) error {
+	n.labels = shards.Labels{Type: shards.LabelIndex, Count: max(count, hotWidth)}
+	for i, name := range seen {
+		number, _ := parseInteger(name) // the reader let only class numbers pass
+		if l.LabelType == "" && number >= 2*int64(count+len(seen)) {
+			return classError{fmt.Errorf("the label %d lies far beyond the dataset's %d classes\nhint: mend the record", number+int64(l.LabelBase), count), name}
+		}
+		n.ids[i], n.labels.Count = uint32(number), max(n.labels.Count, int(number)+1)
+	}
+	return nil
+}
+
+func (w *writer) commitAppend() (*Summary, error) {
+	p, old := w.plan, w.plan.base
+	// What came through a pipe is known only now.
+	switch repeats := w.inputs.Contents[len(old.recipe.Inputs.Contents):].countIn(old.recipe.Inputs.Contents); {
+	case repeats == len(p.sources):
+		return p.unchangedSummary(old.Manifest), nil
+	case repeats > 0:
+		return nil, fmt.Errorf("%d of the %d inputs came through a pipe and are already in %q\nhint: append only the new ones", repeats, len(p.sources), p.shownOut())
+	case w.tally.unframed > 0 && old.Template.Before+old.Template.After > 0:
+		return nil, fmt.Errorf("%d of the new examples lack the tokenizer's opening or closing tokens, which all of the dataset's have\nhint: encode them as the earlier ones were", w.tally.unframed)
+	}
+	summary, err := w.commit()
+	if err != nil {
+		return nil, err
+	}
+	if summary.Appended = new(w.written); old.Labels != nil {
+		summary.Notes = append(summary.Notes, counted(int64(summary.NumLabels-old.Labels.Count), "new class(es) follow the earlier ones, which keep their numbers")...)
+	}
+	return summary, nil
+}

@@ -1,0 +1,141 @@
+package corpus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tokenfeed/tokenfeed/remote/store"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// A builtPart is a part as a merge finds it.
+type builtPart struct {
+	*shards.Part
+	partName
+	recipe storedRecipe
+	// These are filled in as it is merged: the report's sources, and the build's number for each class.
+	sources []*openSource
+	classes []uint32
+}
+
+func (b *builtPart) String() string {
+	return fmt.Sprintf("%q (part %s)", store.Redact(b.Path), b.partName)
+}
+
+// readParts returns all parts of one build, in order.
+func readParts(ctx context.Context, places []string) ([]*builtPart, error) {
+	var paths []string
+	for _, place := range places {
+		if strings.HasSuffix(place, rejectsSuffix) { // a shell's glob finds these beside the parts
+			continue
+		}
+		found, err := shards.FindParts(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, found...)
+	}
+	if len(paths) == 0 {
+		return nil, errors.New("there are no parts to merge\nhint: name the folders that \"tokenfeed build --part\" wrote, or the one that holds them")
+	}
+	parts, problems := make([]*builtPart, len(paths)), make([]error, len(paths))
+	var reads errgroup.Group
+	reads.SetLimit(sideBySide)
+	for i, path := range paths {
+		reads.Go(func() error {
+			parts[i], problems[i] = readPart(path)
+			return problems[i]
+		})
+	}
+	if reads.Wait() != nil {
+		return nil, problems[slices.IndexFunc(problems, func(err error) bool { return err != nil })]
+	}
+	slices.SortStableFunc(parts, func(a, b *builtPart) int { return a.Index - b.Index })
+	if err := checkOneBuild(parts); err != nil {
+		return nil, err
+	}
+	return parts, checkEachOnce(parts)
+}
+
+func readPart(path string) (*builtPart, error) {
+	part, err := shards.ReadPart(path)
+	if err != nil {
+		return nil, err
+	}
+	b := &builtPart{Part: part}
+	switch err = json.Unmarshal(part.Recipe, &b.recipe); {
+	case err != nil || b.recipe.Version != recipeVersion || b.recipe.Part == nil || b.recipe.Report == nil:
+		err = errors.New("another version of tokenfeed built it")
+	default:
+		b.partName, part.Recipe = *b.recipe.Part, nil
+		err = b.recipe.Report.check(len(part.Labels.Names))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot merge %q: %w\nhint: build the part again", store.Redact(path), err)
+	}
+	return b, nil
+}
+
+// checkOneBuild names a part that differs from most of the others.
+func checkOneBuild(parts []*builtPart) error {
+	usual, lead := parts[0], 0
+	for _, part := range parts {
+		if lead == 0 {
+			usual = part
+		}
+		if lead++; part.differsFrom(usual) != "" {
+			lead -= 2
+		}
+	}
+	for _, part := range parts {
+		if how := part.differsFrom(usual); how != "" {
+			return fmt.Errorf("%s is of another build than %s: %s\nhint: build every part with one command, in which only --part and --out change", part, usual, how)
+		}
+	}
+	return nil
+}
+
+func (b *builtPart) differsFrom(other *builtPart) string {
+	switch option := differingOption(&b.recipe.Options, &other.recipe.Options); {
+	case b.Count != other.Count:
+		return "they divide the input into other numbers of parts"
+	case option != "":
+		return "their " + option + " differs"
+	case b.recipe.Tokenizer != other.recipe.Tokenizer:
+		return "their tokenizers differ"
+	case b.Input != other.Input:
+		return "their inputs differ in names, sizes or content"
+	}
+	return ""
+}
+
+func checkEachOnce(sorted []*builtPart) error {
+	const named = 10
+	var missing []string
+	count, next := sorted[0].Count, 0
+	lack := func(end int) {
+		for ; next < end && len(missing) < named; next++ {
+			missing = append(missing, partName{Index: next, Count: count}.String())
+		}
+		next = end + 1
+	}
+	for i, part := range sorted {
+		if i > 0 && part.Index == sorted[i-1].Index {
+			return fmt.Errorf("part %s is given twice: as %q and as %q\nhint: name each part once", part.partName, store.Redact(sorted[i-1].Path), store.Redact(part.Path))
+		}
+		lack(part.Index)
+	}
+	if lack(count); missing == nil {
+		return nil
+	}
+	if count-len(sorted) > named {
+		missing = append(missing, "...")
+	}
+	return fmt.Errorf("%d of the %d parts are missing: %s\nhint: build them with --part, and name all parts", count-len(sorted), count, strings.Join(missing, ", "))
+}

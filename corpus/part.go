@@ -1,0 +1,107 @@
+package corpus
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+const (
+	maxParts = 100_000
+	// sampledSources is how many of the inputs each part looks into, to tell them from others of the same names and sizes.
+	sampledSources = 8
+	// sideBySide is how many small reads are under way at once.
+	sideBySide = 16
+)
+
+// A partName says which part of which build a part is.
+type partName struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+	// Input is a digest of the list of all inputs.
+	Input string `json:"input"`
+}
+
+func (n partName) String() string { return fmt.Sprintf("%d/%d", n.Index, n.Count) }
+
+// A partPlan is what a plan for one part knows of the whole build.
+type partPlan struct {
+	partName
+	whole   []records.Source
+	samples map[int]string // of the sources that the part has a cut of, by their place in whole
+}
+
+func parsePart(text string) (name partName, err error) {
+	index, count, _ := strings.Cut(text, "/")
+	if name.Index, err = strconv.Atoi(index); err == nil {
+		name.Count, err = strconv.Atoi(count)
+	}
+	switch {
+	case err != nil || name.Count < 1 || name.Count > maxParts:
+		return name, fmt.Errorf("--part is %q\nhint: give this part's number and the count of parts, up to %d, as in --part 0/8", text, maxParts)
+	case name.Index < 0 || name.Index >= name.Count:
+		return name, fmt.Errorf("there is no part %s\nhint: parts count from 0, so these are 0/%d to %d/%[2]d", name, name.Count, name.Count-1)
+	}
+	return name, nil
+}
+
+// takePart narrows the sources to the part's share.
+func (p *plan) takePart(ctx context.Context) (err error) {
+	part := &partPlan{whole: p.sources, samples: map[int]string{}}
+	if part.partName, err = parsePart(p.Part); err != nil {
+		return err
+	}
+	if p.sources, err = records.Share(part.whole, part.Index, part.Count); err != nil {
+		return err
+	}
+	if part.Input, err = identify(ctx, part.whole); err != nil {
+		return err
+	}
+	for _, source := range p.sources {
+		if source.Cut() {
+			if part.samples[source.Index], err = source.Sample(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	p.part = part
+	return nil
+}
+
+// identify digests the sources' splits, names and sizes, and samples of some. It is the same on
+// every machine that has a copy of them.
+func identify(ctx context.Context, sources []records.Source) (string, error) {
+	samples := make([]string, min(len(sources), sampledSources))
+	var reads errgroup.Group
+	for i := range samples {
+		reads.Go(func() (err error) {
+			samples[i], err = sources[i*len(sources)/len(samples)].Sample(ctx)
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return "", err
+	}
+	identity := digest(samples...)
+	for _, source := range sources {
+		identity = digest(identity, source.Split, filepath.Base(source.Path), strconv.FormatInt(source.Size, 10))
+	}
+	return identity, nil
+}
+
+// groups lists the splits that have inputs of their own, in order.
+func (p *partPlan) groups() (names []string) {
+	for _, source := range p.whole {
+		if !slices.Contains(names, source.Split) {
+			names = append(names, source.Split)
+		}
+	}
+	return names
+}

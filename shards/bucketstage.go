@@ -1,0 +1,172 @@
+package shards
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tokenfeed/tokenfeed/remote/store"
+)
+
+// sideBySide is how many objects are copied or deleted at once.
+const sideBySide = 16
+
+// A bucketStage sends each file to an object store as soon as it is complete, while the next is
+// written. A bucket has no locks, so the manifest is put only over the one that was there at the start.
+type bucketStage struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	folder   *store.Folder
+	work     string
+	replaces *store.Object // the manifest that was there
+	sent     map[string]bool
+	upload   errgroup.Group
+	copies   errgroup.Group
+}
+
+func newBucketStage(ctx context.Context, url string) (s *bucketStage, err error) {
+	s = &bucketStage{sent: map[string]bool{}}
+	if s.folder, err = store.Open(ctx, url); err != nil {
+		return nil, err
+	}
+	objects, err := s.folder.List(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("cannot build into %s: %w", s.folder, err)
+	}
+	// A build that failed leaves its files, which do not make the place someone else's.
+	usable := !slices.ContainsFunc(objects, func(o store.Object) bool {
+		return !madeByBuild(o.Name) && o.Name != "" && !strings.HasSuffix(o.Name, "/")
+	})
+	if slices.ContainsFunc(objects, func(o store.Object) bool { return o.Name == ManifestName }) {
+		manifest, err := s.folder.Stat(ctx, ManifestName)
+		if err != nil {
+			return nil, err
+		}
+		data, err := s.folder.ReadAll(ctx, ManifestName, maxManifestBytes)
+		if err != nil {
+			return nil, err
+		}
+		_, err = decodeAnyManifest(data)
+		s.replaces, usable = &manifest, !errors.Is(err, errNotManifest)
+	}
+	if !usable {
+		return nil, notReplaceable(s.folder.String())
+	}
+	if s.work, err = os.MkdirTemp("", "tokenfeed-build-"); err != nil {
+		return nil, writeError(err)
+	}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.copies.SetLimit(sideBySide)
+	return s, nil
+}
+
+func (s *bucketStage) workFolder() string { return s.work }
+func (s *bucketStage) occupied() bool     { return s.replaces != nil }
+func (s *bucketStage) wait() error        { return s.upload.Wait() }
+
+// add first waits for the file before, so that the local disk holds at most one that is complete.
+func (s *bucketStage) add(name string) error {
+	if err := s.wait(); err != nil {
+		return err
+	}
+	local, again := filepath.Join(s.work, name), s.sent[name] // two shards may be alike
+	if again {
+		_ = os.Remove(local)
+		return nil
+	}
+	s.sent[name] = true
+	s.upload.Go(func() error {
+		defer os.Remove(local)
+		return s.folder.Upload(s.ctx, name, local)
+	})
+	return nil
+}
+
+func (s *bucketStage) borrow(from, name string, size int64) error {
+	if s.sent[name] {
+		return nil
+	}
+	s.sent[name] = true
+	if !store.IsURL(from) {
+		shard, err := openShard(s.ctx, from, name, size)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(shard.Close(), s.wait()); err != nil {
+			return err
+		}
+		s.upload.Go(func() error { return s.folder.Upload(s.ctx, name, filepath.Join(from, name)) })
+		return nil
+	}
+	part, err := store.Open(s.ctx, from)
+	if err != nil {
+		return err
+	}
+	s.copies.Go(func() error {
+		object, err := part.Stat(s.ctx, name)
+		if err := checkShardOfPart(from, name, object.Size, size, err); err != nil {
+			return err
+		}
+		return s.folder.Copy(s.ctx, name, part, name)
+	})
+	return nil
+}
+
+func (s *bucketStage) publish(manifest []byte, files, _ []string) error {
+	if err := errors.Join(s.wait(), s.copies.Wait()); err != nil {
+		return err
+	}
+	// The list comes before the manifest, so that the files of a later build are not in it.
+	objects, err := s.folder.List(s.ctx, "")
+	if err != nil {
+		return err
+	}
+	var stale []string
+	found := 0
+	for _, object := range objects {
+		if _, kept := slices.BinarySearch(files, object.Name); kept {
+			found++
+		} else if madeByBuild(object.Name) {
+			stale = append(stale, object.Name)
+		}
+	}
+	switch {
+	case found < len(files):
+		err = store.ErrChanged
+	case s.replaces == nil:
+		err = s.folder.Create(s.ctx, ManifestName, manifest)
+	default:
+		err = s.folder.Replace(s.ctx, ManifestName, manifest, s.replaces.Version)
+	}
+	if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("another process changed %s during this build, which published nothing\nhint: run it again", s.folder)
+	}
+	if err == nil {
+		deleteObjects(s.ctx, s.folder, stale) //nolint:errcheck // what is left only wastes space
+	}
+	return err
+}
+
+func deleteObjects(ctx context.Context, folder *store.Folder, names []string) error {
+	deletions, ctx := errgroup.WithContext(ctx)
+	deletions.SetLimit(sideBySide)
+	for _, name := range names {
+		deletions.Go(func() error { return folder.Delete(ctx, name) })
+	}
+	return deletions.Wait()
+}
+
+// close leaves what was sent: a second build of the same data may be about to name those objects.
+// The next build that is published there removes them.
+func (s *bucketStage) close() error {
+	s.cancel()
+	_, _ = s.wait(), s.copies.Wait()
+	return os.RemoveAll(s.work)
+}
