@@ -3,7 +3,6 @@ package loader
 import (
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -13,12 +12,13 @@ import (
 // FuzzRequest wants any options and state to give a refusal or sound batches.
 func FuzzRequest(f *testing.F) {
 	var datasets []*shards.Dataset
-	for _, name := range slices.Sorted(maps.Keys(goldenRuns)) {
+	names := slices.Sorted(maps.Keys(goldenRuns))
+	for _, name := range names {
 		run := goldenRuns[name]
-		f.Add(uint8(len(datasets)), run.options, run.mixture, `{"shuffle": true, `+run.schedule+`}`, "", int64(3))
-		datasets = append(datasets, must(shards.Open(filepath.Join(goldenFolder, run.datasets[0]), shards.Options{})))
+		f.Add(uint8(len(datasets)), run.options, run.mixture, run.scheduleJSON(), string(readGolden(name).State), int64(3))
+		datasets = append(datasets, openGolden(run.datasets[0]))
 	}
-	f.Add(uint8(2), `{"split": "train[-50.5%:][1:]", "pad_to_multiple_of": 3}`, "", `{"batch_size": 2, "drop_last": true, "epochs": 2}`, `{"version": 1, "epoch": 0, "position": 1}`, int64(1<<50))
+	f.Add(uint8(slices.Index(names, "pad")), `{"split": "train[-50.5%:][1:]", "pad_to_multiple_of": 3}`, "", `{"batch_size": 2, "drop_last": true, "epochs": 2}`, `{"version": 1, "epoch": 0, "position": 1}`, int64(1<<50))
 	f.Fuzz(func(t *testing.T, dataset uint8, options, mixture, schedule, state string, steps int64) {
 		rows, err := Open(t.Context(), datasets[int(dataset)%len(datasets)], options)
 		if err == nil && mixture != "" {
@@ -31,7 +31,9 @@ func FuzzRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_, _, _ = order.Restore(state)
+		if resumed, _, err := order.Resume(t.Context(), state); err == nil {
+			order = resumed
+		}
 		at, err := order.Seek(Cursor{}, steps)
 		if err != nil {
 			return

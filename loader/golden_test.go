@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -57,9 +58,63 @@ var goldenRuns = map[string]goldenRun{
 		[]string{"documents", "chat"}, `{"layout": "pack", "max_length": 8}`, `"batch_size": 3, "epochs": null`,
 		`{"phases": [{"weights": [3, 1], "rows": 4}, {"weights": [1, 1], "rows": 3}]}`,
 	},
+	"mixture-pad":    {[]string{"documents", "chat"}, `{}`, `"batch_size": 3, "group_by_length": true`, `{"phases": [{"weights": [2, 1], "rows": 20}]}`},
+	"mixture-window": {[]string{"documents", "tokens.bin"}, goldenWindow, `"batch_size": 3`, `{"phases": [{"weights": [2, 1], "rows": 20}]}`},
+
+	"chat-pad":        {[]string{"chat"}, `{"max_length": 6}`, `"batch_size": 2`, ""},
+	"masks-fixed":     {[]string{"masks"}, `{"mlm_probability": 0.5, "fixed_masks": true}`, `"batch_size": 4`, ""},
+	"masks-pack":      {[]string{"masks"}, `{"mlm_probability": 0.5, "layout": "pack", "max_length": 8}`, `"batch_size": 2`, ""},
+	"masks-window":    {[]string{"masks"}, `{"mlm_probability": 0.5, "layout": "window", "max_length": 8}`, `"batch_size": 2`, ""},
+	"token-file":      {[]string{"tokens.bin"}, goldenWindow, `"batch_size": 2, "epochs": null`, ""},
+	"group-drop-last": {[]string{"documents"}, `{}`, `"batch_size": 5, "group_by_length": true, "drop_last": true`, ""},
+
+	"in-order-pad":        {[]string{"documents"}, `{}`, `"shuffle": false, "batch_size": 5`, ""},
+	"in-order-window":     {[]string{"documents"}, goldenWindow, `"shuffle": false, "batch_size": 5`, ""},
+	"in-order-pack":       {[]string{"documents"}, goldenPack, `"shuffle": false, "batch_size": 3`, ""},
+	"in-order-max-tokens": {[]string{"documents"}, `{}`, `"shuffle": false, "max_tokens": 20`, ""},
+	"in-order-mixture":    {[]string{"documents", "chat"}, `{}`, `"shuffle": false, "batch_size": 3`, `{"phases": [{"weights": [2, 1], "rows": 20}]}`},
+
+	"block-pad":             {[]string{"documents"}, `{"split": "train[1:]"}`, goldenBlocks + `"batch_size": 3`, ""},
+	"block-window":          {[]string{"documents"}, goldenWindow, goldenBlocks + `"batch_size": 4`, ""},
+	"block-pack":            {[]string{"documents"}, goldenPack, goldenBlocks + `"batch_size": 3`, ""},
+	"block-pack-spread":     {[]string{"documents"}, `{"layout": "pack", "max_length": 8, "packing": "spread"}`, goldenBlocks + `"batch_size": 3`, ""},
+	"block-max-tokens":      {[]string{"documents"}, `{}`, goldenBlocks + `"max_tokens": 20`, ""},
+	"block-group-by-length": {[]string{"classes"}, `{}`, goldenBlocks + `"batch_size": 3, "group_by_length": true`, ""},
+	"block-mixture": {
+		[]string{"documents", "tokens.bin"}, `{"layout": "window", "max_length": 1}`, `"shuffle": "block", "block_tokens": 1, "blocks_per_group": 48, "batch_size": 9`,
+		`{"phases": [{"weights": [3, 1], "rows": 40}]}`,
+	},
+
+	// Its state was saved on the first of the dataset's two shards.
+	appendedRun: {[]string{"documents"}, goldenPack, `"batch_size": 2, "epochs": 2`, ""},
+}
+
+const (
+	goldenWindow = `{"layout": "window", "max_length": 5}`
+	goldenPack   = `{"layout": "pack", "max_length": 8}`
+	goldenBlocks = `"shuffle": "block", "block_tokens": 13, "blocks_per_group": 2, `
+	appendedRun  = "appended"
+)
+
+// scheduleJSON shuffles unless the run says otherwise: the later of two keys counts.
+func (r goldenRun) scheduleJSON() string { return `{"shuffle": true, "seed": 11, ` + r.schedule + `}` }
+
+func openGolden(name string) *shards.Dataset {
+	var options shards.Options
+	if filepath.Ext(name) == ".bin" {
+		options.DType = "uint16"
+	}
+	return must(shards.Open(filepath.Join(goldenFolder, name), options))
+}
+
+func readGolden(name string) (record goldenRecord) {
+	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(goldenFolder, name+".json"))), &record))
+	return record
 }
 
 type goldenRecord struct {
+	// First are a fresh run's batches, and Batches those that follow the state.
+	First   []map[string][]float64
 	State   json.RawMessage
 	Batches []map[string][]float64
 }
@@ -73,22 +128,29 @@ func TestGoldenStatesGiveGoldenBatches(t *testing.T) {
 				if _, err := os.Stat(dir); *addGolden && errors.Is(err, fs.ErrNotExist) {
 					writeGoldenDataset(t, dir)
 				}
-				sources = append(sources, must(Open(t.Context(), must(shards.Open(dir, shards.Options{})), run.options)))
+				sources = append(sources, must(Open(t.Context(), openGolden(dataset), run.options)))
 			}
 			rows := sources[0]
 			if run.mixture != "" {
 				rows = must(Mix(sources, run.mixture))
 			}
-			order := must(rows.Order(t.Context(), `{"shuffle": true, "seed": 11, `+run.schedule+`}`))
+			order := must(rows.Order(t.Context(), run.scheduleJSON()))
 			path := filepath.Join(goldenFolder, name+".json")
 			if _, err := os.Stat(path); *addGolden && errors.Is(err, fs.ErrNotExist) {
-				at := must(order.Seek(Cursor{Epoch: 2}, 1))
-				record := goldenRecord{json.RawMessage(order.State(at)), batchesAt(order, at)}
+				saver := order
+				if name == appendedRun {
+					saver = must(before(t, rows, 10).Order(t.Context(), run.scheduleJSON()))
+				}
+				state := saver.State(must(saver.Seek(Cursor{Epoch: 2}, 1)))
+				resumed, at, err := order.Resume(t.Context(), state)
+				record := goldenRecord{batchesAt(order, Cursor{}), json.RawMessage(state), batchesAt(must(resumed, err), at)}
 				must(0, os.WriteFile(path, []byte(mustJSON(record)+"\n"), 0o644))
 			}
-			var want goldenRecord
-			must(0, json.Unmarshal(must(os.ReadFile(path)), &want))
-			restored, at, err := order.Restore(string(want.State))
+			want := readGolden(name)
+			if got := batchesAt(order, Cursor{}); !reflect.DeepEqual(got, want.First) {
+				t.Fatalf("at first, got %v\nwant %v", got, want.First)
+			}
+			restored, at, err := order.Resume(t.Context(), string(want.State))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -96,6 +158,27 @@ func TestGoldenStatesGiveGoldenBatches(t *testing.T) {
 				t.Fatalf("got  %v\nwant %v", got, want.Batches)
 			}
 		})
+	}
+}
+
+// before gives the rows as they were when their split had this many examples.
+func before(t *testing.T, rows *Rows, examples int64) *Rows {
+	prefix, _ := rows.split.Prefix(examples)
+	return must(rows.onPrefix(t.Context(), content{Data: prefix.Fingerprint, SplitExamples: examples}))
+}
+
+// Data this large cannot be kept, and saved states name no sizes unless those were given.
+func TestGoldenDefaultBlocks(t *testing.T) {
+	for tokens, want := range map[int64]blocks{
+		4_000_000:          {1 << 30, 1, 32},
+		50_000_000:         {1 << 30, 12, 32},
+		313_000_000:        {1 << 30, 33, 74},
+		3_000_000_000:      {1 << 30, 33, 256},
+		15_000_000_000_000: {1 << 30, 27_940, 512},
+	} {
+		if got := newBlocks(1<<30, tokens, blockSize{}.chosenFor(tokens)); got != want {
+			t.Errorf("%d tokens give %+v, want %+v", tokens, got, want)
+		}
 	}
 }
 
@@ -123,6 +206,14 @@ func batchesAt(order *Order, at Cursor) (batches []map[string][]float64) {
 }
 
 func writeGoldenDataset(t *testing.T, dir string) {
+	if filepath.Ext(dir) == ".bin" {
+		var data []byte
+		for id := range uint16(70) {
+			data = binary.LittleEndian.AppendUint16(data, 500+id)
+		}
+		must(0, os.WriteFile(dir, data, 0o644))
+		return
+	}
 	meaning, fields := shards.Meaning{Task: shards.TaskLM}, []shards.Field(nil)
 	names := &shards.Labels{Type: shards.LabelName, Count: 3, Names: []string{"a", "b", "c"}}
 	var files map[string][]byte

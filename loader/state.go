@@ -97,11 +97,6 @@ func (o *Order) State(at Cursor) string {
 	return mustJSON(s)
 }
 
-// Restore is [Order.Resume] with no context.
-func (o *Order) Restore(text string) (*Order, Cursor, error) {
-	return o.Resume(context.Background(), text)
-}
-
 // Resume checks that a state belongs to these rows, and returns the order that continues it and
 // its cursor. The state's seed stands in for one that was not given. If the data has been
 // appended to, the state's epoch ends on the examples that it knew.
