@@ -41,6 +41,33 @@ def permutation(count, key):
     return [image(number) for number in range(count)]
 
 
+def split_mix(key, number):
+    x = key + (number + 1) * 0x9E3779B97F4A7C15 & MASK
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & MASK
+    x = (x ^ x >> 27) * 0x94D049BB133111EB & MASK
+    return x ^ x >> 31
+
+
+def block_order(count, tokens, key, block_tokens, blocks_per_group):
+    groups = min(-(-tokens // (block_tokens * blocks_per_group)), count)
+    if groups <= 1:
+        return permutation(count, key)
+    each, spares = divmod(count, groups)
+    strata = min(blocks_per_group, each)
+    shifts, order = derive(key, 9, 0), []
+    for group, turn in enumerate(permutation(groups, derive(key, 9, 1))):
+        rows, stratum_start = [], 0
+        for stratum in range(strata):
+            size = each // strata + (stratum < each % strata)
+            first = stratum_start + (turn + (split_mix(shifts, stratum) * groups >> 64)) % groups * size
+            rows += range(first, first + size)
+            stratum_start += groups * size
+        if group < spares:
+            rows.append(stratum_start + (group + (shifts * spares >> 64)) % spares)
+        order += [rows[place] for place in permutation(len(rows), derive(key, 10, group))]
+    return order
+
+
 def pad_rows(examples, shuffle, seed, epoch):
     order = permutation(len(examples), epoch_key(seed, epoch)) if shuffle else range(len(examples))
     return [(number, examples[number]) for number in order]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+import warnings
 from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +62,8 @@ class Loader(Preparable):
         self._resumes = False  # the next iteration starts at the position, and not afresh
         self._moves = 0  # an iterator that began before a move no longer says where the run stands
         self._described: tuple[str, pb.Run] | None = None
-        self._run()
+        for notice in self._run().notices:
+            warnings.warn(notice, stacklevel=3)
 
     @property
     def epoch(self) -> int:

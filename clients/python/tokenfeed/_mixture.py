@@ -1,13 +1,12 @@
 """Several datasets, drawn from by weight."""
 
 import copy
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
-from tokenfeed.v1 import tokenfeed_pb2 as pb
+from tokenfeed._source import Source
 
 
 class Mixture(Dataset):
@@ -76,21 +75,8 @@ class Mixture(Dataset):
         self._mix()
 
     def _mix(self) -> None:
-        sources = [dataset._source for dataset in self._datasets]
-        if len({None if source.openings else source.address for source in sources}) > 1:
-            raise OptionError("a mixture's datasets must all be local, or all on one server")
-        if any(source.selection.sources for source in sources):
-            raise OptionError(
-                "a mixture cannot be a source of another\nhint: list all datasets in one mixture"
-            )
-        openings = tuple(opening for source in sources for opening in source.openings)
-        self._source = dataclasses.replace(
-            sources[0],
-            address=None if openings else sources[0].address,
-            selection=pb.Selection(sources=[source.selection for source in sources]),
-            openings=openings,
-        )
-        places = range(len(sources))
+        self._source = Source.joining([dataset._source for dataset in self._datasets])
+        places = range(len(self._datasets))
         self._select(
             {
                 "phases": [
