@@ -11,16 +11,20 @@ import (
 	"unicode"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
+	"github.com/tokenfeed/tokenfeed/remote/web"
 )
 
 // An Input is something to read, and the split that it goes to.
 type Input struct {
 	// Split is "train" if empty, unless the input names its own splits.
 	Split string
-	// Path is a file, a folder, a glob, or "-" for standard input.
+	// Path is a file, a folder, a glob, the address of one, or "-" for standard input.
 	Path string
 	// Pipe is read in place of Path. See [records.Piped].
 	Pipe io.Reader
+	// Web says how to fetch pages, if the input is read as lists of URLs.
+	Web web.Options
 }
 
 // ParseInput reads "PATH" or "SPLIT=PATH". A path such as year=2020/a.csv stays a path if it exists.
@@ -56,7 +60,7 @@ func findSources(inputs []Input, finder *records.Finder) ([]records.Source, erro
 		for _, source := range found {
 			if input.Split != "" && source.Split != "" && source.Split != input.Split {
 				return nil, fmt.Errorf("%q holds splits of its own, such as %q\nhint: leave out %q, or name one of its folders",
-					input.Path, source.Split, input.Split+"=")
+					store.Redact(input.Path), source.Split, input.Split+"=")
 			}
 			source.Split = cmp.Or(input.Split, source.Split, trainSplit)
 			order[source.Split] = cmp.Or(order[source.Split], len(order)+1)
@@ -75,5 +79,6 @@ func (input Input) find(finder *records.Finder) ([]records.Source, error) {
 		name := fmt.Sprintf("the rows given for %q", cmp.Or(input.Split, trainSplit))
 		return []records.Source{records.Piped(input.Pipe, name)}, nil
 	}
+	finder.Web = input.Web
 	return finder.Find(input.Path)
 }

@@ -2,7 +2,6 @@ package records
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -24,30 +23,17 @@ type arrowBatches struct {
 }
 
 func (r *Reader) openArrowStream(content *bufio.Reader, compressed bool, fields []Field) (err error) {
-	var batches arrowBatches
+	var total int64
 	if s := r.source.span; s != nil && !compressed {
-		batches.total = s.size
+		total = s.size
 	} else if s != nil {
-		if batches.total, err = r.measure(func(content io.Reader) io.Reader { return content }); err != nil {
+		if total, err = r.measure(func(content io.Reader) io.Reader { return content }); err != nil {
 			return err
 		}
 	}
-	// The library takes a stream that stops between two batches for a whole
-	// one, but every writer ends it with a mark.
-	messages := &endless{Reader: content}
-	stream, err := ipc.NewReader(messages, arrowLimits(0)...)
+	batches, err := guarded(func() (arrowBatches, error) { return (&arrowMessages{stream: content}).batches(total) })
 	if err != nil {
 		return damaged("Arrow", err)
-	}
-	batches.schema, batches.read = stream.Schema(), func() (arrow.RecordBatch, extent, error) {
-		start := messages.offset
-		batch, err := stream.Read()
-		if isEnd(err) {
-			if more, _ := content.Peek(1); len(more) > 0 {
-				err = errAfterStream
-			}
-		}
-		return batch, extent{start, messages.offset}, err
 	}
 	return r.readBatches(batches, fields, r.source.span != nil)
 }
@@ -68,46 +54,40 @@ func (a boundedAllocator) Allocate(size int) []byte {
 	return a.Allocator.Allocate(size)
 }
 
-var errAfterStream = errors.New("more follows the end of the stream")
-
-type endless struct {
-	io.Reader
-	offset int64
-}
-
-func (e *endless) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	if e.offset += int64(n); err == io.EOF {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
 func (r *Reader) openArrowFile(file io.ReaderAt, size int64, fields []Field) error {
-	indexed, err := guarded(func() (*ipc.FileReader, error) {
-		return ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
+	batches, err := guarded(func() (arrowBatches, error) {
+		return r.indexedBatches(file, size, func() (*ipc.FileReader, error) {
+			return ipc.NewFileReader(io.NewSectionReader(file, 0, size), arrowLimits(0)...)
+		})
 	})
 	if err != nil {
 		return damaged("Arrow", err)
 	}
-	return r.readBatches(r.indexedBatches(indexed, size), fields, true)
+	return r.readBatches(batches, fields, true)
 }
 
-// indexedBatches takes the batches of an Arrow file to be of one size, since the library hides theirs.
-func (r *Reader) indexedBatches(file *ipc.FileReader, size int64) arrowBatches {
-	count, next := int64(file.NumRecords()), int64(0)
-	from, _ := r.source.span.positions(size)
-	for from > 0 && next < count && scale(size, next+1, count) <= from {
+// indexedBatches reads an Arrow file from the span's first batch.
+func (r *Reader) indexedBatches(file io.ReaderAt, size int64, open func() (*ipc.FileReader, error)) (b arrowBatches, err error) {
+	extents, next := checkArrowFile(file, size), 0
+	indexed, err := open()
+	if err != nil {
+		return b, err
+	}
+	if len(extents) > 0 {
+		b.total = extents[len(extents)-1].end
+	}
+	for from, _ := r.source.span.positions(b.total); next < len(extents) && extents[next].end <= from; {
 		next++
 	}
-	return arrowBatches{schema: file.Schema(), total: size, sought: next > 0, read: func() (arrow.RecordBatch, extent, error) {
-		if next >= count {
+	b.schema, b.sought, b.read = indexed.Schema(), next > 0, func() (arrow.RecordBatch, extent, error) {
+		if next == len(extents) {
 			return nil, extent{}, io.EOF
 		}
 		next++
-		batch, err := file.RecordBatchAt(int(next - 1))
-		return batch, extent{scale(size, next-1, count), scale(size, next, count)}, err
-	}}
+		batch, err := indexed.RecordBatchAt(next - 1)
+		return batch, extents[next-1], err
+	}
+	return b, nil
 }
 
 // countArrowRows counts the rows before the source's span.
@@ -219,6 +199,9 @@ type arrowPath struct {
 }
 
 func findArrowPath(schema *arrow.Schema, field Field) (arrowPath, error) {
+	if field.Whole {
+		return arrowPath{column: wholeColumn}, nil
+	}
 	names := arrowNames(schema.Fields())
 	column, rest, err := findColumn(names, field.Name)
 	path := arrowPath{column: column}
@@ -292,6 +275,8 @@ func (c *arrowChunk) choose(getters []arrowGetter) (err error) {
 		getters[i] = func(int, *Record) Value { return Value{} }
 		if path.column >= 0 {
 			getters[i] = newFieldGetter(c.batch.Schema().Field(path.column), c.batch.Column(path.column), path.steps)
+		} else if path.column == wholeColumn {
+			getters[i] = newWholeGetter(c.batch)
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package records
 
 import (
-	"fmt"
 	"strconv"
 	"unsafe"
 
@@ -39,8 +38,8 @@ func newFieldGetter(field arrow.Field, column arrow.Array, steps []int) arrowGet
 	return func(row int, record *Record) Value { return storedJSON(get(row, record)) }
 }
 
-// newObjectGetter leaves out nulls, which is how a table stores the members that a row lacks.
-func newObjectGetter(column *array.Struct) arrowGetter {
+// newObjectGetter may leave out nulls, which is how a table stores the members that a row lacks.
+func newObjectGetter(column *array.Struct, nulls bool) arrowGetter {
 	fields := column.DataType().(*arrow.StructType).Fields()
 	getters := make([]arrowGetter, len(fields))
 	for i, field := range fields {
@@ -51,7 +50,7 @@ func newObjectGetter(column *array.Struct) arrowGetter {
 		dst = append(dst, '{')
 		for i, get := range getters {
 			scratch.reset(0, 0)
-			if member := get(row, &scratch); member.Kind != Null {
+			if member := get(row, &scratch); nulls || member.Kind != Null {
 				dst = appendJSONItem(appendJSONKey(dst, fields[i].Name), member, true)
 			}
 		}
@@ -59,12 +58,11 @@ func newObjectGetter(column *array.Struct) arrowGetter {
 	})
 }
 
-// appendJSONKey starts a member of the object that dst has open.
-func appendJSONKey(dst []byte, name string) []byte {
-	if dst[len(dst)-1] != '{' {
-		dst = append(dst, ',')
+func newWholeGetter(batch arrow.RecordBatch) arrowGetter {
+	get := newObjectGetter(array.RecordToStructArray(batch), true)
+	return func(row int, record *Record) Value {
+		return Value{Kind: Object, Bytes: withBase64(get(row, record).Bytes)}
 	}
-	return append(appendJSONString(dst, []byte(name)), ':')
 }
 
 func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
@@ -79,7 +77,7 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 		return func(row int, record *Record) Value { return get(column.GetValueIndex(row), record) }
 	case *array.Struct:
 		if len(steps) == 0 {
-			return newObjectGetter(column)
+			return newObjectGetter(column, false)
 		}
 		return newFieldGetter(column.DataType().(*arrow.StructType).Field(steps[0]), column.Field(steps[0]), steps[1:])
 	case array.ListLike:
@@ -156,26 +154,6 @@ func newListGetter(list array.ListLike, steps []int) arrowGetter {
 		}
 		return append(dst, ']')
 	})
-}
-
-func appendJSONItem(dst []byte, item Value, first bool) []byte {
-	if !first {
-		dst = append(dst, ',')
-	}
-	switch item.Kind {
-	case Missing, Null:
-		return append(dst, "null"...)
-	case Text:
-		return appendJSONString(dst, item.Bytes)
-	case Ints:
-		dst = append(dst, '[')
-		for i, n := range item.Ints {
-			dst = appendJSONItem(dst, Value{Kind: Number, Bytes: fmt.Append(nil, n)}, i == 0)
-		}
-		return append(dst, ']')
-	default:
-		return append(dst, item.Bytes...)
-	}
 }
 
 // newWidener returns a function that appends a range of an integer array, or nil for other types.

@@ -12,6 +12,7 @@ type conllChunk struct {
 	block
 	universal bool  // CoNLL-U: tabs, comments, and lines that are no words
 	columns   []int // for each field, or -1
+	names     []string
 }
 
 func openCoNLL(c *cutter, universal bool, fields []Field) (func() (Chunk, error), error) {
@@ -23,14 +24,16 @@ func openCoNLL(c *cutter, universal bool, fields []Field) (func() (Chunk, error)
 	columns := make([]int, len(fields))
 	for i, field := range fields {
 		columns[i] = max(columnNumber(field.Name)-1, slices.Index(names, strings.ToLower(field.Name)))
-		if columns[i] < 0 && !field.Optional {
+		if field.Whole {
+			columns[i] = wholeColumn
+		} else if columns[i] < 0 && !field.Optional {
 			return nil, fmt.Errorf("a CoNLL file has no column %q\nhint: %s", field.Name, hint)
 		}
 	}
 	c.boundaries = afterBlankLines
 	return func() (Chunk, error) {
 		b, err := c.next(c.wholeParagraphs)
-		return &conllChunk{block: b, universal: universal, columns: columns}, err
+		return &conllChunk{block: b, universal: universal, columns: columns, names: names}, err
 	}, nil
 }
 
@@ -71,19 +74,29 @@ func (c *conllChunk) cells(line []byte) [][]byte {
 }
 
 func (c *conllChunk) fill(record *Record, words [][][]byte) {
-	for i, column := range c.columns {
-		if record.Values[i] = (Value{}); column < 0 {
-			continue
-		}
-		list := append(record.bytes, '[')
+	appendList := func(dst []byte, column int) []byte {
+		dst = append(dst, '[')
 		for n, cells := range words {
 			if len(cells) != len(words[0]) || column >= len(cells) {
 				record.Err = fmt.Errorf("the word %s has %d columns, and %d are needed\nhint: mend the line, or choose another column",
 					Quote(cells[0]), len(cells), max(len(words[0]), column+1))
-				return
+				break
 			}
-			list = appendJSONItem(list, Value{Kind: Text, Bytes: cells[column]}, n == 0)
+			dst = appendJSONItem(dst, Value{Kind: Text, Bytes: cells[column]}, n == 0)
 		}
-		record.Values[i] = record.spell(List, append(list, ']'))
+		return append(dst, ']')
+	}
+	for i, column := range c.columns {
+		switch record.Values[i] = (Value{}); {
+		case record.Err != nil:
+		case column >= 0:
+			record.Values[i] = record.spell(List, appendList(record.bytes, column))
+		case column == wholeColumn:
+			object := append(record.bytes, '{')
+			for column, key := range wholeKeys(c.names, len(words[0]))[:len(words[0])] {
+				object = appendList(appendJSONKey(object, key), column)
+			}
+			record.Values[i] = record.spell(Object, append(object, '}'))
+		}
 	}
 }

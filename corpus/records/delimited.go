@@ -139,12 +139,22 @@ func (t *table) pick(record *Record) {
 		return
 	}
 	for i, column := range t.columns {
-		if value := &record.Values[i]; column < 0 {
-			value.Kind, value.Bytes = Missing, nil
-		} else {
+		if value := &record.Values[i]; column >= 0 {
 			value.Kind, value.Bytes = Text, cells[column]
+		} else if column == wholeColumn {
+			*value = t.whole(record)
+		} else {
+			value.Kind, value.Bytes = Missing, nil
 		}
 	}
+}
+
+func (t *table) whole(record *Record) Value {
+	object := append(record.bytes, '{')
+	for i, cell := range record.cells[:min(len(record.cells), len(t.keys))] {
+		object = AppendJSONString(appendJSONKey(object, t.keys[i]), cell)
+	}
+	return record.spell(Object, append(object, '}'))
 }
 
 func allBlank(cells [][]byte) bool {

@@ -2,7 +2,6 @@ package records
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"math"
 )
@@ -17,13 +16,13 @@ func (s Source) Digest(ctx context.Context) (string, error) {
 
 // DigestOfStart returns the digest that a local file had when it ended after size bytes.
 func (s Source) DigestOfStart(ctx context.Context, size int64) (string, error) {
-	return s.hash(ctx, func(stored storage) io.ReadCloser { return stored.Range(0, size) })
+	return s.hash(ctx, func(stored storage) io.Reader { return stored.Range(0, size) })
 }
 
 // Sample returns a digest of a few blocks of the whole file, the same wherever it is stored.
 func (s Source) Sample(ctx context.Context) (string, error) {
 	const blocks, blockBytes = 4, 4 << 10
-	return s.hash(ctx, func(stored storage) io.ReadCloser {
+	return s.hash(ctx, func(stored storage) io.Reader {
 		if stored.Size() <= blocks*blockBytes {
 			return stored.Range(0, blocks*blockBytes)
 		}
@@ -31,25 +30,24 @@ func (s Source) Sample(ctx context.Context) (string, error) {
 		for i := range pieces {
 			pieces[i] = io.NewSectionReader(stored, scale(stored.Size()-blockBytes, int64(i), blocks-1), blockBytes)
 		}
-		return io.NopCloser(io.MultiReader(pieces...))
+		return io.MultiReader(pieces...)
 	})
 }
 
-func (s Source) hash(ctx context.Context, choose func(storage) io.ReadCloser) (string, error) {
+func (s Source) hash(ctx context.Context, choose func(storage) io.Reader) (string, error) {
 	stored, err := s.open()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", s, err)
+		return "", s.describe(err)
 	}
 	defer stored.Close()
 	stream := choose(stored)
-	defer stream.Close()
 	m, buffer := newMeter(stream, nil), buffers.Get().(*[chunkBytes]byte)
 	defer buffers.Put(buffer)
 	for ctx.Err() == nil {
 		if _, err := m.Read(buffer[:]); isEnd(err) {
 			return m.digest(), nil
 		} else if err != nil {
-			return "", fmt.Errorf("%s: %w", s, err)
+			return "", s.describe(err)
 		}
 	}
 	return "", context.Cause(ctx)

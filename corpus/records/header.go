@@ -16,6 +16,7 @@ type table struct {
 	columns  []int    // for each field, or -1
 	minWidth int      // rows have this many cells,
 	maxWidth int      // and past this many, only empty ones
+	keys     []string // of each column, for a Whole field
 	start    int      // of the data, in the first window
 	titles   int      // rows above the header
 }
@@ -157,6 +158,10 @@ func (s *sample) table(header int, fields []Field) (*table, error) {
 		}
 	}
 	for i, field := range fields {
+		if field.Whole {
+			t.columns[i], t.keys = wholeColumn, wholeKeys(names, t.maxWidth)
+			continue
+		}
 		column, err := findName(names, field.Name)
 		number := listIndex(field.Name)
 		switch {

@@ -37,6 +37,8 @@ const (
 
 func (f *jsonField) rank(key []byte, item int) int {
 	switch {
+	case f.Whole:
+		return 0
 	case key == nil && item == f.number, key != nil && string(key) == f.Name:
 		return rankName
 	case key == nil:
@@ -89,11 +91,8 @@ func readJSONRecord(record *Record, fields []jsonField) {
 		return
 	}
 	for i := range fields {
-		field, member := &fields[i], found[i].member
-		if found[i].rank > 0 && found[i].rank <= rankStep {
-			member = descend(member, field.path[1:])
-		}
-		if field.Plain && member.text == nil && (text[start] == '"' || text[start] == '[' && field.number == 0) {
+		field, member := &fields[i], fields[i].follow(found[i])
+		if field.Whole || field.Plain && member.text == nil && (text[start] == '"' || text[start] == '[' && field.number == 0) {
 			member = jsonSpan{text[start:end], true}
 		}
 		switch {
@@ -110,6 +109,36 @@ func readJSONRecord(record *Record, fields []jsonField) {
 			return
 		}
 	}
+}
+
+// Locate returns where in a record of valid JSON the value is that a field of this name reads, or -1 and -1.
+func Locate(record []byte, name string) (start, end int) {
+	field := jsonField{Field: Field{Name: name}, path: []string{name}, number: columnNumber(name)}
+	if strings.ContainsAny(name, ".[]") {
+		field.path = splitPath(name)
+	}
+	var best jsonMatch
+	item := 0
+	_, _ = walkJSON(record, skipSpace(record, 0), 0, func(key []byte, member jsonSpan) {
+		item++
+		if rank := field.rank(key, item); rank > 0 && rank >= best.rank {
+			best = jsonMatch{member, rank}
+		}
+	})
+	member := field.follow(best)
+	if member.text == nil {
+		return -1, -1
+	}
+	start = cap(record) - cap(member.text)
+	return start, start + len(member.text)
+}
+
+// follow goes down the rest of the path, if a match is of its first step.
+func (f *jsonField) follow(match jsonMatch) jsonSpan {
+	if match.rank > 0 && match.rank <= rankStep {
+		return descend(match.member, f.path[1:])
+	}
+	return match.member
 }
 
 func keyedByRow(object []byte) bool {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
-	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -229,20 +228,6 @@ func appendUnescaped(dst, text []byte) []byte {
 		}
 		dst = utf8.AppendRune(dst, r)
 	}
-}
-
-// appendJSONString is for the items of lists in typed formats. Bytes that are
-// not UTF-8 stay as they are, to be refused by whoever uses them.
-func appendJSONString(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for _, c := range text {
-		if c == '"' || c == '\\' || c < ' ' {
-			dst = strconv.AppendUint(append(dst, '\\', 'u', '0', '0', '0'+c>>4), uint64(c&15), 16)
-		} else {
-			dst = append(dst, c)
-		}
-	}
-	return append(dst, '"')
 }
 
 func skipDigits(data []byte, i int) int {

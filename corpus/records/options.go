@@ -25,6 +25,8 @@ const (
 	CoNLL     = "conll"
 	CoNLLU    = "conllu"
 	HTML      = "html"
+	// URLs is a list of pages to fetch, one a line.
+	URLs = "urls"
 )
 
 // Options say how to read files. The zero value goes by each file's name and content.
@@ -48,7 +50,7 @@ type Options struct {
 // Check reports the first option that makes no sense.
 func (o *Options) Check() error {
 	for _, err := range []error{
-		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU, HTML),
+		CheckChoice("format", o.Format, PlainText, CSV, TSV, JSONLines, JSON, Parquet, Arrow, CoNLL, CoNLLU, HTML, URLs),
 		CheckChoice("quotes", o.Quotes, QuotesCSV, QuotesBackslash, QuotesNone),
 		CheckChoice("unit", o.Unit, ByLine, ByParagraph, ByFile),
 	} {
@@ -154,7 +156,7 @@ func formatOfMagic(head []byte) string {
 	switch {
 	case bytes.HasPrefix(head, []byte("PAR1\x15")): // then a Thrift page header, which no text resembles
 		return Parquet
-	case bytes.HasPrefix(head, []byte(arrowFileMagic)), bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
+	case bytes.HasPrefix(head, []byte(arrowFileMagic)), bytes.HasPrefix(head, []byte(arrowContinuation)):
 		return Arrow
 	default:
 		return ""

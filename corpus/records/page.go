@@ -3,7 +3,11 @@ package records
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
+	"mime"
+	"slices"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records/article"
 )
@@ -15,16 +19,20 @@ const (
 	urlColumn
 )
 
+var pageColumns = [...]string{titleColumn: "title", textColumn: "text", urlColumn: "url"}
+
 // findPageColumns returns, for each field, its column or -1.
 func findPageColumns(fields []Field) ([]int, error) {
-	names := []string{titleColumn: "title", textColumn: "text", urlColumn: "url"}
+	names := pageColumns[:]
 	columns := make([]int, len(fields))
 	for i, field := range fields {
 		column, rest, _ := findColumn(names, field.Name) // the names are distinct, and no numbers
 		if columns[i] = column; len(rest) > 0 {
 			columns[i] = -1
 		}
-		if columns[i] < 0 && !field.Optional {
+		if field.Whole {
+			columns[i] = wholeColumn
+		} else if columns[i] < 0 && !field.Optional {
 			return nil, noSuchColumn(field.Name, names)
 		}
 	}
@@ -47,7 +55,11 @@ func (r *Reader) openPage(content io.Reader, o Options, fields []Field) error {
 		}
 		done = true
 		page, err := io.ReadAll(io.LimitReader(content, article.MaxBytes+1))
-		return &pageChunk{page: page, url: r.source.url(), line: 1, options: o, columns: columns}, err
+		chunk := &pageChunk{page: page, line: 1, options: o, columns: columns}
+		if isWebAddress(r.source.Path) {
+			chunk.url = r.source.Path
+		}
+		return chunk, err
 	}
 	return err
 }
@@ -56,7 +68,9 @@ func (r *Reader) openPage(content io.Reader, o Options, fields []Field) error {
 type pageChunk struct {
 	page             []byte
 	url, contentType string // where known
+	redacted         bool   // the URL has lost its query, so the page's own is better
 	err              error  // if the page could not be fetched
+	listed           bool   // its source is a list of URLs
 	line             int64
 	options          Options
 	columns          []int
@@ -71,17 +85,29 @@ func (c *pageChunk) Scan(record *Record, visit func() bool) error {
 	record.reset(len(c.columns), c.line)
 	var found article.Article
 	if record.Raw, record.Err = []byte(c.url), c.err; c.err == nil {
-		found, record.Err = c.extract()
+		if found, record.Err = c.extract(); record.Err != nil && c.listed {
+			record.Err = fmt.Errorf("%q: %w", c.url, record.Err)
+		}
 	}
-	cells := [...]string{titleColumn: found.Title, textColumn: found.Text, urlColumn: cmp.Or(c.url, found.URL)}
+	if c.url != "" && !c.redacted {
+		found.URL = c.url
+	}
+	var cells [len(pageColumns)]Value
+	for column, text := range [...]string{titleColumn: found.Title, textColumn: found.Text, urlColumn: cmp.Or(found.URL, c.url)} {
+		if cells[column] = (Value{Kind: Text, Bytes: []byte(text)}); column == urlColumn && text == "" {
+			cells[column] = Value{Kind: Null}
+		}
+	}
 	for i, column := range c.columns {
-		switch {
-		case column < 0:
-			record.Values[i] = Value{}
-		case column == urlColumn && cells[column] == "":
-			record.Values[i] = Value{Kind: Null}
-		default:
-			record.Values[i] = Value{Kind: Text, Bytes: []byte(cells[column])}
+		switch record.Values[i] = (Value{}); {
+		case column >= 0:
+			record.Values[i] = cells[column]
+		case column == wholeColumn:
+			object := append(record.bytes, '{')
+			for column, cell := range cells {
+				object = appendJSONItem(appendJSONKey(object, pageColumns[column]), cell, true)
+			}
+			record.Values[i] = record.spell(Object, append(object, '}'))
 		}
 	}
 	visit()
@@ -91,6 +117,10 @@ func (c *pageChunk) Scan(record *Record, visit func() bool) error {
 func (c *pageChunk) extract() (found article.Article, err error) {
 	defer catchDamage(&err)
 	page := c.page
+	kind, _, _ := mime.ParseMediaType(c.contentType)
+	if !slices.Contains([]string{"", "text/html", "application/xhtml+xml", "text/plain", "text/markdown"}, kind) && !looksLikeHTML(page[:min(len(page), magicBytes)]) {
+		return found, fmt.Errorf("it is %s, not a page\nhint: take it off the list; a file of data is read by giving its URL as an input", Quote(kind))
+	}
 	switch {
 	case len(page) > article.MaxBytes: // and cut short; Extract refuses it
 	case c.options.Encoding == "":
@@ -99,6 +129,9 @@ func (c *pageChunk) extract() (found article.Article, err error) {
 		if page, err = io.ReadAll(c.options.decode(bytes.NewReader(page))); err != nil {
 			return found, err
 		}
+	}
+	if (kind == "text/plain" || kind == "text/markdown") && len(c.page) <= article.MaxBytes && !isBlank(page) {
+		return article.Article{Text: strings.ReplaceAll(string(page), "\r\n", "\n")}, nil
 	}
 	return article.Extract(page)
 }

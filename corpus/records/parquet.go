@@ -11,8 +11,12 @@ import (
 
 func (r *Reader) openParquet(file io.ReaderAt, size int64, fields []Field) error {
 	r.Format, r.Rows = "Parquet", true
+	readBytes := chunkBytes
+	if _, remote := file.(*remoteStorage); remote {
+		readBytes = 8 << 20 // each read is a request
+	}
 	stored, err := guarded(func() (*parquet.File, error) {
-		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(chunkBytes))
+		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBytes))
 	})
 	if err != nil {
 		return damaged("Parquet", err)
@@ -25,7 +29,7 @@ func (r *Reader) openParquet(file io.ReaderAt, size int64, fields []Field) error
 	}
 	columns := make([]*parquetColumn, len(fields))
 	for i, field := range fields {
-		if columns[i], err = findParquetColumn(stored, field); err != nil {
+		if columns[i], err = guarded(func() (*parquetColumn, error) { return findParquetColumn(stored, field) }); err != nil {
 			return err
 		}
 		if columns[i] != nil {
@@ -80,6 +84,10 @@ func parquetRows(file *parquet.File, s *span) (firstGroup int, from, to, total i
 // list. It returns nil for an optional field that is absent.
 func findParquetColumn(file *parquet.File, field Field) (*parquetColumn, error) {
 	root := file.Root()
+	if field.Whole {
+		group, err := newParquetRow(root)
+		return &parquetColumn{group: group}, err
+	}
 	names := parquetNames(root)
 	index, rest, err := findColumn(names, field.Name)
 	found := &parquetColumn{item: -1}

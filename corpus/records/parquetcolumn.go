@@ -83,14 +83,29 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 			return time.Unix(int64(v.Int32())*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
 		}
 		return nil
-	case *format.TimeType, *format.TimestampType, *format.Float16Type, *format.UUIDType:
-		physical = parquet.Int96 // whose stored bytes would not be what users see
+	case *format.TimestampType:
+		layout, perSecond := "2006-01-02T15:04:05.999999999", int64(time.Second/logical.Unit.Value.Duration())
+		if logical.IsAdjustedToUTC {
+			layout = time.RFC3339Nano
+		}
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte {
+			return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*(1e9/perSecond)).UTC().AppendFormat(dst, layout)
+		}
+		return nil
+	case *format.TimeType, *format.Float16Type, *format.UUIDType:
+		physical = -1 // their stored bytes would not be what users see
 	}
 	switch physical {
 	case parquet.Boolean:
 		c.kind, c.spell = Bool, func(dst []byte, v *parquet.Value) []byte { return strconv.AppendBool(dst, v.Boolean()) }
 	case parquet.Int32, parquet.Int64:
 		c.integers, c.spell = true, func(dst []byte, v *parquet.Value) []byte { return strconv.AppendInt(dst, integer(v), 10) }
+	case parquet.Int96: // Spark's timestamp: nanoseconds, then the Julian day
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte {
+			const epochDay = 2440588
+			stored := v.Int96()
+			return time.Unix((int64(stored[2])-epochDay)*24*60*60, stored.Int64()).UTC().AppendFormat(dst, time.RFC3339Nano)
+		}
 	case parquet.Float:
 		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendFloat(dst, float64(v.Float()), 32) }
 	case parquet.Double:

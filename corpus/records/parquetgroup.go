@@ -10,6 +10,7 @@ import (
 type parquetGroup struct {
 	root   parquetNode
 	leaves []*parquetColumn
+	whole  bool // it is all of a row
 }
 
 // A parquetNode is a value in a group: a list if it has an item, an object if it has members, or else a leaf.
@@ -37,6 +38,20 @@ func newParquetGroup(column *parquet.Column) (g *parquetGroup, err error) {
 	return g, err
 }
 
+func newParquetRow(root *parquet.Column) (g *parquetGroup, err error) {
+	g = &parquetGroup{whole: true}
+	g.root.members, err = g.members(root)
+	return g, err
+}
+
+func (g *parquetGroup) members(column *parquet.Column) (members []parquetNode, err error) {
+	members = make([]parquetNode, len(column.Columns()))
+	for i := 0; i < len(members) && err == nil; i++ {
+		members[i], err = g.node(column.Columns()[i], false)
+	}
+	return members, err
+}
+
 // node describes a column, or with asItem one repetition of it.
 func (g *parquetGroup) node(column *parquet.Column, asItem bool) (n parquetNode, err error) {
 	n = parquetNode{name: column.Name(), from: len(g.leaves), level: column.MaxDefinitionLevel()}
@@ -49,10 +64,7 @@ func (g *parquetGroup) node(column *parquet.Column, asItem bool) (n parquetNode,
 		g.leaves = append(g.leaves, new(parquetColumn))
 		err = g.leaves[n.from].setLeaf(column)
 	default:
-		n.members = make([]parquetNode, len(column.Columns()))
-		for i := 0; i < len(n.members) && err == nil; i++ {
-			n.members[i], err = g.node(column.Columns()[i], false)
-		}
+		n.members, err = g.members(column)
 	}
 	n.to = len(g.leaves)
 	return n, err
@@ -67,7 +79,10 @@ func (g *parquetGroup) close() {
 // readRow reports damage by a panic, as the library does.
 func (g *parquetGroup) readRow(dst *parquetValues) {
 	cell := parquetCell{kind: Null, start: len(dst.bytes)}
-	if !g.skipUnder(&g.root, g.root.level) {
+	if g.whole {
+		dst.bytes, cell.kind = g.appendValue(dst.bytes, &g.root), Object
+		dst.bytes = append(dst.bytes[:cell.start], withBase64(dst.bytes[cell.start:])...)
+	} else if !g.skipUnder(&g.root, g.root.level) {
 		if dst.bytes, cell.kind = g.appendValue(dst.bytes, &g.root), Object; g.root.item != nil {
 			cell.kind = List
 		}
@@ -131,6 +146,8 @@ func (g *parquetGroup) appendValue(dst []byte, n *parquetNode) []byte {
 		for i := range n.members {
 			if member := &n.members[i]; !g.skipUnder(member, member.level) {
 				dst = g.appendValue(appendJSONKey(dst, member.name), member)
+			} else if g.whole && n == &g.root {
+				dst = append(appendJSONKey(dst, member.name), "null"...)
 			}
 		}
 		return append(dst, '}')

@@ -36,6 +36,7 @@ type Reader struct {
 	source  Source
 	columns []string // for each field, something that identifies what it reads
 	stored  storage  // nil if the source cannot be read twice
+	pages   *meter   // of those that a list of URLs gave
 	stamp   string
 	input   *meter
 	next    func() (Chunk, error)
@@ -57,7 +58,11 @@ func Open(source Source, o Options, fields []Field, progress func(bytes int64)) 
 		if r.input = newMeter(stream, progress); source.span != nil {
 			r.input.progress = nil // only the span's bytes count
 		}
-		err = r.open(o, fields)
+		if o.Format == URLs {
+			err = r.openURLs(o, fields)
+		} else {
+			err = r.open(o, fields)
+		}
 	}
 	if err != nil {
 		r.Close()
@@ -78,12 +83,14 @@ func (r *Reader) openStored() (stream io.Reader, err error) {
 	if r.stamp, err = r.source.stamp(); err != nil {
 		return nil, err
 	}
+	if r.source.remote != nil {
+		r.source.remote.fetchAhead()
+	}
 	if r.stored, err = r.source.open(); err != nil {
 		return nil, err
 	}
-	whole := r.stored.Range(0, math.MaxInt64)
-	r.cleanup = append(r.cleanup, func() { _, _ = whole.Close(), r.stored.Close() })
-	return whole, nil
+	r.cleanup = append(r.cleanup, func() { _ = r.stored.Close() })
+	return r.stored.Range(0, math.MaxInt64), nil
 }
 
 // Next returns the next chunk, or nil after the last.
@@ -120,7 +127,14 @@ func (r *Reader) finish() error {
 }
 
 // Digest identifies the stored bytes, once Next has returned nil.
-func (r *Reader) Digest() string { return cmp.Or(r.stamp, r.input.digest()) }
+// For a list of URLs it covers the pages too, and so never equals [Source.Digest].
+func (r *Reader) Digest() string {
+	digest := cmp.Or(r.stamp, r.input.digest())
+	if r.pages != nil {
+		digest += " " + r.pages.digest()
+	}
+	return digest
+}
 
 // Close frees the source. Chunks that were handed out stay valid.
 func (r *Reader) Close() {
@@ -129,7 +143,13 @@ func (r *Reader) Close() {
 	}
 }
 
-func (r *Reader) describe(err error) error { return fmt.Errorf("%s: %w", r.source, err) }
+func (r *Reader) describe(err error) error {
+	// The libraries would have a failure of the network pass for damage.
+	if remote, ok := r.stored.(*remoteStorage); ok {
+		err = cmp.Or(remote.checkUntouched(), err)
+	}
+	return r.source.describe(err)
+}
 
 func (r *Reader) open(o Options, fields []Field) error {
 	content, compressed, err := r.decompress(bufio.NewReaderSize(r.input, 64<<10))
@@ -271,7 +291,7 @@ func damaged(kind string, err error) error {
 // seekable gives random access to the content, for formats whose index is at
 // their end. What cannot seek is first copied to a temporary file.
 func (r *Reader) seekable(content io.Reader, compressed bool) (io.ReaderAt, int64, error) {
-	if r.stored != nil && !compressed {
+	if r.stored != nil && r.stored.seeks() && !compressed {
 		r.input.progress = nil // told by the format's own reader
 		return r.stored, r.stored.Size(), nil
 	}

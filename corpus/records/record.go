@@ -31,7 +31,13 @@ type Field struct {
 	Plain bool
 	// Nested asks Parquet for a whole column of objects, or of lists in lists.
 	Nested bool
+	// Whole asks, in place of a name, for all of the record as JSON: an Object, or
+	// what else a JSON file has. It must be Optional, as plain text has none.
+	Whole bool
 }
+
+// wholeColumn stands for a Whole field among the numbers of columns, where -1 is none.
+const wholeColumn = -2
 
 // A Record is one row. It and its values are valid until the visit returns.
 type Record struct {

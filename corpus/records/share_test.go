@@ -209,7 +209,7 @@ func TestSharesHoldTheWholeRead(t *testing.T) {
 					}
 				}
 				const texts = 2000 // several chunks
-				if most := sharedRows(t, []Source{file(suffix, texts, 700)}, s.options, s.field, 4); most < 0 || most > texts/3 && s.file != "a.arrow" {
+				if most := sharedRows(t, []Source{file(suffix, texts, 700)}, s.options, s.field, 4); most < 0 || most > texts/3 {
 					t.Errorf("one of 4 shares of a file%s has %d of %d records", suffix, most, texts)
 				}
 			}

@@ -38,7 +38,6 @@ func (r *Reader) narrowText(c *cutter, o Options, stored int64) error {
 // measure reads the source once more, for the length of its content.
 func (r *Reader) measure(decode func(io.Reader) io.Reader) (int64, error) {
 	stream := r.stored.Range(0, math.MaxInt64)
-	defer stream.Close()
 	second := Reader{source: r.source}
 	defer second.Close()
 	content, _, err := second.decompress(bufio.NewReaderSize(stream, 64<<10))
@@ -64,7 +63,6 @@ func (r *Reader) seekText(c *cutter, start int64) error {
 		s.countLinesBy(func() (int64, error) { return source.countLines(from, newline) })
 	}
 	stream := r.stored.Range(from, to)
-	r.cleanup = append(r.cleanup, func() { _ = stream.Close() })
 	c.source, c.window, c.last = newMeter(stream, r.input.report), nil, false
 	return c.fill(chunkBytes)
 }
@@ -76,7 +74,6 @@ func (r *Reader) boundaryFrom(offset, start int64, c *cutter) (int64, error) {
 	}
 	offset-- // the line that ends here, or later, is not whole
 	stream := r.stored.Range(offset, math.MaxInt64)
-	defer stream.Close()
 	for lines, blank := bufio.NewReader(stream), false; ; {
 		piece, err := lines.ReadSlice(c.newline)
 		offset, blank = offset+int64(len(piece)), blank && isBlank(piece)
@@ -99,7 +96,6 @@ func (s Source) countLines(end int64, newline byte) (lines int64, err error) {
 	}
 	defer stored.Close()
 	stream := stored.Range(0, end)
-	defer stream.Close()
 	buffer := make([]byte, chunkBytes)
 	for end > 0 {
 		n, err := io.ReadFull(stream, buffer[:min(end, chunkBytes)])

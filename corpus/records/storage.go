@@ -15,16 +15,21 @@ type storage interface {
 	io.ReaderAt
 	io.Closer
 	// Range streams the bytes between two offsets, or up to the end.
-	Range(from, to int64) io.ReadCloser
+	Range(from, to int64) io.Reader
 	Size() int64
 	// checkUntouched fails if what was read may be of two versions.
 	checkUntouched() error
+	// seeks reports whether a read from the middle costs no more than one from the start.
+	seeks() bool
 }
 
 var errChanged = errors.New("it changed while it was being read\nhint: build again once it is complete")
 
 // open is for a source that is repeatable.
 func (s Source) open() (storage, error) {
+	if s.remote != nil {
+		return s.remote.open()
+	}
 	file, err := os.Open(s.Path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -44,9 +49,11 @@ type localFile struct {
 	opened fs.FileInfo
 }
 
-func (f localFile) Range(from, to int64) io.ReadCloser {
-	return io.NopCloser(io.NewSectionReader(f, from, to-from))
+func (f localFile) Range(from, to int64) io.Reader {
+	return io.NewSectionReader(f, from, to-from)
 }
+
+func (f localFile) seeks() bool { return true }
 
 func (f localFile) Size() int64 { return f.opened.Size() }
 
@@ -60,6 +67,9 @@ func (f localFile) checkUntouched() error {
 
 // stamp identifies a source's bytes without reading them. It is empty if they must be read.
 func (s Source) stamp() (string, error) {
+	if s.remote != nil {
+		return s.remoteStamp()
+	}
 	if s.span == nil {
 		return "", nil
 	}

@@ -1,0 +1,91 @@
+package records
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+var errAfterStream = errors.New("more follows the end of the stream")
+
+// arrowMessages cuts an Arrow stream into its messages, and checks them for the
+// library. A stream that stops between two batches is cut off: every writer ends it with a mark.
+type arrowMessages struct {
+	stream *bufio.Reader
+	mapped []byte // in place of a stream; nothing is copied from it
+	offset int64
+}
+
+func (m *arrowMessages) Retain()  {}
+func (m *arrowMessages) Release() {}
+
+func (m *arrowMessages) batches(total int64) (arrowBatches, error) {
+	stream, err := ipc.NewReaderFromMessageReader(m, arrowLimits(len(m.mapped))...)
+	if err != nil {
+		return arrowBatches{}, err
+	}
+	return arrowBatches{schema: stream.Schema(), total: total, read: func() (arrow.RecordBatch, extent, error) {
+		start := m.offset
+		batch, err := stream.Read()
+		return batch, extent{start, m.offset}, err
+	}}, nil
+}
+
+// Message reads a length, perhaps after a continuation mark, then the metadata and the body.
+func (m *arrowMessages) Message() (*ipc.Message, error) {
+	prefix, err := m.take(4)
+	if err == nil && string(prefix.Bytes()) == arrowContinuation {
+		prefix, err = m.take(4)
+	}
+	if err != nil {
+		return nil, err
+	}
+	length := binary.LittleEndian.Uint32(prefix.Bytes())
+	if length == 0 {
+		if _, err := m.take(1); err == nil {
+			return nil, errAfterStream
+		} else if err != io.ErrUnexpectedEOF { //nolint:errorlint // a cut-off archive wraps it
+			return nil, err
+		}
+		return nil, io.EOF
+	}
+	metadata, err := m.take(int64(length))
+	if err == nil {
+		err = checkArrowMessage(metadata.Bytes())
+	}
+	if err != nil {
+		return nil, err
+	}
+	body, err := m.take(ipc.NewMessage(metadata, memory.NewBufferBytes(nil)).BodyLen())
+	if err != nil {
+		return nil, err
+	}
+	return ipc.NewMessage(metadata, body), nil
+}
+
+func (m *arrowMessages) take(size int64) (*memory.Buffer, error) {
+	var taken []byte
+	switch {
+	case size < 0, m.stream == nil && size > int64(len(m.mapped))-m.offset:
+		return nil, io.ErrUnexpectedEOF
+	case m.stream == nil:
+		taken = m.mapped[m.offset:][:size:size]
+	case size > MaxBatchBytes:
+		return nil, fmt.Errorf("a batch is over the limit of %d MiB", MaxBatchBytes>>20)
+	default:
+		taken = make([]byte, size)
+		if _, err := io.ReadFull(m.stream, taken); isEnd(err) {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	m.offset += size
+	return memory.NewBufferBytes(taken), nil
+}

@@ -1,0 +1,90 @@
+package records
+
+import (
+	"bytes"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// AppendJSONString writes text in quotes. Bytes that are not UTF-8 stay as they are.
+func AppendJSONString(dst, text []byte) []byte {
+	const digits = "0123456789abcdef"
+	for dst = append(dst, '"'); ; text = text[1:] {
+		plain := skipPlainText(text, 0)
+		if dst, text = append(dst, text[:plain]...), text[plain:]; len(text) == 0 {
+			return append(dst, '"')
+		}
+		if short := strings.IndexByte("\n\"\\\t\r", text[0]); short >= 0 {
+			dst = append(dst, '\\', `n"\tr`[short])
+		} else {
+			dst = append(dst, '\\', 'u', '0', '0', digits[text[0]>>4], digits[text[0]&15])
+		}
+	}
+}
+
+// appendJSONKey starts a member of the object that dst has open.
+func appendJSONKey(dst []byte, name string) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return append(AppendJSONString(dst, []byte(name)), ':')
+}
+
+func appendJSONItem(dst []byte, item Value, first bool) []byte {
+	if !first {
+		dst = append(dst, ',')
+	}
+	switch item.Kind {
+	case Missing, Null:
+		return append(dst, "null"...)
+	case Text:
+		return AppendJSONString(dst, item.Bytes)
+	case Ints:
+		dst = append(dst, '[')
+		for i, n := range item.Ints {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = strconv.AppendInt(dst, n, 10)
+		}
+		return append(dst, ']')
+	default:
+		return append(dst, item.Bytes...)
+	}
+}
+
+// wholeKeys names count columns. One with no name, or that of an earlier one, gets its number.
+func wholeKeys(names []string, count int) []string {
+	keys, taken := slices.Concat(names, make([]string, max(count-len(names), 0))), map[string]bool{}
+	for i := range keys {
+		if strings.TrimSpace(keys[i]) == "" {
+			keys[i] = strconv.Itoa(i + 1)
+		}
+		for taken[keys[i]] {
+			keys[i] += "_" + strconv.Itoa(i+1)
+		}
+		taken[keys[i]] = true
+	}
+	return keys
+}
+
+// withBase64 respells the strings of a JSON value that are not UTF-8, such as a table's images.
+func withBase64(value []byte) []byte {
+	if utf8.Valid(value) {
+		return value
+	}
+	var out []byte
+	for start := bytes.IndexByte(value, '"'); start >= 0; start = bytes.IndexByte(value, '"') {
+		end, _, _ := endOfString(value, start) // it was written here
+		if out = append(out, value[:start]...); utf8.Valid(value[start:end]) {
+			out = append(out, value[start:end]...)
+		} else {
+			out = AppendJSONString(out, base64.StdEncoding.AppendEncode(nil, appendUnescaped(nil, value[start+1:end-1])))
+		}
+		value = value[end:]
+	}
+	return append(out, value...)
+}
