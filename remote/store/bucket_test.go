@@ -146,7 +146,11 @@ func testBucket(t *testing.T, url string) {
 		wantError(t, f.Create(ctx, "manifest", []byte("other")), fs.ErrExist, "manifest")
 		first, err := f.Stat(ctx, "manifest")
 		must(t, err)
+		listed, err := f.List(ctx, "manifest")
+		must(t, err)
 		must(t, f.Replace(ctx, "manifest", []byte("again"), first.Version))
+		_, err = listed[0].NewReader(ctx)
+		wantError(t, err, ErrChanged, "manifest")
 		wantError(t, f.Replace(ctx, "manifest", []byte("other"), first.Version), ErrChanged, "manifest")
 		// As in a race, where the look before the write saw no conflict.
 		for _, when := range []condition{{absent: true}, {version: first.Version}} {

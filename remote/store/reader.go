@@ -48,8 +48,14 @@ func (f *Folder) NewReader(ctx context.Context, name string) (*Reader, error) {
 // NewReader opens an object that Stat, List or Find gave. The context bounds every read.
 func (o Object) NewReader(ctx context.Context) (r *Reader, err error) {
 	if o.probed == nil {
+		listed := o
 		if o, err = o.probe(ctx); err != nil {
 			return nil, err
+		}
+		// A list of another service has versions of its own.
+		_, sameVersions := o.folder.source.(bucket)
+		if listed.Version != "" && (o.Size != listed.Size || sameVersions && o.Version != listed.Version) {
+			return nil, o.explain("read", changed())
 		}
 	}
 	r = &Reader{object: o}
@@ -60,12 +66,15 @@ func (o Object) NewReader(ctx context.Context) (r *Reader, err error) {
 // Size returns the object's size.
 func (r *Reader) Size() int64 { return r.object.Size }
 
+// Ranged tells whether the server sends parts. If not, each ReadAt downloads all that comes before.
+func (r *Reader) Ranged() bool { return r.object.probed.ranged }
+
 func (r *Reader) Read(p []byte) (int, error) {
 	if r.offset >= r.Size() {
 		return 0, io.EOF
 	}
 	read := r.readPiece
-	if !r.object.probed.ranged {
+	if !r.Ranged() {
 		read = r.readWhole
 	}
 	n, err := read(p)
