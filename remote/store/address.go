@@ -38,7 +38,10 @@ func Join(address, name string) string {
 	if isHTTP(scheme) {
 		name = escapePath(name)
 	}
-	return strings.TrimSuffix(scheme+"://"+user+strings.TrimRight(rest, "/")+"/"+name+"?"+query, "?")
+	if query != "" {
+		name += "?" + query
+	}
+	return scheme + "://" + user + strings.TrimRight(rest, "/") + "/" + name
 }
 
 func escapePath(name string) string { return strings.ReplaceAll(url.PathEscape(name), "%2F", "/") }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -15,7 +16,12 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
+
+	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
 )
+
+// googleEndpoint is a variable for the tests.
+var googleEndpoint = "https://storage.googleapis.com"
 
 // googleBucket uses Google's JSON client. The Go CDK's driver for this store
 // links xDS and Cloud Monitoring, which would slow every start of the binary.
@@ -26,13 +32,15 @@ type googleBucket struct {
 }
 
 func openGoogle(ctx context.Context, name string, stall time.Duration) (_ bucket, anonymous bool, _ error) {
-	client, endpoint := bucketClient(connections(), stall), "https://storage.googleapis.com"
+	// Tokens are renewed under this context, long after this call.
+	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: stall})
+	client, endpoint := bucketClient(connections(), stall), googleEndpoint
 	if emulator := os.Getenv("STORAGE_EMULATOR_HOST"); emulator != "" {
 		if endpoint, anonymous = strings.TrimRight(emulator, "/"), true; !strings.Contains(endpoint, "://") {
 			endpoint = "http://" + endpoint
 		}
 	} else if credentials, err := google.FindDefaultCredentials(ctx, storage.DevstorageReadWriteScope); err == nil {
-		client.Transport = &oauth2.Transport{Source: credentials.TokenSource, Base: client.Transport}
+		client.Transport = &oauth2.Transport{Source: googleTokens{credentials.TokenSource}, Base: client.Transport}
 	} else if anonymous = os.Getenv("GOOGLE_APPLICATION_CREDENTIALS") == ""; !anonymous {
 		return nil, false, errors.New("GOOGLE_APPLICATION_CREDENTIALS does not name a valid file of credentials")
 	}
@@ -45,6 +53,17 @@ func openGoogle(ctx context.Context, name string, stall time.Duration) (_ bucket
 		return nil, false, err
 	}
 	return &googleBucket{website{base: base, client: client}, name, service.Objects}, anonymous, nil
+}
+
+// googleTokens tells a login that has expired from a passing failure.
+type googleTokens struct{ oauth2.TokenSource }
+
+func (t googleTokens) Token() (*oauth2.Token, error) {
+	token, err := t.TokenSource.Token()
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode <= http.StatusForbidden {
+		err = transfer.Lasting(errCredentials)
+	}
+	return token, err
 }
 
 func (g *googleBucket) list(ctx context.Context, prefix, token string) ([]Object, string, error) {

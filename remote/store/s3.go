@@ -89,10 +89,11 @@ type bucketRegion struct {
 }
 
 func (r *bucketRegion) Do(request *http.Request) (*http.Response, error) {
-	before := r.learned.Load()
 	response, err := r.client.Do(request)
-	if refusal, ok := errors.AsType[*transfer.Refusal](err); ok && refusal.Status <= http.StatusBadRequest {
-		if region := refusal.Header.Get("X-Amz-Bucket-Region"); region != "" && region != aws.ToString(before) {
+	if refusal, ok := errors.AsType[*transfer.Refusal](err); ok {
+		region, signature := refusal.Header.Get("X-Amz-Bucket-Region"), request.Header.Get("Authorization")
+		signedForOther := signature != "" && !strings.Contains(signature, "/"+region+"/")
+		if region != "" && (refusal.Status < http.StatusBadRequest || refusal.Status == http.StatusBadRequest && signedForOther) {
 			r.learned.Store(&region)
 			return nil, errors.New("the bucket is in another region")
 		}

@@ -71,8 +71,6 @@ func open(ctx context.Context, a address, shown string) (*Folder, error) {
 	if path := strings.TrimRight(a.path, "/"); path != "" {
 		f.prefix = path + "/"
 	}
-	// Credentials are renewed long after this call.
-	ctx = context.WithoutCancel(ctx)
 	switch a.scheme {
 	case "s3":
 		f.source, f.anonymous, err = openS3(ctx, a.bucket, stall)
@@ -81,7 +79,9 @@ func open(ctx context.Context, a address, shown string) (*Folder, error) {
 	default:
 		f.source, f.anonymous, err = openAzure(ctx, a.bucket, a.query, stall)
 	}
-	if err != nil {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %s\nhint: %s", f, transfer.Describe(err), credentialsHint(a.scheme))
 	}
 	return f, nil
@@ -135,10 +135,5 @@ func (f *Folder) retry(ctx context.Context, try func() error) error {
 
 // bucketClient follows no redirect, which would carry a signature to another host.
 func bucketClient(connections http.RoundTripper, stall time.Duration) *http.Client {
-	return &http.Client{
-		Transport: transfer.Transport{Base: connections, Stall: stall},
-		CheckRedirect: func(next *http.Request, _ []*http.Request) error {
-			return &transfer.Refusal{Status: next.Response.StatusCode, Header: next.Response.Header}
-		},
-	}
+	return &http.Client{Transport: transfer.Transport{Base: connections, Stall: stall, NoRedirects: true}}
 }

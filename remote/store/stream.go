@@ -43,6 +43,9 @@ func (s *stream) Read(p []byte) (int, error) {
 			return n, nil
 		}
 		if s.offset != s.end {
+			if err == io.EOF {
+				err = io.ErrUnexpectedEOF // or the last try would pass for the object's end
+			}
 			if err := s.folder.wait(s.ctx, &s.backoff, err); err != nil {
 				return 0, err
 			}

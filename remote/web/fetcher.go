@@ -29,6 +29,7 @@ type fetcher struct {
 	connections *http.Transport
 	client      *http.Client
 	maxBytes    int64
+	retries     int
 }
 
 func isPublicPort(address netip.AddrPort) bool { return isPublic(address.Addr()) }
@@ -57,7 +58,7 @@ func newFetcher(options Options, public func(netip.AddrPort) bool) *fetcher {
 		timeout:  options.Timeout,
 		next:     map[string]time.Time{},
 	}
-	return &fetcher{connections, &http.Client{Transport: paced, CheckRedirect: checkRedirect}, options.MaxBytes}
+	return &fetcher{connections, &http.Client{Transport: paced, CheckRedirect: checkRedirect}, options.MaxBytes, *options.Retries}
 }
 
 func isHTTP(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
@@ -81,7 +82,7 @@ func (f *fetcher) page(ctx context.Context, url string) Page {
 		if err == nil {
 			return page
 		}
-		if attempt == attempts || transfer.UnknownHost(err) || backoff.Wait(ctx, err, patience) != nil {
+		if attempt > f.retries || transfer.UnknownHost(err) || backoff.Wait(ctx, err, patience) != nil {
 			return Page{URL: url, Err: explain(ctx, url, err)}
 		}
 	}

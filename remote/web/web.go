@@ -12,8 +12,7 @@ import (
 
 const (
 	// ahead is how many pages are on their way or wait for their place.
-	ahead    = 32
-	attempts = 4
+	ahead = 32
 	// patience is the longest pause that a host may ask for and be waited on.
 	patience = 2 * time.Minute
 )
@@ -24,6 +23,7 @@ type Options struct {
 	Timeout      time.Duration // for one whole reply
 	MaxBytes     int64         // of a page, after decompression
 	Rate         float64       // requests a second to one host
+	Retries      *int          // after a failure that may pass; nil takes the default
 }
 
 // The defaults of Options.
@@ -31,19 +31,22 @@ const (
 	DefaultTimeout  = 30 * time.Second
 	DefaultMaxBytes = 16 << 20
 	DefaultRate     = 2.0
+	DefaultRetries  = 3
 )
 
 // Check refuses options that mean nothing.
 func (o Options) Check() error {
-	if validRate := o.Rate == 0 || o.Rate >= 0.001; !validRate || o.Timeout < 0 || o.MaxBytes < 0 || o.MaxBytes > 1<<32 {
+	if validRate := o.Rate == 0 || o.Rate >= 0.001; !validRate || o.Timeout < 0 || o.MaxBytes < 0 || o.MaxBytes > 1<<32 ||
+		o.Retries != nil && (*o.Retries < 0 || *o.Retries > 20) {
 		return errors.New("the limits for fetching URLs are out of range\n" +
-			"hint: give a positive time-out, a size of up to 4 GiB, and a rate of at least 0.001 requests a second")
+			"hint: give a positive time-out, a size of up to 4 GiB, 0 to 20 retries, and a rate of at least 0.001 requests a second")
 	}
 	return nil
 }
 
 func (o Options) withDefaults() Options {
 	o.Timeout, o.MaxBytes, o.Rate = cmp.Or(o.Timeout, DefaultTimeout), cmp.Or(o.MaxBytes, DefaultMaxBytes), cmp.Or(o.Rate, DefaultRate)
+	o.Retries = cmp.Or(o.Retries, new(DefaultRetries))
 	return o
 }
 

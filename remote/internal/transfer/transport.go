@@ -41,6 +41,8 @@ func Connections() *http.Transport {
 type Transport struct {
 	Base  http.RoundTripper
 	Stall time.Duration
+	// NoRedirects makes a redirect a refusal too.
+	NoRedirects bool
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -62,7 +64,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response.Body = &watchedBody{body: response.Body, watchdog: watchdog, cancel: cancel, stall: stall}
-	if response.StatusCode >= http.StatusBadRequest {
+	if response.StatusCode >= http.StatusBadRequest || t.NoRedirects && response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
 		return nil, NewRefusal(response)
 	}
