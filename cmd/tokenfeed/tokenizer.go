@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 )
@@ -9,11 +10,11 @@ import (
 func tokenizerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tokenizer",
-		Short: "Work with tokenizers",
+		Short: "Run, train and compare tokenizers",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(encodeCommand())
+	command.AddCommand(encodeCommand(), trainCommand(), evalCommand())
 	return command
 }
 
@@ -31,4 +32,20 @@ func encodeCommand() *cobra.Command {
 		return corpus.Encode(command.Context(), o, command.OutOrStdout())
 	}
 	return command
+}
+
+// addTextFlags adds the flags of addReadingFlags that need no tokenizer, and those for frequency lists.
+func addTextFlags(command *cobra.Command, o *corpus.TextOptions) (finish func(arguments []string)) {
+	flags, all := command.Flags(), new(cobra.Command)
+	flags.BoolVar(&o.Frequencies, "frequencies", false, "the inputs are lists with a word and its count on each line")
+	flags.StringVar(&o.Counts, "counts", "", "the `column` of counts, in a table whose --text column holds words (default word)")
+	all.Flags().SortFlags = false
+	finish = addReadingFlags(all, &o.Options, "")
+	all.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "tokenizer" && flag.Name != "special-tokens" {
+			flags.AddFlag(flag)
+		}
+	})
+	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
+	return finish
 }

@@ -16,7 +16,7 @@ const (
 	maxWordChars = 100
 
 	// What learning takes for each byte of the distinct words, and for each word.
-	memoryPerByte, memoryPerWord = 16, 96
+	memoryPerByte, memoryPerWord = 24, 96
 )
 
 // A Counter counts the words of some texts, for [Trainer.Add]. It is for one goroutine.

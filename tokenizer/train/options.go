@@ -36,6 +36,8 @@ type Options struct {
 	Merges int
 	// MinFrequency is the least count of a merged pair, or of a token of Word and Char.
 	MinFrequency int64
+	// AllPairs lets WordPiece choose among all pairs from the start, and not the common ones first.
+	AllPairs bool
 
 	// ByteLevel starts from bytes. It is the default of BPE, unless another option needs characters.
 	ByteLevel *bool
@@ -79,6 +81,7 @@ func (o Options) resolved() (Options, error) {
 		{o.MemoryMB < 0 || o.MemoryMB > maxMemoryMB, fmt.Sprintf("--memory is %d", o.MemoryMB), fmt.Sprintf("give 1 to %d, in MB", maxMemoryMB)},
 		{o.Merges != 0 && o.VocabSize != 0, "--merges and --vocab-size both say when to stop", "leave out one of them"},
 		{o.Merges != 0 && !o.merges(), "--model " + o.Model + " has no merges", "use --vocab-size"},
+		{o.AllPairs && o.Model != WordPiece, "--all-pairs is for --model wordpiece", "leave it out"},
 		{o.Pattern != "" && o.Model != BPE, "--pattern is for --model bpe", "leave it out"},
 		{askedForBytes && o.Model != BPE, "--byte-level is for --model bpe", "leave it out"},
 		{o.ByteFallback && !o.keepsSpaces(), "--byte-fallback is for --model bpe or char", "leave it out"},

@@ -217,7 +217,7 @@ func (t *Trainer) learnPieces(ctx context.Context, v *vocabulary, r *Result) (er
 // For BPE that only saves memory, and there is seldom need to go lower: each of
 // the commonest words holds a pair until it has a token of its own.
 //
-// WordPiece's score is highest for the rarest pairs. With no minimum given, it
+// WordPiece's score is highest for the rarest pairs. With no floor, it
 // would fill the vocabulary with those and leave common words in letters.
 func (t *Trainer) firstFloor(merges int) int64 {
 	const commonWords = 1000
@@ -225,7 +225,7 @@ func (t *Trainer) firstFloor(merges int) int64 {
 	switch {
 	case t.options.Model == BPE:
 		return max(countAtRank(words, merges+256), 3)
-	case t.options.MinFrequency == 0:
+	case !t.options.AllPairs:
 		return countAtRank(words, commonWords)
 	}
 	return 0
