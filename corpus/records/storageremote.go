@@ -77,23 +77,31 @@ type unreachable struct{ error }
 
 func (u unreachable) Unwrap() error { return u.error }
 
-// remoteStamp trusts a store's versions. A web server's may be only a time in
+// remoteStamp trusts a store's versions. A web server's may come from a time in
 // seconds, so its files are hashed, except those of which only ranges are read.
-func (s Source) remoteStamp() (stamp string, err error) {
+func (s Source) remoteStamp() (string, error) {
 	object := s.remote.object
-	if isWebAddress(s.Path) {
-		if _, notTime := http.ParseTime(object.Version); notTime == nil || object.Version == "" || s.span == nil && s.format != Parquet {
-			return "", nil
-		}
-		if stamp, err = s.Sample(s.remote.ctx); err != nil {
-			return "", err
-		}
-	}
 	if object.Version == "" {
 		return "", nil
 	}
 	from, to := s.span.positions(object.Size)
-	return fmt.Sprint(from, to, object.Size, " ", object.Version, " ", stamp), nil
+	stamp := fmt.Sprint(from, to, object.Size, " ", object.Version)
+	if !isWebAddress(s.Path) {
+		return stamp, nil
+	}
+	if _, notTime := http.ParseTime(object.Version); notTime == nil || s.span == nil && s.format != Parquet {
+		return "", nil
+	}
+	stored, err := s.open()
+	if err != nil {
+		return "", err
+	}
+	defer stored.Close()
+	if !stored.seeks() {
+		return "", nil
+	}
+	sample, err := s.Sample(s.remote.ctx)
+	return stamp + " " + sample, err
 }
 
 type fetchedFile struct{ *bytes.Reader }
@@ -113,7 +121,7 @@ type remoteStorage struct {
 }
 
 func (s *remoteStorage) Size() int64 { return s.reader.Size() }
-func (s *remoteStorage) seeks() bool { return true }
+func (s *remoteStorage) seeks() bool { return s.reader.Ranged() }
 
 func (s *remoteStorage) Close() error {
 	s.cursor.Lock()
