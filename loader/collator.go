@@ -71,6 +71,7 @@ func (c *Collator) Stream(o *Order, at Cursor, count int, buffer []byte) (Messag
 		c.steps, at = append(c.steps, s), s.next
 	}
 	c.rows, c.byIndex = o.Rows, false
+	c.reader.Expect(o.Rows.split, shards.Scattered)
 	return c.collate(buffer, func() error {
 		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
 		return c.dealer.deal(c.steps)
@@ -85,6 +86,7 @@ func (c *Collator) Fetch(r *Rows, numbers []int64, buffer []byte) (Message, erro
 	}
 	c.steps = append(c.steps[:0], step{units: int64(len(numbers)), real: int64(len(numbers))})
 	c.rows, c.byIndex = r, true
+	c.reader.Expect(r.split, shards.Scattered)
 	return c.collate(buffer, func() error {
 		c.dealer.positions = append(c.dealer.positions[:0], numbers...)
 		return c.add(r.layout, c.dealer.positions, newEpoch(0, 0, false))

@@ -1,14 +1,12 @@
 package shards
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -17,48 +15,46 @@ import (
 
 const (
 	defaultCacheBytes = 32 << 30
-	derivedSuffix     = ".list"
-	workSuffix        = ".work"
+
+	derivedSuffix = ".list"
+	mirrorSuffix  = ".mirror"
+	workSuffix    = ".work"
+
+	// Processes do not see each other's writes at once. So each looks at the folder again after
+	// writing a small share of the limit, and leaves it with room for eight to do the same.
+	unseenShare, slackShare = 64, 8
 )
 
-// CacheKey names a split's content for [Derive]. The fingerprint of other tools' files is only a
-// sample, so their sizes, times and inodes count too.
-func (d *Dataset) CacheKey(s *Split) string {
-	hash := xxh3.New()
-	for _, f := range d.files {
-		if !f.checksummed() {
-			fmt.Fprintln(hash, f.seen.size, f.seen.modified, f.seen.changed, f.seen.inode)
-		}
-	}
-	return fmt.Sprintf("%s %d %x", s.Fingerprint, s.Tokens(), hash.Sum128().Bytes())
+// A cache is the folder of derived lists and mirrors that a user's processes share.
+type cache struct {
+	dir   string
+	limit int64
 }
 
-// Derive returns the cached list that key names, calling fill if it is absent or damaged. The key
-// must cover the data and the version of the algorithm. Numbers take width bytes: 4 or 8.
-func Derive(ctx context.Context, key string, width uint8, fill func(*ListWriter) error) (*List, error) {
-	dir, limit, err := cacheFolder()
+// cacheWrites orders this process's writes to mirrors with its looks at the folder.
+var cacheWrites struct {
+	sync.Mutex
+	// allowed is the bytes that may be written before the next look.
+	allowed int64
+	cache   cache
+}
+
+func openCache() (*cache, error) {
+	limit, err := bytesSetting("TOKENFEED_CACHE_BYTES", defaultCacheBytes)
 	if err != nil {
-		return nil, cacheError(err)
-	}
-	stem := filepath.Join(dir, fmt.Sprintf("%x", xxh3.HashString128(key).Bytes()))
-	// Ranks that start together make the list once.
-	unlock, err := lockFile(ctx, stem+".lock", 0o700)
-	for errors.Is(err, errLockMoved) {
-		unlock, err = lockFile(ctx, stem+".lock", 0o700)
-	}
-	if err != nil {
-		return nil, cacheError(err)
-	}
-	defer unlock()
-	if list, err := openList(stem + derivedSuffix); err == nil {
-		_ = os.Chtimes(list.file.path, time.Now(), time.Now()) // eviction goes by this time
-		return list, nil
-	}
-	if err := writeList(stem, width, fill); err != nil {
 		return nil, err
 	}
-	defer evict(dir, limit)
-	return openList(stem + derivedSuffix)
+	dir := os.Getenv("TOKENFEED_CACHE")
+	if dir == "" {
+		if dir, err = os.UserCacheDir(); err != nil {
+			return nil, cacheError(err)
+		}
+		dir = filepath.Join(dir, "tokenfeed")
+	}
+	if dir, err = filepath.Abs(filepath.Join(dir, "files")); err != nil {
+		return nil, cacheError(err)
+	}
+	return &cache{dir, limit}, cacheError(MakePrivateFolder(dir))
 }
 
 func cacheError(err error) error {
@@ -66,22 +62,6 @@ func cacheError(err error) error {
 		return nil
 	}
 	return fmt.Errorf("the cache cannot be used: %w\nhint: set TOKENFEED_CACHE to a folder of your own with free space", err)
-}
-
-func cacheFolder() (dir string, limit int64, err error) {
-	if limit, err = bytesSetting("TOKENFEED_CACHE_BYTES", defaultCacheBytes); err != nil {
-		return "", 0, err
-	}
-	if dir = os.Getenv("TOKENFEED_CACHE"); dir == "" {
-		if dir, err = os.UserCacheDir(); err != nil {
-			return "", 0, err
-		}
-		dir = filepath.Join(dir, "tokenfeed")
-	}
-	if dir, err = filepath.Abs(filepath.Join(dir, "derived")); err != nil {
-		return "", 0, err
-	}
-	return dir, limit, MakePrivateFolder(dir)
 }
 
 // MakePrivateFolder makes a folder that only this user can enter, or checks that it is one.
@@ -102,25 +82,62 @@ func MakePrivateFolder(dir string) error {
 	return nil
 }
 
-// evict removes the least recently opened lists past the limit, though never the newest, and
-// what killed processes left. A list that is in use lives on in its mapping.
-func evict(dir string, limit int64) {
-	entries, _ := os.ReadDir(dir)
-	var lists []fs.FileInfo
+// stem is the path, but for its suffix, of the file that a key names.
+func (c *cache) stem(key string) string {
+	return filepath.Join(c.dir, fmt.Sprintf("%x", xxh3.HashString128(key).Bytes()))
+}
+
+// add makes room for size bytes, and has them written.
+func (c *cache) add(size int64, write func() error) error {
+	w := &cacheWrites
+	w.Lock()
+	defer w.Unlock()
+	if w.allowed -= size; w.allowed < 0 || w.cache != *c {
+		w.allowed, w.cache = c.trim(size, "")/unseenShare, *c
+	}
+	return write()
+}
+
+// trim removes files, though never spared, until coming more bytes fit, and returns how many fit in
+// all. A file that is in use lives on in its mapping.
+func (c *cache) trim(coming int64, spared string) (room int64) {
+	type held struct {
+		path  string
+		bytes int64
+		// waste favours the idle. Among those in use it favours the largest, of which least is still wanted.
+		waste float64
+	}
+	var files []held
+	var used int64
+	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
-		switch {
-		case err != nil:
-		case strings.HasSuffix(entry.Name(), derivedSuffix):
-			lists = append(lists, info)
-		case strings.HasSuffix(entry.Name(), workSuffix) && time.Since(info.ModTime()) > 24*time.Hour:
-			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			continue
+		}
+		path, idle := filepath.Join(c.dir, entry.Name()), max(time.Since(info.ModTime()), 0)
+		switch filepath.Ext(path) {
+		case derivedSuffix, mirrorSuffix:
+			bytes := max(info.Sys().(*syscall.Stat_t).Blocks*512, blockSize)
+			files, used = append(files, held{path, bytes, float64(bytes) * (idle.Seconds() + 5)}), used+bytes
+		case workSuffix:
+			if idle > 24*time.Hour { // a killed process left it
+				_ = os.RemoveAll(path)
+			}
 		}
 	}
-	slices.SortFunc(lists, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for i, info := range lists {
-		if limit -= info.Size(); limit < 0 && i > 0 {
-			_ = os.Remove(filepath.Join(dir, info.Name()))
+	room = c.limit
+	var disk syscall.Statfs_t
+	if syscall.Statfs(c.dir, &disk) == nil && disk.Blocks > 0 {
+		room = min(room, used+int64(disk.Bavail)*int64(disk.Bsize)) //nolint:unconvert // the types differ on macOS
+	}
+	room -= room / slackShare
+	slices.SortFunc(files, func(a, b held) int { return cmp.Compare(b.waste, a.waste) })
+	for _, f := range files {
+		if used+coming > room && f.path != spared {
+			_ = os.Remove(f.path)
+			used -= f.bytes
 		}
 	}
+	return room
 }

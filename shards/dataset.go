@@ -1,16 +1,21 @@
 package shards
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // A Dataset is a folder of shards, or another tool's token files. It is safe for concurrent use.
 type Dataset struct {
-	// Path is absolute. It is the folder, or the name or pattern of the token files.
+	// Path is absolute, or an address without its secrets. It is the folder, or the name or pattern of the token files.
 	Path string
 	// Format is "tokenfeed", or names the other tool's.
 	Format string
@@ -26,6 +31,9 @@ type Dataset struct {
 	// Revision hashes the sizes and times of other tools' files, whose fingerprint is only a sample.
 	Revision string
 
+	// address is what opens a folder again. Unlike Path, it may hold a signature.
+	address string
+	folder  folder
 	options Options
 	files   []*file
 	changed func() bool
@@ -39,11 +47,11 @@ type Options struct {
 	EOSID *int64 `json:"eos_id"`
 }
 
-// Open opens a folder of shards, a token file, a Megatron prefix, or a pattern that matches token
-// files. It reads no more than headers, and maps files only when they are first read.
+// Open opens a folder of shards here or in a store, a token file, a Megatron prefix, or a pattern
+// that matches token files. It reads no more than headers, and maps files only when they are first read.
 func Open(path string, options Options) (*Dataset, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() && !isFile(path+".idx") {
-		return openFolder(path)
+	if info, err := os.Stat(path); store.IsURL(path) || err == nil && info.IsDir() && !isFile(path+".idx") {
+		return openFolder(context.Background(), path)
 	}
 	return openTokenFiles(path, options)
 }
@@ -53,30 +61,54 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func openFolder(dir string) (*Dataset, error) {
-	dir, err := filepath.Abs(dir)
+func openFolder(ctx context.Context, dir string) (*Dataset, error) {
+	f, err := findAbsolute(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
 	// The stamp comes first, so that a manifest replaced in between counts as a change.
-	manifestPath := filepath.Join(dir, ManifestName)
-	seen, _ := stampOfPath(manifestPath)
-	m, err := ReadManifest(dir)
+	seen, _ := stampOfPath(f.join(ManifestName))
+	m, data, err := f.readManifest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkShards(dir, m); err != nil {
+	d, err := f.dataset(m)
+	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{Path: dir, Format: formatName, Version: m.Version, Meaning: m.Meaning, LargestID: m.LargestID, LargestIDKnown: true}
-	d.changed = func() bool {
-		now, err := stampOfPath(manifestPath)
-		return err != nil || now != seen || checkShards(dir, m) != nil
+	head := bytes.Clone(data[:min(len(data), 128)])
+	d.address, d.changed = dir, func() bool { return f.manifestReplaced(context.Background(), head) }
+	if f.store == nil {
+		d.address, d.changed = f.path, func() bool {
+			now, err := stampOfPath(f.join(ManifestName))
+			return err != nil || now != seen || f.checkShards(m) != nil
+		}
 	}
+	return d, nil
+}
+
+// openManifest opens the shards in dir that a manifest names.
+func openManifest(dir string, m *Manifest) (*Dataset, error) {
+	f, err := findAbsolute(context.Background(), dir)
+	if err != nil {
+		return nil, err
+	}
+	return f.dataset(m)
+}
+
+func findAbsolute(ctx context.Context, dir string) (f folder, err error) {
+	if f, err = findFolder(ctx, dir); err == nil && f.store == nil {
+		f.path, err = filepath.Abs(dir)
+	}
+	return f, err
+}
+
+func (f folder) dataset(m *Manifest) (*Dataset, error) {
+	d := &Dataset{Path: f.path, Format: formatName, Version: m.Version, Meaning: m.Meaning, LargestID: m.LargestID, LargestIDKnown: true, folder: f}
 	for _, entry := range m.Splits {
 		d.Splits = append(d.Splits, d.newSplit(m, entry))
 	}
-	return d, nil
+	return d, f.checkShards(m)
 }
 
 func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
@@ -87,9 +119,7 @@ func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
 	var firstToken int64
 	for i := range entry.Shards {
 		shard := &entry.Shards[i]
-		name := shardPath(entry.Name, shard.Hash)
-		f := newFile(filepath.Join(d.Path, name))
-		f.root, f.name, f.entry = d.Path, name, shard
+		f := d.folder.shardFile(entry.Name, shard)
 		in := index{kind: indexOffsets, file: f, firstToken: firstToken, tokens: shard.Tokens}
 		if shard.ClassMap != nil {
 			in.classMap = m.ClassMaps[*shard.ClassMap]
@@ -104,23 +134,6 @@ func (d *Dataset) newSplit(m *Manifest, entry SplitEntry) *Split {
 	}
 	s.sumShards()
 	return s
-}
-
-// checkShards fails unless each shard is there, and has its size.
-func checkShards(dir string, m *Manifest) error {
-	for _, split := range m.Splits {
-		for i, shard := range split.Shards {
-			f := file{path: filepath.Join(dir, shardPath(split.Name, shard.Hash)), entry: &split.Shards[i]}
-			now, err := stampOfPath(f.path)
-			if err != nil {
-				return f.missing(err)
-			}
-			if err := f.checkStamp(now); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Split finds a split by name.
@@ -142,7 +155,7 @@ func (d *Dataset) Refresh() (*Dataset, error) {
 		return d, nil
 	}
 	d.Release()
-	return Open(d.Path, d.options)
+	return Open(cmp.Or(d.address, d.Path), d.options)
 }
 
 // Release unmaps the dataset's files. A later read maps them again.
@@ -157,5 +170,5 @@ func (d *Dataset) TokenizerFiles() (map[string][]byte, error) {
 	if d.Tokenizer == nil {
 		return nil, nil
 	}
-	return ReadTokenizer(d.Path, d.Tokenizer)
+	return d.folder.readTokenizer(context.Background(), d.Tokenizer)
 }

@@ -17,7 +17,7 @@ func (s *Split) EachExample(ctx context.Context, visit func(*Example) error) err
 			for ; n < len(examples) && tokens < stepTokens; n++ {
 				tokens += extents[n].Length
 			}
-			if err := run.reader.Read(func() error { return run.read(examples[:n], extents[:n]) }); err != nil {
+			if err := run.reader.ReadContext(ctx, func() error { return run.read(examples[:n], extents[:n]) }); err != nil {
 				return err
 			}
 			if err := run.each(extents[:n], visit); err != nil {

@@ -48,7 +48,7 @@ func (r *Reader) extentsOfEachKind(s *Split, examples []int64, out []Extent) err
 	for kind := range indexRows + 1 {
 		n := 0
 		for i, example := range examples {
-			if at, _ := s.byExample.find(example); s.indexes[at].kind == kind {
+			if s.indexOf(example).kind == kind {
 				picked[n], places[n] = example, i
 				n++
 			}
@@ -66,6 +66,9 @@ func (r *Reader) extentsOfEachKind(s *Split, examples []int64, out []Extent) err
 // loadValues loads, for each example, count values of a column that has stride for each example.
 // It notes each example's index in which.
 func (r *Reader) loadValues(s *Split, examples []int64, pick func(*columns) *column, stride, count int64, which *[passSize]*index) error {
+	if err := r.pinTogether(s, len(examples), func(i int) *file { return s.indexOf(examples[i]).file }); err != nil {
+		return err
+	}
 	for i, example := range examples {
 		at, local := s.byExample.find(example)
 		in := &s.indexes[at]

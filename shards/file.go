@@ -1,12 +1,12 @@
 package shards
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/edsrzf/mmap-go"
@@ -15,10 +15,11 @@ import (
 // A file can be mapped, and is whenever a [Reader] needs it.
 type file struct {
 	id   uint32
-	path string // absolute
-	// A shard is opened as name within root. Its header gives its columns.
-	root, name string
-	entry      *ShardEntry
+	path string // absolute, or an address
+	// A shard is opened as name within its folder. Its header gives its columns.
+	folder folder
+	name   string
+	entry  *ShardEntry
 	// A derived file is checksummed like a shard. It stays mapped, since the cache may delete it.
 	derived bool
 	// Another tool's file has no checksums, so it must stay just as it was when first seen.
@@ -41,6 +42,13 @@ func newFile(path string) *file { return &file{id: lastFileID.Add(1), path: path
 
 func (f *file) checksummed() bool { return f.entry != nil || f.derived }
 
+func (f *file) size() int64 {
+	if f.entry != nil {
+		return f.entry.Bytes
+	}
+	return f.seen.size
+}
+
 // A mapping is one file in memory. Its data is read-only, and valid only while it is pinned.
 type mapping struct {
 	columns
@@ -56,18 +64,25 @@ type mapping struct {
 	// own plus frameNumbers.
 	framed       []*framedColumn
 	frameNumbers int64
+	// mirror is nil for a file on this machine.
+	mirror     *mirror
+	lastMarked atomic.Int64
+	sweeper    sweeper
 
 	poolEntry
 }
 
 func (f *file) open() (*os.File, error) {
-	if f.root != "" {
-		return os.OpenInRoot(f.root, f.name)
+	if f.entry != nil {
+		return os.OpenInRoot(f.folder.path, f.name)
 	}
 	return os.Open(f.path)
 }
 
-func (f *file) mapIn() (*mapping, error) {
+func (f *file) mapIn(ctx context.Context) (*mapping, error) {
+	if f.folder.store != nil {
+		return f.mapMirror(ctx)
+	}
 	handle, err := f.open()
 	if err != nil {
 		return nil, f.missing(err)
@@ -86,11 +101,22 @@ func (f *file) mapIn() (*mapping, error) {
 	adviseRandom(m.data)
 	if f.checksummed() {
 		if err := guard(m.readHeader); err != nil {
-			_ = m.data.Unmap()
+			m.close()
 			return nil, err
 		}
 	}
 	return m, nil
+}
+
+func (m *mapping) close() {
+	if m.mirror == nil {
+		_ = m.data.Unmap()
+		return
+	}
+	if m.mirror.whole != nil {
+		_ = m.mirror.whole.Unmap()
+	}
+	_ = m.mirror.handle.Close()
 }
 
 func (f *file) missing(err error) error {
@@ -112,7 +138,18 @@ func (f *file) checkStamp(now stamp) error {
 	return nil
 }
 
-// intact reports whether the mapped bytes can still be what they were when mapped.
+// state reports whether the mapped bytes can still be what they were when mapped, and whether the
+// mapping is worth keeping.
+func (m *mapping) state() (intact, keep bool) {
+	if m.mirror == nil {
+		intact = m.intact()
+		return intact, intact
+	}
+	m.markUse()
+	intact, keep = m.mirrorState()
+	return intact, intact && keep
+}
+
 func (m *mapping) intact() bool {
 	now, err := stampOfPath(m.file.path)
 	switch {
@@ -126,8 +163,26 @@ func (m *mapping) intact() bool {
 	return err == nil && now.sameContent(m.stamp)
 }
 
-func (m *mapping) damaged(format string, args ...any) error {
-	return fmt.Errorf("%s is damaged: %s%s", m.file.path, fmt.Sprintf(format, args...), copyAgain)
+// A damageError is bytes of a file that cannot be right.
+type damageError struct {
+	file *file
+	what string
+}
+
+func (e *damageError) Error() string { return e.file.path + " " + e.what + copyAgain }
+
+func (f *file) damaged(format string, args ...any) error {
+	return &damageError{f, "is damaged: " + fmt.Sprintf(format, args...)}
+}
+
+func (m *mapping) damaged(format string, args ...any) error { return m.file.damaged(format, args...) }
+
+// checkBlock fails unless the block at an offset has the checksum at the start of checksums.
+func (f *file) checkBlock(block, checksums []byte, offset int64) error {
+	if crc32.Checksum(block[:blockSize], castagnoli()) != binary.LittleEndian.Uint32(checksums) {
+		return f.damaged("the block at byte %d fails its checksum", offset)
+	}
+	return nil
 }
 
 func (m *mapping) readHeader() error {
@@ -161,7 +216,7 @@ func (m *mapping) readHeader() error {
 		return nil
 	}
 	if hash != entry.Hash {
-		return fmt.Errorf("%s was overwritten by another shard, %s%s", m.file.path, filepath.Base(shardPath("", hash)), copyAgain)
+		return &damageError{m.file, "was overwritten by another shard, " + shardPath("", hash)}
 	}
 	if m.tokens.count != entry.Tokens || m.offsets.count != entry.Examples+1 || m.offsets.width != 4 || m.tokens.width != 2 && m.tokens.width != 4 {
 		return m.damaged("its header and the manifest disagree")
@@ -175,9 +230,8 @@ func (m *mapping) isChecked(block int64) bool {
 }
 
 func (m *mapping) checkBlock(block int64) error {
-	want := binary.LittleEndian.Uint32(m.checksums[block*checksumSize:])
-	if crc32.Checksum(m.data[block*blockSize:][:blockSize], castagnoli()) != want {
-		return m.damaged("the block at byte %d fails its checksum", block*blockSize)
+	if err := m.file.checkBlock(m.data[block*blockSize:], m.checksums[block*checksumSize:], block*blockSize); err != nil {
+		return err
 	}
 	if m.checked != nil {
 		m.checked[block>>6].Or(1 << (block & 63))

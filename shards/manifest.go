@@ -2,14 +2,11 @@ package shards
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -204,24 +201,13 @@ var (
 
 // ReadManifest reads and checks the manifest of the dataset in dir.
 func ReadManifest(dir string) (*Manifest, error) {
-	path := filepath.Join(dir, ManifestName)
-	file, err := os.OpenInRoot(dir, ManifestName)
-	if err != nil && isFile(path) && !errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%s is a link that leaves its dataset: %w\nhint: copy the dataset with \"cp -rL\"", path, err)
-	}
+	ctx := context.Background()
+	f, err := findFolder(ctx, dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a dataset: %w\nhint: make one with \"tokenfeed build\"", dir, err)
+		return nil, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxManifestBytes))
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", path, err)
-	}
-	manifest, err := decodeManifest(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return manifest, nil
+	m, _, err := f.readManifest(ctx)
+	return m, err
 }
 
 func decodeManifest(data []byte) (*Manifest, error) {

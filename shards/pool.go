@@ -2,6 +2,7 @@ package shards
 
 import (
 	"container/list"
+	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -11,8 +12,9 @@ var pool = mappingPool{limit: 16384, checkedBytes: 16 << 20}
 
 // A mappingPool keeps files mapped, and unmaps the least recently used when there are too many.
 type mappingPool struct {
-	mu   sync.Mutex
-	idle list.List // of unpinned mappings, oldest first
+	mu       sync.Mutex
+	idle     list.List // of unpinned mappings, oldest first
+	idleCost int
 	// limit is a quarter of Linux's default vm.max_map_count.
 	limit int
 	// checkedBytes is what is left for records of checked blocks.
@@ -24,18 +26,18 @@ type poolEntry struct {
 	idleAt *list.Element
 }
 
-func (p *mappingPool) pin(f *file) (*mapping, error) {
+func (p *mappingPool) pin(ctx context.Context, f *file) (*mapping, error) {
 	if m := p.adopt(f, nil); m != nil {
 		return m, nil
 	}
 	// Mapping waits for the disk, so it happens outside the lock.
-	fresh, err := f.mapIn()
+	fresh, err := f.mapIn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	m := p.adopt(f, fresh)
 	if m != fresh {
-		_ = fresh.data.Unmap()
+		fresh.close()
 	}
 	return m, nil
 }
@@ -51,16 +53,43 @@ func (p *mappingPool) adopt(f *file, fresh *mapping) *mapping {
 			fresh.checked = make([]atomic.Uint64, words)
 		}
 	}
-	m := f.current
-	if m == nil {
-		return nil
+	if f.current != nil {
+		f.current.pins++
+		p.wake(f.current)
 	}
-	m.pins++
+	return f.current
+}
+
+// holds reports whether m is still its file's mapping.
+func (p *mappingPool) holds(m *mapping) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return m.file.current == m
+}
+
+// pinAgain pins m if it is still its file's mapping.
+func (p *mappingPool) pinAgain(m *mapping) bool {
+	current := p.adopt(m.file, nil)
+	if current != nil && current != m {
+		p.unpin(current, true)
+	}
+	return current == m
+}
+
+// wake takes a mapping off the idle list, if it is there.
+func (p *mappingPool) wake(m *mapping) {
 	if m.idleAt != nil {
 		p.idle.Remove(m.idleAt)
-		m.idleAt = nil
+		m.idleAt, p.idleCost = nil, p.idleCost-m.cost()
 	}
-	return m
+}
+
+// cost is what an idle mapping counts for. A mirror also holds a file open, and those are scarcer.
+func (m *mapping) cost() int {
+	if m.mirror != nil {
+		return 16
+	}
+	return 1
 }
 
 // unpin gives a mapping back. One that is no longer trusted is never handed out again.
@@ -75,8 +104,8 @@ func (p *mappingPool) unpin(m *mapping, trusted bool) {
 	case m.file.current != m:
 		p.unmap(m)
 	case !m.file.derived:
-		m.idleAt = p.idle.PushBack(m)
-		if p.idle.Len() > p.limit {
+		m.idleAt, p.idleCost = p.idle.PushBack(m), p.idleCost+m.cost()
+		for p.idleCost > p.limit {
 			p.unmap(p.idle.Front().Value.(*mapping))
 		}
 	}
@@ -90,12 +119,10 @@ func (p *mappingPool) release(f *file) {
 }
 
 func (p *mappingPool) unmap(m *mapping) {
-	if m.idleAt != nil {
-		p.idle.Remove(m.idleAt)
-	}
+	p.wake(m)
 	if m.file.current == m {
 		m.file.current = nil
 	}
 	p.checkedBytes += len(m.checked) * 8
-	_ = m.data.Unmap()
+	m.close()
 }

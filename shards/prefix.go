@@ -1,9 +1,6 @@
 package shards
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // Prefix returns the split as it was when it had this many examples, if that count ends a shard.
 func (s *Split) Prefix(examples int64) (*Split, bool) {
@@ -31,7 +28,3 @@ func (s *Split) sumShards() {
 	}
 	s.Fingerprint, s.byToken, s.byExample = fingerprint.String(), newLocator(tokens), newLocator(examples)
 }
-
-// CacheShortfall gives the bytes of the split that lie in an object store, and the bytes of them
-// that the cache can hold.
-func (s *Split) CacheShortfall() (needs, has int64) { return 0, math.MaxInt64 }

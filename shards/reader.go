@@ -1,11 +1,15 @@
 package shards
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"unsafe"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -24,13 +28,23 @@ type Reader struct {
 	recent  [1024]*mapping // by file id, in front of pinned
 	pieces  []piece
 	targets [passSize]target
-	// Since the mappings were last given back: the pieces loaded, the blocks read for the first time,
-	// and diskWaits at the start.
-	loaded, fresh, waits int64
-	chilly               bool     // some pinned mapping is not warm
-	framed               bool     // some pinned mapping is compressed
-	stale                *mapping // was found changed
+	tally
 	inflater
+
+	ctx    context.Context // of the read in progress
+	stale  *mapping        // was found changed
+	waited bool
+
+	access             Access
+	sweeps, preloading bool
+}
+
+// A tally covers the time since a reader last gave its mappings back.
+type tally struct {
+	// The pieces loaded, the blocks read for the first time, the chunks waited for, and diskWaits at the start.
+	loaded, fresh, downloads, waits int64
+	// Some pinned mapping is not warm, is compressed, or is a mirror.
+	chilly, framed, mirrored bool
 }
 
 // A piece is a run of bytes that is about to be read.
@@ -39,23 +53,30 @@ type piece struct {
 	start, end int64
 }
 
-// Read runs gather, and returns nil only if all that it read was sound. If a file was touched
+// Read is ReadContext with no end.
+func (r *Reader) Read(gather func() error) error { return r.ReadContext(context.Background(), gather) }
+
+// ReadContext runs gather, and returns nil only if all that it read was sound. If a file was touched
 // meanwhile, gather runs again on freshly checked bytes, so it must be repeatable.
-func (r *Reader) Read(gather func() error) error {
+func (r *Reader) ReadContext(ctx context.Context, gather func() error) error {
 	runtime.LockOSThread() // diskWaits counts for one thread
 	defer runtime.UnlockOSThread()
-	for attempt := 0; ; attempt++ {
+	r.ctx, r.waited = ctx, false
+	defer func() { r.ctx = nil }()
+	var renewed []*file
+	for changes := 0; ; {
 		r.stale, r.waits = nil, diskWaits()
-		err := guard(gather)
-		if fault, ok := errors.AsType[*faultError](err); ok {
-			err = r.explain(fault)
-		}
+		err := r.explain(guard(gather))
 		r.unpinAll()
+		if suspect, ok := errors.AsType[suspectError](err); ok && !slices.Contains(renewed, suspect.file) {
+			renewed = append(renewed, suspect.file)
+			continue
+		}
 		if r.stale == nil {
 			return err
 		}
 		// The next attempt maps the file anew, and so learns what exactly is wrong with it.
-		if attempt == 3 {
+		if changes++; changes == 4 {
 			return fmt.Errorf("%s keeps changing while it is read\nhint: stop whatever writes to it", r.stale.file.path)
 		}
 	}
@@ -81,29 +102,47 @@ func guard(read func() error) (err error) {
 	return read()
 }
 
-func (r *Reader) explain(fault *faultError) error {
+// explain names the file behind a fault, and casts doubt on a mirror behind a fault or damage.
+func (r *Reader) explain(err error) error {
+	if damage, ok := errors.AsType[*damageError](err); ok {
+		if m := r.pinned[damage.file]; m != nil && m.mirror != nil {
+			return m.suspect(err)
+		}
+	}
+	fault, ok := errors.AsType[*faultError](err)
+	if !ok {
+		return err
+	}
 	for f, m := range r.pinned {
-		if offset := fault.address - uintptr(unsafe.Pointer(unsafe.SliceData(m.data))); offset < uintptr(len(m.data)) {
+		switch offset := fault.address - uintptr(unsafe.Pointer(unsafe.SliceData(m.data))); {
+		case offset >= uintptr(m.stamp.size):
+		case m.mirror != nil:
+			return m.suspect(err)
+		default:
 			return fmt.Errorf("%s cannot be read at byte %d: it was cut short, or its disk failed%s", f.path, offset, copyAgain)
 		}
 	}
-	return fault
+	return err
 }
 
 // unpinAll also makes sure that no file changed under what was gathered from it.
 func (r *Reader) unpinAll() {
 	waits := diskWaits()
+	waitedBytes := (waits-r.waits)*blockSize + r.downloads*chunkSize
 	for f, m := range r.pinned {
-		intact := m.intact()
+		intact, keep := m.state()
 		if !intact {
 			r.stale = m
 		}
 		m.warmth.Store(warmthAfter(r.loaded, r.fresh, waits-r.waits))
+		if waitedBytes > 0 && r.sweeps && keep {
+			m.sweepOn(waitedBytes / int64(len(r.pinned)))
+		}
 		r.recent[f.id%uint32(len(r.recent))] = nil
-		pool.unpin(m, intact)
+		pool.unpin(m, keep)
 	}
 	clear(r.pinned)
-	r.loaded, r.fresh, r.waits, r.chilly, r.framed = 0, 0, waits, false, false
+	r.tally, r.waited = tally{waits: waits}, r.waited || waitedBytes > 0
 }
 
 func (r *Reader) mapping(f *file) (*mapping, error) {
@@ -115,16 +154,58 @@ func (r *Reader) mapping(f *file) (*mapping, error) {
 
 func (r *Reader) pin(f *file) (m *mapping, err error) {
 	if m = r.pinned[f]; m == nil {
-		if m, err = pool.pin(f); err != nil {
+		if m, err = pool.pin(r.ctx, f); err != nil {
 			return nil, err
 		}
-		if r.pinned == nil {
-			r.pinned = map[*file]*mapping{}
-		}
-		r.pinned[f], r.chilly, r.framed = m, r.chilly || m.warmth.Load() != warm, r.framed || m.framed != nil
+		r.hold(m)
 	}
 	r.recent[f.id%uint32(len(r.recent))] = m
 	return m, nil
+}
+
+func (r *Reader) hold(m *mapping) {
+	if r.pinned == nil {
+		r.pinned = map[*file]*mapping{}
+	}
+	r.pinned[m.file] = m
+	r.chilly, r.framed, r.mirrored = r.chilly || m.warmth.Load() != warm, r.framed || m.framed != nil, r.mirrored || m.mirror != nil
+}
+
+// pinTogether opens the remote ones among count files at once, since each may take a round trip.
+func (r *Reader) pinTogether(s *Split, count int, fileAt func(int) *file) error {
+	if len(s.parts) == 1 || s.footprint().remote == 0 {
+		return nil
+	}
+	var files []*file
+	for i := range count {
+		f := fileAt(i)
+		if f == nil || f.folder.store == nil {
+			continue
+		}
+		if m := r.recent[f.id%uint32(len(r.recent))]; m != nil && m.file == f || r.pinned[f] != nil {
+			continue
+		}
+		if m := pool.adopt(f, nil); m != nil {
+			r.hold(m)
+		} else if !slices.Contains(files, f) {
+			files = append(files, f)
+		}
+	}
+	mappings := make([]*mapping, len(files))
+	var group errgroup.Group
+	for i, f := range files {
+		group.Go(func() (err error) {
+			mappings[i], err = pool.pin(r.ctx, f)
+			return err
+		})
+	}
+	err := group.Wait()
+	for _, m := range mappings {
+		if m != nil {
+			r.hold(m)
+		}
+	}
+	return err
 }
 
 // startPass forgets the pieces of the last pass, whose mappings may now be given back.
@@ -148,7 +229,10 @@ func (r *Reader) want(m *mapping, c *column, index, count int64) bool {
 
 // load makes the pass's pieces ready for [Reader.bytes].
 func (r *Reader) load() error {
-	if r.framed {
+	switch {
+	case r.preloading:
+		return r.bringPass()
+	case r.framed:
 		return r.inflate()
 	}
 	return r.loadStored(r.pieces)
@@ -165,6 +249,11 @@ func (r *Reader) bytes(p piece) []byte {
 // loadStored brings pieces of files in from the disk, and checks them.
 func (r *Reader) loadStored(pieces []piece) error {
 	r.loaded += int64(len(pieces))
+	if r.mirrored {
+		if err := r.downloadAbsent(pieces); err != nil {
+			return err
+		}
+	}
 	if r.chilly && eachColdRun(pieces, adviseSoon) {
 		eachColdRun(pieces, awaitPages)
 	}

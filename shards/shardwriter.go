@@ -13,7 +13,7 @@ import (
 
 // writeBufferSize is a huge page. Linux can then cache and map the file in huge pages, which spares
 // shuffled reads most of their TLB misses.
-const writeBufferSize = 2 << 20
+const writeBufferSize = hugePageSize
 
 // A shardWriter writes one shard file, a column at a time.
 type shardWriter struct {

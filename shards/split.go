@@ -32,6 +32,9 @@ type Split struct {
 	find      func(context.Context) (*Split, error)
 	found     *Split
 	unmarked  error // why no examples can be found
+
+	measuring sync.Once
+	measured  footprint
 }
 
 // A part is the tokens of one file.
@@ -60,6 +63,11 @@ const (
 	indexMegatron                  // documents, which are runs of sequences
 	indexRows                      // equally long examples, with no file
 )
+
+func (s *Split) indexOf(example int64) *index {
+	at, _ := s.byExample.find(example)
+	return &s.indexes[at]
+}
 
 // Tokens counts the split's tokens.
 func (s *Split) Tokens() int64 { return s.byToken.total() }
@@ -110,7 +118,7 @@ func (s *Split) EachExtent(ctx context.Context, list *List, first, end int64, vi
 			return err
 		}
 		n := min(step, end-first)
-		err := reader.Read(func() error {
+		err := reader.ReadContext(ctx, func() error {
 			for i := range n {
 				examples[i] = first + i
 			}
@@ -142,7 +150,7 @@ func (s *Split) eachTokens(ctx context.Context, visit func(start int64, ids []ui
 		}
 		n := int(min(step, s.Tokens()-start))
 		copies := []Copy{{Extent: Extent{start, n}}}
-		if err := reader.Read(func() error { return reader.Tokens(s, copies, Cast[byte](ids), 4) }); err != nil {
+		if err := reader.ReadContext(ctx, func() error { return reader.Tokens(s, copies, Cast[byte](ids), 4) }); err != nil {
 			return err
 		}
 		visit(start, ids[:n])

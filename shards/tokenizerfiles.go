@@ -1,9 +1,9 @@
 package shards
 
 import (
+	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -27,7 +27,7 @@ func hashFiles(files map[string][]byte) string {
 func writeTokenizer(dir string, t *Tokenizer, files map[string][]byte) error {
 	t.Hash, t.Files = hashFiles(files), slices.Sorted(maps.Keys(files))
 	folder := filepath.Join(dir, t.folder())
-	if err := os.MkdirAll(folder, 0o777); err != nil {
+	if err := makeFolder(folder); err != nil {
 		return err
 	}
 	for name, data := range files {
@@ -40,30 +40,33 @@ func writeTokenizer(dir string, t *Tokenizer, files map[string][]byte) error {
 
 // ReadTokenizer returns the checked files of the tokenizer of the dataset in dir, by name.
 func ReadTokenizer(dir string, t *Tokenizer) (map[string][]byte, error) {
-	root, err := os.OpenRoot(dir)
+	f, err := findFolder(context.Background(), dir)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	return f.readTokenizer(context.Background(), t)
+}
+
+func (f folder) readTokenizer(ctx context.Context, t *Tokenizer) (_ map[string][]byte, err error) {
 	files := map[string][]byte{}
 	for _, name := range t.Files {
 		// Clients write these names to disk.
 		if name != filepath.Base(name) || !filepath.IsLocal(name) {
-			return nil, fmt.Errorf("%s names the tokenizer file %q, which is not a plain name", dir, name)
+			return nil, fmt.Errorf("%s names the tokenizer file %q, which is not a plain name", f.path, name)
 		}
-		if files[name], err = root.ReadFile(path.Join(t.folder(), name)); err != nil {
-			return nil, fmt.Errorf("the tokenizer of %s cannot be read: %w%s", dir, err, copyAgain)
+		if files[name], err = f.readFile(ctx, path.Join(t.folder(), name), maxManifestBytes); err != nil {
+			return nil, fmt.Errorf("the tokenizer of %s cannot be read: %w%s", f.path, err, copyAgain)
 		}
 	}
 	if hashFiles(files) != t.Hash {
-		return nil, fmt.Errorf("the files in %s were edited or damaged%s", filepath.Join(dir, t.folder()), copyAgain)
+		return nil, fmt.Errorf("the files in %s were edited or damaged%s", f.join(t.folder()), copyAgain)
 	}
 	return files, nil
 }
 
 // checkFiles fails unless every file that the manifest names is there, and each shard has its size.
 func checkFiles(dir string, m *Manifest) error {
-	err := checkShards(dir, m)
+	err := folder{path: dir}.checkShards(m)
 	if err == nil && m.Tokenizer != nil {
 		_, err = ReadTokenizer(dir, m.Tokenizer)
 	}

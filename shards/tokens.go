@@ -77,7 +77,16 @@ func (r *Reader) eachPass(s *Split, copies []Copy, field Field, lossMask []byte,
 	}
 	wantsMask, wantsTags := field == FieldLossMask, field == FieldTags
 	r.startPass()
-	for _, c := range copies {
+	for i, c := range copies {
+		if i%passSize == 0 {
+			err := r.pinTogether(s, min(passSize, len(copies)-i), func(n int) *file {
+				at, _ := s.byToken.find(min(copies[i+n].Start, s.Tokens()-1))
+				return s.parts[at].tokens
+			})
+			if err != nil {
+				return err
+			}
+		}
 		// A run may cross from one file into the next.
 		for n := int64(0); c.Length > 0; c.Start, c.Length, c.To = c.Start+n, c.Length-int(n), c.To+int(n) {
 			at, local := s.byToken.find(c.Start)
@@ -88,8 +97,8 @@ func (r *Reader) eachPass(s *Split, copies []Copy, field Field, lossMask []byte,
 				f = part.lossMask
 			}
 			if f == nil {
-				for i := range lossMask[c.To:][:n] {
-					lossMask[c.To+i] = 1
+				for cell := c.To; lossMask != nil && cell < c.To+int(n); cell++ {
+					lossMask[cell] = 1
 				}
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 )
 
 // Verify reads the whole dataset, and reports every file that is not sound. progress is told how
@@ -17,7 +18,9 @@ func (d *Dataset) Verify(ctx context.Context, progress func(bytes int64)) error 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if f.checksummed() {
+		if f.folder.store != nil {
+			problems = append(problems, f.checkInStore(ctx, progress))
+		} else if f.checksummed() {
 			problems = append(problems, reader.checkAll(f))
 			progress(f.entry.Bytes)
 		}
@@ -45,13 +48,43 @@ func (s *Split) verifyExamples(ctx context.Context) error {
 	return s.EachExtent(ctx, nil, 0, s.Examples(), func(examples []int64, extents []Extent) error {
 		for i, extent := range extents {
 			if extent.Start != next {
-				at, _ := s.byExample.find(examples[i])
-				return fmt.Errorf("%s starts example %d at token %d, not %d%s", s.indexes[at].file.path, examples[i], extent.Start, next, copyAgain)
+				return fmt.Errorf("%s starts example %d at token %d, not %d%s", s.indexOf(examples[i]).file.path, examples[i], extent.Start, next, copyAgain)
 			}
 			next += int64(extent.Length)
 		}
 		return nil
 	})
+}
+
+// checkInStore checks the store's own copy of a shard, whatever the cache holds.
+func (f *file) checkInStore(ctx context.Context, progress func(bytes int64)) error {
+	object, err := f.folder.store.NewReader(ctx, f.name)
+	if err != nil {
+		return err
+	}
+	defer object.Close()
+	if err := f.checkStamp(stamp{size: object.Size()}); err != nil {
+		return err
+	}
+	size := f.entry.Bytes / (blockSize + checksumSize) * blockSize
+	checksums, run := make([]byte, f.entry.Bytes-size), make([]byte, hugePageSize)
+	if _, err := object.ReadAt(checksums, size); err != nil {
+		return err
+	}
+	progress(int64(len(checksums)))
+	for start := int64(0); start < size; start += hugePageSize {
+		run = run[:min(hugePageSize, size-start)]
+		if _, err := io.ReadFull(object, run); err != nil {
+			return err
+		}
+		for at := int64(0); at < int64(len(run)); at += blockSize {
+			if err := f.checkBlock(run[at:], checksums[(start+at)>>blockShift*checksumSize:], start+at); err != nil {
+				return err
+			}
+		}
+		progress(int64(len(run)))
+	}
+	return nil
 }
 
 // checkAll checks each block of a checksummed file, whether or not it was checked before.
