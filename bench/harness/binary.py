@@ -22,7 +22,7 @@ def command(*arguments: str | Path) -> list[str]:
 
 @contextlib.contextmanager
 def serving(dataset: Path) -> Iterator[Server]:
-    arguments = command("serve", dataset, "--listen", "127.0.0.1:0")
+    arguments = command("serve", "--log-level", "warn", dataset, "--listen", "127.0.0.1:0")
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
