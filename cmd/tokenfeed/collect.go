@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,14 @@ func addURLFlags(command *cobra.Command) *web.Options {
 			return nil
 		})
 	flags.Int64Var(&o.MaxBytes, "url-max-bytes", web.DefaultMaxBytes, "the most `bytes` of a page")
+	flags.Func("url-retries", fmt.Sprintf("the `number` of times that a page is asked for again (default %d)", web.DefaultRetries),
+		func(text string) error {
+			retries, err := strconv.Atoi(text)
+			if o.Retries = &retries; err != nil {
+				return errors.New("give a whole number")
+			}
+			return nil
+		})
 	flags.Float64Var(&o.Rate, "url-rate", web.DefaultRate, "the most `requests` a second to one host")
 	flags.BoolVar(&o.AllowPrivate, "allow-private-urls", false, "let a list of URLs reach addresses that are not public, and use a proxy")
 	return o
