@@ -44,7 +44,7 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 		return nil, err
 	}
 	if made {
-		return p.unchangedSummary(existing), nil
+		return p.unchangedSummary(existing), p.listDropped(ctx)
 	}
 	if err := build.CheckOverwrite(); err != nil {
 		return nil, err
@@ -54,7 +54,11 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 
 func (p *plan) build(ctx context.Context, build *shards.Build) (*Summary, error) {
 	build.Compression = p.compression(p.base.manifest())
+	defer p.cleaning.close()
 	w, err := p.writeAll(ctx, build)
+	if err == nil {
+		w.cleaned, err = p.cleaning.report(), p.cleaning.publish()
+	}
 	switch {
 	case errors.As(err, new(badRecord)):
 		return nil, fmt.Errorf("%w\nhint: --on-error skip leaves bad records out, and lists them in a file", err)
@@ -106,7 +110,7 @@ func (p *plan) writeOnce(ctx context.Context, build *shards.Build, start startin
 	if p.repeatable() {
 		total = p.totalBytes()
 	}
-	err := stages.run(ctx, func(b *batch) error {
+	err := p.runCleaned(ctx, stages, func(b *batch) error {
 		if p.Progress != nil {
 			p.Progress(Progress{Bytes: min(stages.bytesRead.Load(), cmp.Or(total, math.MaxInt64)), TotalBytes: total, Examples: w.written})
 		}

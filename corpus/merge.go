@@ -152,6 +152,7 @@ func (m *merger) addCounts(part *builtPart) error {
 		part.sources = append(part.sources, source)
 	}
 	m.tally.add(r.Tally)
+	m.cleaned.Add(r.Cleaned)
 	m.dropped, m.labels.sawFraction = m.dropped+r.Dropped, m.labels.sawFraction || r.Fraction
 	if compressed, _ := part.Compression(); compressed {
 		m.build.Compression = shards.Zstd

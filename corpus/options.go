@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -42,6 +43,7 @@ type Options struct {
 	Threads int
 	// Progress, if not nil, is called now and then, by one goroutine.
 	Progress func(Progress)
+	CleaningOptions
 	Recipe
 }
 
@@ -61,6 +63,9 @@ type Recipe struct {
 	// AttentionMask and LossMask go with Tokens. Each is a field, or "none".
 	AttentionMask string `json:"attention_mask,omitempty"`
 	LossMask      string `json:"loss_mask,omitempty"`
+
+	// Clean is not nil, though empty, to leave out inherited steps.
+	Clean clean.Recipe `json:"clean,omitempty"`
 
 	Objective
 	// Keep names the columns of numbers that pass through to batches.

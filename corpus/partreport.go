@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -22,6 +23,7 @@ type partReport struct {
 	Groups   []groupReport  `json:"groups"`
 	Origins  []recordPlace  `json:"origins,omitempty"`
 	Tally    tally          `json:"tally"`
+	Cleaned  clean.Tally    `json:"cleaned,omitempty"`
 	Dropped  int64          `json:"dropped,omitempty"`
 	Rejects  rejectReport   `json:"rejects,omitzero"`
 	Notes    []string       `json:"notes,omitempty"`
@@ -166,7 +168,7 @@ func (r *partReport) check(classes int) error {
 func (w *writer) commitPart() (_ *Summary, err error) {
 	p, r := w.plan, &w.report
 	r.Order, r.Label, r.LossMask, r.Fraction = p.part.groups(), w.shape.label, w.shape.lossMask, w.labels.sawFraction
-	r.Tally, r.Dropped, r.Notes = w.tally, w.dropped, p.notes
+	r.Tally, r.Cleaned, r.Dropped, r.Notes = w.tally, w.cleaned.Counts(), w.dropped, p.notes
 	for _, first := range w.labels.origins {
 		r.Origins = append(r.Origins, w.placeOf(first.source, first.line))
 	}

@@ -56,6 +56,8 @@ type pipeline struct {
 	batches   sync.Pool
 	// newWorker, if not nil, makes what one goroutine does with its chunks, in place of a converter.
 	newWorker func() func(records.Chunk, *batch)
+	// feed, if not nil, sends the jobs in place of the sources.
+	feed func(send func(*job) bool)
 }
 
 // run gives each batch to consume, which may hand it back with recycle. Errors
@@ -133,6 +135,10 @@ func (p *pipeline) worker() func(records.Chunk, *batch) {
 }
 
 func (p *pipeline) read(send func(*job) bool) {
+	if p.feed != nil {
+		p.feed(send)
+		return
+	}
 	for _, source := range p.plan.sources {
 		if !p.readSource(&openSource{Source: source}, send) {
 			return
@@ -140,17 +146,18 @@ func (p *pipeline) read(send func(*job) bool) {
 	}
 }
 
-func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
-	newJob := func() *job {
-		b, _ := p.batches.Get().(*batch)
-		if b == nil {
-			b = new(batch)
-		}
-		b.reset(source)
-		return &job{batch: b, done: make(chan struct{})}
+func (p *pipeline) newJob(source *openSource) *job {
+	b, _ := p.batches.Get().(*batch)
+	if b == nil {
+		b = new(batch)
 	}
+	b.reset(source)
+	return &job{batch: b, done: make(chan struct{})}
+}
+
+func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 	fail := func(err error) bool {
-		j := newJob()
+		j := p.newJob(source)
 		j.batch.err = err
 		send(j)
 		return false
@@ -172,7 +179,7 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 		if err != nil {
 			return fail(err)
 		}
-		j := newJob()
+		j := p.newJob(source)
 		if chunk == nil {
 			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes}
 			return send(j)

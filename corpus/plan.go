@@ -33,6 +33,8 @@ type plan struct {
 	kept       []int // fields
 	shares     []share
 	splitBy    int // a field, or -1
+
+	cleaning *cleaning // nil if there are no steps
 }
 
 // newPlan resolves the options. old is the dataset to append to, or nil.
@@ -56,7 +58,10 @@ func newPlan(ctx context.Context, o Options, old *base) (*plan, error) {
 			return nil, err
 		}
 	}
-	if err := p.planExamples(ctx, tokenizerFiles); err != nil || old == nil {
+	if err := p.planExamples(ctx, tokenizerFiles); err != nil {
+		return nil, err
+	}
+	if err := p.planCleaning(); err != nil || old == nil {
 		return p, err
 	}
 	return p, p.checkFitsBase()

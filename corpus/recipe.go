@@ -165,6 +165,7 @@ func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error
 	}
 	// The files are read only if all else is equal.
 	wanted := p.recipe(stored.Inputs)
+	wanted.Options.Clean = p.Clean.WithWordsOf(stored.Options.Clean)
 	wanted.Inputs.Files, wanted.Inputs.Bytes, wanted.Inputs.Appends, stored.Report = len(p.sources), p.totalBytes(), 0, nil
 	if !bytes.Equal(stored.encode(), wanted.encode()) {
 		return false, nil
@@ -251,6 +252,9 @@ func (r *Recipe) inheritReading(given *Recipe, formats []string) {
 // overlayOn makes the plan's recipe the inherited one, with the options that were given over it.
 func (p *plan) overlayOn(inherited Recipe) error {
 	var merged Recipe // shares no memory with either
+	if p.Clean != nil {
+		inherited.Clean = nil
+	}
 	for _, recipe := range []Recipe{inherited, p.Recipe} {
 		// Options that were not given are left out of the JSON, and so keep the inherited value.
 		data, _ := json.Marshal(recipe)

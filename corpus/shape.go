@@ -64,7 +64,7 @@ func (p *plan) firstShape(ctx context.Context) (start startingShape, err error) 
 	whole, enough := *p, errors.New("the look ahead is full")
 	whole.sources = p.part.whole
 	var ahead lookAhead
-	err = (&pipeline{plan: &whole}).run(ctx, func(b *batch) error {
+	err = (&pipeline{plan: &whole, newWorker: p.previewWorker()}).run(ctx, func(b *batch) error {
 		if ahead.hold(b, p.OnError) {
 			return cmp.Or(b.err, enough)
 		}

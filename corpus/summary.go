@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
 	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -35,6 +36,8 @@ type Summary struct {
 	ReplacementCharacters int64  `json:"replacement_characters"`
 	SpecialTokenTexts     int64  `json:"special_token_texts"`
 	PaddingDropped        int64  `json:"padding_dropped"`
+
+	Cleaning clean.Tally `json:"cleaning,omitempty"`
 
 	First *FirstExample `json:"first_example,omitempty"`
 	// Notes are what the user should know, the counts above included, in words.
@@ -108,7 +111,7 @@ func (w *writer) summary(manifest *shards.Manifest, classes *numbering) *Summary
 		s.First = written[0].firstExample(w.plan.vocabulary, classes)
 	}
 	s.Unlabelled, s.BlankRows, s.EmptyTexts, s.PaddingDropped = w.dropped, t.blank, t.emptyTexts, t.padding
-	s.ReplacementCharacters, s.SpecialTokenTexts = t.replacements, t.specialTexts
+	s.ReplacementCharacters, s.SpecialTokenTexts, s.Cleaning = t.replacements, t.specialTexts, w.cleaned
 	if v := w.plan.vocabulary; v != nil && s.First != nil && (w.shape.lossMask || w.plan.Target != "") {
 		s.First.Predicted = v.Decode(written[0].first.Reply)
 	}

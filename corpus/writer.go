@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -23,6 +24,7 @@ type writer struct {
 	rejects rejectLog
 	inputs  inputLog
 	tally   tally
+	cleaned clean.Tally
 	dropped int64
 	written int64
 	example shards.Example

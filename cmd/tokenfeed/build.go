@@ -61,6 +61,7 @@ func buildCommand() *cobra.Command {
 	flags.StringSliceVar(&o.Unlabelled, "unlabelled", nil, "`labels`, such as -1, that mean none; implies --drop-unlabelled")
 	flags.BoolVar(&o.DropUnlabelled, "drop-unlabelled", false, "leave out the unlabelled records of a split that has labels")
 	addObjectiveFlags(command, &o)
+	addCleaningFlags(command, &o)
 	flags.StringSliceVar(&o.Split, "split", nil, "move a share of train to another split, as in test=0.02 (`name=share`)")
 	flags.StringVar(&o.SplitBy, "split-by", "", "keep records with one value of this `column` in one split")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of --split")

@@ -77,6 +77,7 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 	if s.UnknownRate != nil {
 		fmt.Fprintf(&text, "unknown tokens: %.2f%%\n", 100**s.UnknownRate)
 	}
+	printCleaning(&text, s.Cleaning)
 	if s.First != nil {
 		printFirstExample(&text, s.First)
 	}

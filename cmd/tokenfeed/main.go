@@ -30,7 +30,7 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nhint: run \"%s --help\"", err, cmd.CommandPath())
 	})
-	root.AddCommand(buildCommand(), mergeCommand(), tokenizerCommand(), inspectCommand(), showCommand(), verifyCommand(), serveCommand(), relayCommand())
+	root.AddCommand(buildCommand(), mergeCommand(), cleanCommand(), cleanTextsCommand(), tokenizerCommand(), inspectCommand(), showCommand(), verifyCommand(), serveCommand(), relayCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "tokenfeed:", report.Printable(err.Error()))
 		os.Exit(1)

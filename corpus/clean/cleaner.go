@@ -3,6 +3,7 @@ package clean
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"slices"
 )
 
@@ -64,8 +65,8 @@ type Cleaner struct {
 	Tally Tally
 	// Dropped, if not nil, is told of each document that a step drops.
 	Dropped func(step int, reason string, texts []Text)
-	// Original, if not nil, reports whether the document has none before it that is the same. A
-	// stage that starts with deduplication calls it, and it calls same with each candidate.
+	// Original is for a stage that starts with deduplication. It calls same with each of the
+	// document's candidates, and returns why the document is dropped, or "".
 	Original func(same func(earlier []Text) bool) (reason string)
 
 	stage     Stage
@@ -122,7 +123,7 @@ func (c *Cleaner) run(from int, texts []Text) {
 			reason = "it has no sentence"
 		case c.editsOnly:
 		case step.judge != nil:
-			eachColumn(texts, &c.joined, func(text []byte) bool {
+			eachColumn(texts, &c.joined, func(_ int, text []byte) bool {
 				reason = step.judge(text)
 				return reason == ""
 			})
@@ -185,7 +186,7 @@ func (c *Cleaner) split(i int, texts []Text) bool {
 }
 
 // eachColumn visits the joined texts of each column, until visit returns false.
-func eachColumn(texts []Text, scratch *[]byte, visit func(text []byte) bool) {
+func eachColumn(texts []Text, scratch *[]byte, visit func(column int, text []byte) bool) {
 	for len(texts) > 0 {
 		var joined []byte
 		n, found := 0, 0
@@ -207,19 +208,18 @@ func eachColumn(texts []Text, scratch *[]byte, visit func(text []byte) bool) {
 			*scratch = append(append(*scratch, separator), text.Bytes...)
 			joined = *scratch
 		}
-		if texts = texts[n:]; found > 0 && !visit(joined) {
+		if found > 0 && !visit(texts[0].Column, joined) {
 			return
 		}
+		texts = texts[n:]
 	}
 }
 
-// Columns returns the text of each column, as filters see it.
-func Columns(texts []Text) (columns []string) {
-	eachColumn(texts, new([]byte), func(text []byte) bool {
-		columns = append(columns, string(text))
-		return true
-	})
-	return columns
+// Columns yields the number and text of each column, as filters see it.
+func Columns(texts []Text) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		eachColumn(texts, new([]byte), func(column int, text []byte) bool { return yield(column, string(text)) })
+	}
 }
 
 // A rewriter makes a text's new version, and copies nothing until something changes.

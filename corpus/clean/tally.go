@@ -1,6 +1,9 @@
 package clean
 
-import "unicode/utf8"
+import (
+	"slices"
+	"unicode/utf8"
+)
 
 const (
 	maxSamples = 3
@@ -37,15 +40,27 @@ type Sample struct {
 func (p *Program) NewTally() Tally { return make(Tally, len(p.Recipe)) }
 
 // Add counts the documents of another tally, which came later.
-func (t Tally) Add(later Tally) {
+func (t *Tally) Add(later Tally) {
 	for i, other := range later {
-		s := &t[i]
+		if i == len(*t) {
+			*t = append(*t, StepTally{Step: other.Step})
+		}
+		s := &(*t)[i]
 		s.Documents += other.Documents
 		s.Changed += other.Changed
 		s.Dropped += other.Dropped
 		s.Added += other.Added
 		s.Samples = append(s.Samples, other.Samples[:min(len(other.Samples), maxSamples-len(s.Samples))]...)
 	}
+}
+
+// Counts returns the tally without its samples, which quote documents and name files.
+func (t Tally) Counts() Tally {
+	t = slices.Clone(t)
+	for i := range t {
+		t[i].Samples = nil
+	}
+	return t
 }
 
 // Locate gives a place to the samples that have none.
@@ -74,7 +89,7 @@ func (s *StepTally) drop(reason string, texts []Text) {
 		return
 	}
 	var shown []byte
-	eachColumn(texts, new([]byte), func(text []byte) bool {
+	eachColumn(texts, new([]byte), func(_ int, text []byte) bool {
 		if shown != nil {
 			shown = append(shown, " | "...)
 		}

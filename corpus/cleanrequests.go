@@ -1,0 +1,91 @@
+package corpus
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// savedName is the file in which save_pretrained keeps a dataset's recipe beside a model.
+const savedName = "tokenfeed.json"
+
+// A recipeSource is the first request of [ServeCleaning]. It has one of its members.
+type recipeSource struct {
+	// Folder is a dataset, or a model's folder.
+	Folder string          `json:"folder"`
+	Recipe json.RawMessage `json:"recipe"`
+}
+
+// ServeCleaning changes texts as a dataset's steps changed those of training,
+// and drops none. Requests and answers are lines of JSON. The first request
+// names the recipe, and its answer is null. Each later one is a list of texts,
+// and its answer has for each the cleaned text, or its list of sentences.
+func ServeCleaning(in io.Reader, out io.Writer) error {
+	requests := json.NewDecoder(bufio.NewReaderSize(in, 64<<10))
+	var source recipeSource
+	if err := requests.Decode(&source); err != nil {
+		return err
+	}
+	program, err := source.compile()
+	if err != nil {
+		return err
+	}
+	answer := []byte("null\n")
+	editor, err := program.NewEditor(func(texts []clean.Text) {
+		answer = records.AppendJSONString(appendComma(answer), texts[0].Bytes)
+	})
+	for err == nil {
+		if _, err := out.Write(answer); err != nil {
+			return err
+		}
+		var texts []string
+		if err = requests.Decode(&texts); errors.Is(err, io.EOF) {
+			return nil
+		}
+		answer = append(answer[:0], '[')
+		for _, text := range texts {
+			if program.Splits() {
+				answer = append(appendComma(answer), '[')
+			}
+			if editor.Clean([]clean.Text{{Bytes: []byte(text)}}); program.Splits() {
+				answer = append(answer, ']')
+			}
+		}
+		answer = append(answer, "]\n"...)
+	}
+	return err
+}
+
+func (s recipeSource) compile() (*clean.Program, error) {
+	if s.Folder != "" {
+		saved := filepath.Join(s.Folder, savedName)
+		if filepath.Base(s.Folder) == savedName {
+			saved = s.Folder
+		}
+		data, err := os.ReadFile(saved)
+		if errors.Is(err, fs.ErrNotExist) {
+			manifest, err := shards.ReadManifest(s.Folder)
+			if err != nil {
+				return nil, fmt.Errorf("%w, or call the dataset's save_pretrained on this folder", err)
+			}
+			s.Recipe = manifest.Recipe
+		} else if err = cmp.Or(err, json.Unmarshal(data, &s)); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w\nhint: give a dataset, or a folder that its save_pretrained wrote", saved, err)
+		}
+	}
+	var stored storedRecipe
+	if len(s.Recipe) > 0 && (json.Unmarshal(s.Recipe, &stored) != nil || stored.Version > recipeVersion) {
+		return nil, errors.New("this tokenfeed cannot follow the recipe\nhint: upgrade tokenfeed")
+	}
+	return clean.Compile(stored.Options.Clean)
+}

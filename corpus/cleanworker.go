@@ -1,0 +1,189 @@
+package corpus
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
+	"github.com/tokenfeed/tokenfeed/corpus/records"
+)
+
+// A sink takes the records that pass a stage.
+type sink = func(records.Chunk, *batch)
+
+// A cleanedChunk is what a stage leaves in a batch.
+type cleanedChunk struct {
+	tally       clean.Tally
+	dropped     []byte // as JSON Lines
+	lastDropper int
+	kept        int64
+	// output is the records as the sink writes them. Each key is of the record at its start.
+	output []byte
+	keys   []uint64
+	starts []int
+}
+
+var cleanedChunks sync.Pool
+
+func newCleanedChunk(tally clean.Tally) *cleanedChunk {
+	r, _ := cleanedChunks.Get().(*cleanedChunk)
+	if r == nil {
+		r = new(cleanedChunk)
+	}
+	*r = cleanedChunk{tally: tally, lastDropper: -1, dropped: r.dropped[:0], output: r.output[:0], keys: r.keys[:0], starts: r.starts[:0]}
+	return r
+}
+
+func (r *cleanedChunk) recycle() {
+	if cap(r.output)+cap(r.dropped) < 4<<20 { // let the memory of a huge record go
+		cleanedChunks.Put(r)
+	}
+}
+
+// A cleanWorker runs a stage on one goroutine. To its sink, it is a chunk of cleaned records.
+type cleanWorker struct {
+	*cleaning
+	stage   int
+	from    *spool // nil in the first stage
+	newSink func(*cleanWorker) sink
+	sink    sink
+	cleaner *clean.Cleaner
+	packer  *packer // of the dropped
+
+	document, earlier *document
+	in, earlierRecord records.Record
+	earlierBytes      []byte
+	group             [8]byte
+
+	// Of the chunk in hand.
+	chunk   records.Chunk
+	batch   *batch
+	result  *cleanedChunk
+	out     *records.Record
+	texts   []clean.Text // of out
+	visit   func() bool
+	stopped bool
+	err     error
+	// place names the record in hand.
+	place func() string
+}
+
+func newCleanWorker(c *cleaning, stage int, from *spool, newSink func(*cleanWorker) sink) *cleanWorker {
+	w := &cleanWorker{cleaning: c, stage: stage, from: from, newSink: newSink}
+	w.start()
+	return w
+}
+
+func (w *cleanWorker) start() {
+	*w = cleanWorker{cleaning: w.cleaning, stage: w.stage, from: w.from, newSink: w.newSink}
+	w.document, w.earlier = newDocument(w.cleaning), newDocument(w.cleaning)
+	w.cleaner = w.program.NewCleaner(w.stages[w.stage], w.emit)
+	w.cleaner.Dropped, w.cleaner.Original = w.drop, w.findOriginal
+	w.place = func() string { return w.batch.source.place(w.in.Line) }
+	w.sink, w.packer = w.newSink(w), newPacker(w.plan.Dropped)
+}
+
+func (w *cleanWorker) work(chunk records.Chunk, b *batch) {
+	w.chunk, w.batch, w.stopped, w.err = chunk, b, false, nil
+	w.result = newCleanedChunk(w.program.NewTally())
+	w.cleaner.Tally, b.result = w.result.tally, w.result
+	size := chunk.Size()
+	w.sink(w, b)
+	w.result.dropped = w.packer.pack(w.result.dropped)
+	if spooled, ok := chunk.(*spoolChunk); ok {
+		spooled.release()
+	}
+	if size > inFlightBytes { // let the memory of a huge record go
+		w.start()
+	}
+}
+
+func (w *cleanWorker) Size() int { return w.chunk.Size() }
+
+func (w *cleanWorker) Scan(record *records.Record, visit func() bool) error {
+	w.out, w.visit, w.in.Blank = record, visit, 0
+	err := w.chunk.Scan(&w.in, func() bool {
+		record.Line, record.Raw, record.Err = w.in.Line, w.in.Raw, w.read()
+		switch d := w.document; {
+		case record.Err != nil:
+			record.Values, w.texts = record.Values[:0], nil
+			w.result.kept++
+			return visit()
+		case len(d.texts) == 0:
+			w.emit(nil)
+		default:
+			w.cleaner.Clean(d.texts)
+			w.result.tally.Locate(w.place)
+		}
+		return !w.stopped && w.err == nil
+	})
+	record.Blank += w.in.Blank
+	return cmp.Or(err, w.err)
+}
+
+func (w *cleanWorker) read() error {
+	d := w.document
+	if w.in.Err != nil {
+		return w.in.Err
+	}
+	if w.from != nil {
+		d.values = w.in.Values
+		return d.findTexts()
+	}
+	if err := d.render(w.in.Values); err != nil {
+		return err
+	}
+	if w.groupsSentences() {
+		binary.LittleEndian.PutUint64(w.group[:], xxh3.Hash(d.values[d.columns[0].field].Bytes))
+		d.values = append(d.values, records.Value{Kind: records.Text, Bytes: w.group[:]})
+	}
+	return d.findTexts()
+}
+
+func (w *cleanWorker) emit(texts []clean.Text) {
+	if !w.stopped {
+		w.out.Values, w.texts = w.document.appendValues(w.out.Values[:0], texts), texts
+		w.result.kept++
+		w.stopped = !w.visit()
+	}
+}
+
+// findOriginal says what the record duplicates, or returns "".
+func (w *cleanWorker) findOriginal(same func([]clean.Text) bool) string {
+	chunk := w.chunk.(*spoolChunk)
+	for _, candidate := range chunk.candidatesOfRecord() {
+		if w.earlierBytes, w.err = w.from.readRecord(candidate.Original, &w.earlierRecord, w.earlierBytes); w.err != nil {
+			return ""
+		}
+		if w.earlier.values = w.earlierRecord.Values; w.earlier.findTexts() == nil && same(w.earlier.texts) {
+			return "it duplicates " + w.from.sourceAt(candidate.Original).place(w.earlierRecord.Line)
+		}
+	}
+	return ""
+}
+
+func (w *cleanWorker) drop(step int, reason string, texts []clean.Text) {
+	if w.result.lastDropper = step; w.plan.Dropped == "" {
+		return
+	}
+	source := w.batch.source
+	number, err := source.Line(w.in.Line)
+	line := strconv.AppendInt(append(w.result.dropped, `{"line":`...), number, 10)
+	add := func(key, text string) {
+		line = append(records.AppendJSONString(append(line, ','), []byte(key)), ':')
+		line = records.AppendJSONString(line, []byte(strings.ToValidUTF8(text, "\uFFFD")))
+	}
+	add("file", cmp.Or(source.Path, source.String()))
+	add("split", source.Split)
+	add("step", w.program.Recipe[step].Name)
+	add("reason", reason)
+	for column, text := range clean.Columns(texts) {
+		add(w.columns[column].flag, text)
+	}
+	w.result.dropped, w.err = append(line, "}\n"...), cmp.Or(w.err, err)
+}
