@@ -3,6 +3,7 @@ package loader
 import (
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -34,24 +35,26 @@ func randomDataset(b *testing.B, examples, longest int, fields ...shards.Field) 
 
 func BenchmarkCollate(b *testing.B) {
 	run := func(name string, dataset func() *shards.Dataset, options string, batchSize int) {
-		b.Run(name, func(b *testing.B) {
-			rows := must(Open(b.Context(), dataset(), options))
-			order := must(rows.Order(b.Context(), `{"shuffle": true, "epochs": null, "batch_size": `+strconv.Itoa(batchSize)+`}`))
-			var collator Collator
-			var at Cursor
-			buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
-			next := func() {
-				batches := must(collator.Stream(order, at, count, buffer)).Batches
-				at, count, done = batches[len(batches)-1].Next, len(batches), done+len(batches)*batchSize
-			}
-			for range 300 {
-				next() // pages are mapped and checked at their first use
-			}
-			for done = 0; b.Loop(); {
-				next()
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(done), "ns/row")
-		})
+		for _, shuffle := range []string{"true", `"block"`} {
+			b.Run(name+"/"+strings.Trim(shuffle, `"`), func(b *testing.B) {
+				rows := must(Open(b.Context(), dataset(), options))
+				order := must(rows.Order(b.Context(), `{"shuffle": `+shuffle+`, "epochs": null, "batch_size": `+strconv.Itoa(batchSize)+`}`))
+				var collator Collator
+				var at Cursor
+				buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
+				next := func() {
+					batches := must(collator.Stream(order, at, count, buffer)).Batches
+					at, count, done = batches[len(batches)-1].Next, len(batches), done+len(batches)*batchSize
+				}
+				for range 300 {
+					next() // pages are mapped and checked at their first use
+				}
+				for done = 0; b.Loop(); {
+					next()
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(done), "ns/row")
+			})
+		}
 	}
 	documents := func() *shards.Dataset { return randomDataset(b, 200_000, 2000) }
 	run("classify", func() *shards.Dataset { return randomDataset(b, 20_000_000, 26, shards.FieldClass) }, `{"max_length": 32, "padding": "max_length"}`, 256)

@@ -138,7 +138,7 @@ func (l *budgetLayout) pick(p *picks, positions []int64, e epoch) error {
 				p.examples = append(p.examples, start-classStart)
 			}
 			places := p.examples[before:]
-			e.ofLength(class.Length).shuffle(places, class.Count)
+			e.shuffleOfLength(class.Length, places, class.Count)
 			for i := range places {
 				places[i] += classStart
 			}

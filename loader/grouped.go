@@ -3,6 +3,8 @@ package loader
 import (
 	"context"
 	"fmt"
+	"sync"
+	"weak"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -12,10 +14,10 @@ import (
 // maxSortedGroups bounds the few numbers that are held for each group.
 const maxSortedGroups = 1 << 20
 
-// groupedLayout is the block order for layouts that take examples by length. Each group of blocks is
-// sorted and laid out as if it were the whole split. A group has the same examples under every key,
-// so that every epoch has the same number of units; the groups' order and all within them is keyed.
-type groupedLayout struct {
+// sortedGroups are the block order's groups for layouts that take examples by length. Each is sorted
+// and laid out as if it were the whole split. A group has the same examples under every key, so that
+// every epoch has the same number of units.
+type sortedGroups struct {
 	examples *subset
 	blocks   blocks
 	// plan lays out one group.
@@ -25,8 +27,16 @@ type groupedLayout struct {
 	offsets, units []int64
 	total          int64
 
+	// Runs that are in one group share its layout, which goes when the last of them has left.
+	planning sync.Mutex
+	planned  []weak.Pointer[layout]
+}
+
+// groupedLayout is one run's use of the groups. Their order, and all within them, is keyed.
+type groupedLayout struct {
+	*sortedGroups
 	orders recent[key, *groupOrder]
-	plans  recent[int64, layout]
+	held   recent[int64, *layout]
 }
 
 // A groupOrder has the groups as one epoch takes them, and the first position of each.
@@ -34,13 +44,13 @@ type groupOrder struct {
 	groups, starts []int64
 }
 
-// newGroupedLayout scans the examples once, and keeps the result in the cache. name must cover all
+// sortGroups scans the examples once, and keeps the result in the cache. name must cover all
 // that decides what plan gives.
-func newGroupedLayout(ctx context.Context, examples *subset, b blocks, name string, plan func(*byLength) (layout, error)) (*groupedLayout, error) {
+func sortGroups(ctx context.Context, examples *subset, b blocks, name string, plan func(*byLength) (layout, error)) (*sortedGroups, error) {
 	if b.groups > maxSortedGroups {
 		return nil, fmt.Errorf("block_tokens and blocks_per_group make %d groups, and packing or max_tokens takes at most %d\nhint: raise either", b.groups, maxSortedGroups)
 	}
-	l := &groupedLayout{examples: examples, blocks: b, plan: plan}
+	l := &sortedGroups{examples: examples, blocks: b, plan: plan, planned: make([]weak.Pointer[layout], b.groups)}
 	cacheKey := fmt.Sprint(examples.key, " in groups by length 1 ", b.groups, b.strata)
 	if err := l.sort(ctx, cacheKey); err != nil {
 		return nil, err
@@ -51,7 +61,7 @@ func newGroupedLayout(ctx context.Context, examples *subset, b blocks, name stri
 			if err != nil {
 				return err
 			}
-			w.Append(uint64(own.count(true)))
+			w.Append(uint64((*own).count(true)))
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -68,10 +78,10 @@ func newGroupedLayout(ctx context.Context, examples *subset, b blocks, name stri
 	return l, err
 }
 
-func (l *groupedLayout) members(group int64) blockGroup { return l.blocks.group(0, group) }
+func (l *sortedGroups) members(group int64) blockGroup { return l.blocks.group(0, group) }
 
 // sort fills the list, which ends with the number of entries in each group's histogram.
-func (l *groupedLayout) sort(ctx context.Context, cacheKey string) (err error) {
+func (l *sortedGroups) sort(ctx context.Context, cacheKey string) (err error) {
 	groups := l.blocks.groups
 	l.list, err = shards.Derive(ctx, cacheKey, l.examples.listWidth(), func(w *shards.ListWriter) (err error) {
 		entries := make([]int, groups)
@@ -97,18 +107,26 @@ func (l *groupedLayout) sort(ctx context.Context, cacheKey string) (err error) {
 	return err
 }
 
-func (l *groupedLayout) examplesIn(group int64) int64 {
+func (l *sortedGroups) examplesIn(group int64) int64 {
 	return cutEvenly(l.blocks.units, l.blocks.groups).length(group)
 }
 
-func (l *groupedLayout) planOf(group int64) (layout, error) {
-	return l.plans.get(group, func() (layout, error) {
-		sorted, err := readSorted(l.list, run{l.offsets[group], l.offsets[group+1]}, l.examplesIn(group))
-		if err != nil {
-			return nil, err
-		}
-		return l.plan(sorted)
-	})
+func (l *sortedGroups) planOf(group int64) (*layout, error) {
+	l.planning.Lock()
+	defer l.planning.Unlock()
+	if own := l.planned[group].Value(); own != nil {
+		return own, nil
+	}
+	sorted, err := readSorted(l.list, run{l.offsets[group], l.offsets[group+1]}, l.examplesIn(group))
+	if err != nil {
+		return nil, err
+	}
+	own, err := l.plan(sorted)
+	if err != nil {
+		return nil, err
+	}
+	l.planned[group] = weak.Make(&own)
+	return &own, nil
 }
 
 func (l *groupedLayout) orderOf(e epoch) *groupOrder {
@@ -133,11 +151,11 @@ func (l *groupedLayout) pick(p *picks, positions []int64, e epoch) error {
 	for len(positions) > 0 {
 		nth := runAt(order.starts, positions[0])
 		group := order.groups[nth]
-		own, err := l.planOf(group)
+		own, err := l.held.get(group, func() (*layout, error) { return l.planOf(group) })
 		if err != nil {
 			return err
 		}
-		if err := own.pick(p, takeWithin(&positions, order.starts[nth], l.units[group]), e.ofGroup(group)); err != nil {
+		if err := (*own).pick(p, takeWithin(&positions, order.starts[nth], l.units[group]), e.ofGroup(group)); err != nil {
 			return err
 		}
 	}

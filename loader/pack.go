@@ -108,7 +108,7 @@ func (l *packLayout) pickRun(p *picks, run *packRun, row int64, e epoch) {
 		p.examples = append(p.examples, run.firstSlot+row*int64(run.repeat)+i)
 	}
 	slots := p.examples[first:]
-	e.ofLength(class.Length).shuffle(slots, class.Count)
+	e.shuffleOfLength(class.Length, slots, class.Count)
 	firstOrigin := l.items.firstOrigin[run.class]
 	starts := l.items.starts[firstOrigin:l.items.firstOrigin[run.class+1]]
 	for i, item := range slots {

@@ -74,6 +74,21 @@ func mix(x uint64) uint64 {
 // at is the key's number-th random value.
 func (k key) at(number uint64) key { return key(mix(uint64(k) + (number+1)*0x9e3779b97f4a7c15)) }
 
+const mostShuffledWhole = 64
+
+// shuffleFew replaces numbers below n by their images under a Fisher-Yates shuffle.
+func shuffleFew(numbers []int64, n int64, k key) {
+	var images [mostShuffledWhole]uint8
+	for i := range n {
+		other := k.at(uint64(i)).below(i + 1)
+		images[i] = images[other]
+		images[other] = uint8(i)
+	}
+	for i, number := range numbers {
+		numbers[i] = int64(images[number])
+	}
+}
+
 const permutationChunk = 128
 
 // apply replaces each number by its image.

@@ -110,6 +110,20 @@ func TestEveryOrderOfFiveRowsIsAsLikely(t *testing.T) {
 	wantUniform(t, "orders", counts)
 }
 
+func TestAFewAreShuffledIntoEveryOrderAlike(t *testing.T) {
+	counts := map[[4]int64]int{}
+	for k := range key(24_000) {
+		order := [4]int64{0, 1, 2, 3}
+		shuffleFew(order[:], 4, k.derive(forLength, 0))
+		counts[order]++
+	}
+	for order, count := range counts {
+		if len(counts) != 24 || count < 870 || count > 1130 {
+			t.Errorf("%v is one of %d orders, and came %d times in 24,000", order, len(counts), count)
+		}
+	}
+}
+
 func BenchmarkShuffle(b *testing.B) {
 	p, numbers := newPermutation(20_000_000, 1), make([]int64, 4096)
 	for i := range numbers {

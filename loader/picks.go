@@ -29,10 +29,17 @@ func (e epoch) shuffle(positions []int64, count int64) {
 	}
 }
 
-// ofLength shuffles the examples of one length.
-func (e epoch) ofLength(length int64) epoch {
-	e.key = e.key.derive(forLength, uint64(length))
-	return e
+// shuffleOfLength is [epoch.shuffle] for the examples of one length. Those are often so few that
+// shuffling them all is cheaper than the network's walk.
+func (e epoch) shuffleOfLength(length int64, places []int64, count int64) {
+	if !e.shuffled || count == 1 {
+		return
+	}
+	if e.key = e.key.derive(forLength, uint64(length)); count > mostShuffledWhole {
+		e.shuffle(places, count)
+		return
+	}
+	shuffleFew(places, count, e.key)
 }
 
 // ofGroup shuffles within one group of blocks.

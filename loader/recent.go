@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// keptRecent is enough for a few runs on the same rows, each of which reads a little ahead.
-const keptRecent = 8
+// keptRecent covers what a run is reading, what it reads next, and what fills its last step.
+const keptRecent = 3
 
 // recent keeps the last few values that were costly to make. The zero value is ready, and is safe
 // for concurrent use.

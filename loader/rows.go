@@ -40,7 +40,7 @@ type Rows struct {
 
 	sorting  sync.Mutex
 	sorted   *byLength
-	grouped  recent[string, layout]
+	groups   recent[string, *sortedGroups]
 	prefixes recent[int64, *Rows] // by their split's examples
 }
 

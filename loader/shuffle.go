@@ -93,6 +93,9 @@ func (r *Rows) inBlocks(ctx context.Context, size blockSize, maxTokens *int64) (
 	}
 	b, o := newBlocks(r.Examples, r.Tokens, size), &r.Options
 	switch {
+	case b.groups == 1 && (maxTokens != nil || o.Layout == LayoutPack):
+		own, err := r.arrange(ctx, OrderOptions{Shuffle: ShuffleFull, MaxTokens: maxTokens})
+		return oneGroup{own, &r.examples}, err
 	case maxTokens != nil:
 		name := fmt.Sprint("budget ", *maxTokens, r.rowsEach(), mustJSON(o.RowOptions))
 		return r.inGroups(ctx, b, name, func(sorted *byLength) (layout, error) { return r.newBudgetLayout(sorted, *maxTokens) })
@@ -103,19 +106,11 @@ func (r *Rows) inBlocks(ctx context.Context, size blockSize, maxTokens *int64) (
 	return padLayout{&r.examples, b}, nil
 }
 
-// inGroups remembers its layouts, since every call of a run asks again.
+// inGroups lays out each group of blocks on its own. Every call of a run asks again, so the groups
+// are remembered.
 func (r *Rows) inGroups(ctx context.Context, b blocks, name string, plan func(*byLength) (layout, error)) (layout, error) {
-	return r.grouped.get(fmt.Sprint(b, name), func() (layout, error) {
-		if b.groups > 1 {
-			return newGroupedLayout(ctx, &r.examples, b, name, plan)
-		}
-		sorted, err := r.sortedByLength(ctx)
-		if err != nil {
-			return nil, err
-		}
-		own, err := plan(sorted)
-		return oneGroup{own, &r.examples}, err
-	})
+	groups, err := r.groups.get(fmt.Sprint(b, name), func() (*sortedGroups, error) { return sortGroups(ctx, &r.examples, b, name, plan) })
+	return &groupedLayout{sortedGroups: groups}, err
 }
 
 // oneGroup is the block order of data that fits in a group, which is the full shuffle.
