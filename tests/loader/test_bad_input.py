@@ -52,7 +52,7 @@ def test_bad_dataset_options(path, options, cause):
         ({"batch_size": 0}, "batch_size is 0"),
         ({"batch_size": 2**40}, "must be from 1 to"),
         ({"batch_size": 2, "shufle": True}, 'unknown option "shufle"'),
-        ({"batch_size": 2, "shuffle": "yes"}, "true or false"),
+        ({"batch_size": 2, "shuffle": "yes"}, "true, false or"),
         ({"batch_size": 2, "rank": 2, "world_size": 2}, "rank is 2"),
         ({"batch_size": 2, "world_size": 2}, "go together"),
         ({"batch_size": 2, "seed": -1}, "seed must be"),

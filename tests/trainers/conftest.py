@@ -1,6 +1,7 @@
 import collections
 import gc
 import re
+import shutil
 import string
 
 import pytest
@@ -33,6 +34,17 @@ def word_pieces(shared, tmp_path_factory):
 @pytest.fixture
 def classes(data):
     return tokenfeed.Dataset(data / "classes")
+
+
+@pytest.fixture(scope="session")
+def grown(data, tmp_path_factory):
+    """`classes` after an append."""
+    folder = shutil.copytree(data / "classes", tmp_path_factory.mktemp("grown") / "classes")
+    rows = [{"text": tiny.text(number), "label": "x"} for number in range(tiny.ROWS, tiny.GROWN)]
+    tokenfeed.build(
+        rows, out=folder, tokenizer=data / "tokenizer.json", label="label", append=True, quiet=True
+    )
+    return tokenfeed.Dataset(folder)
 
 
 @pytest.fixture

@@ -45,6 +45,18 @@ def test_any_checkpoint_resumes_with_the_rest_of_the_run(classes, tmp_path, epoc
             assert fit(checkpoint=tmp_path / f"step={step}.ckpt") == whole[count:], step
 
 
+def test_after_an_append_the_epoch_ends_early_and_later_ones_are_whole(classes, grown, tmp_path):
+    def fit(dataset, saver=None, checkpoint=None):
+        model, loader = recorder.Recorder(), dataset.loader(8, shuffle=True, seed=42)
+        recorder.trainer(saver, max_epochs=3).fit(model, loader, classes.loader(20), ckpt_path=checkpoint)
+        return model
+
+    first = fit(classes, ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, every_n_train_steps=2))
+    resumed = fit(grown, checkpoint=tmp_path / "step=2.ckpt")
+    assert resumed.trained == first.trained[16:ROWS] + tiny.order(grown, 3)[len(grown) :]
+    assert len(resumed.validated) == 2 * ROWS
+
+
 def test_a_loader_pickles_for_spawned_ranks(classes):
     loader = classes.loader(8)
     loader.seek(2)

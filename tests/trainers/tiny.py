@@ -11,6 +11,7 @@ import torch
 import tokenfeed
 
 ROWS, CLASSES, FIRST, VOCABULARY = 37, 3, 10, 64
+GROWN = ROWS + 15
 PIECES = 500
 ROOT = Path(__file__).parents[2]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", "sep", "a", "b"]

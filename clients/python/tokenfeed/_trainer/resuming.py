@@ -74,7 +74,10 @@ class Resuming(Trainer):  # type: ignore[misc]
         other_batch = saved["global_batch"] != run.global_batch
         if other_batch and not self._follows_rows:
             raise _other_batch_error(saved["global_batch"], run)
-        rows_left, step_rows = loader._epoch_positions(loader.epoch) - loader._position, loader._step_positions()
+        rows_left, step_rows = (
+            loader._epoch_positions(loader.epoch) - loader._position,
+            loader._step_positions(),
+        )
         left = rows_left // step_rows if loader.options["drop_last"] else _divide_up(rows_left, step_rows)
         run.start = loader.epoch, (len(loader) - left) // accumulation * accumulation
         updates_done = (loader.epoch + 1) * run.epoch_updates - _divide_up(left, accumulation)

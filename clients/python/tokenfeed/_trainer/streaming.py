@@ -32,7 +32,9 @@ class Streaming(Resuming, Packing, Evaluating):
             if is_training and self._max_tokens is not None:
                 raise OptionError("max_tokens needs a tokenfeed.Dataset\nhint: train on one, or leave it out")
             if is_training and self._block_order:
-                raise OptionError("wrap's shuffle needs a tokenfeed.Dataset\nhint: train on one, or leave it out")
+                raise OptionError(
+                    "wrap's shuffle needs a tokenfeed.Dataset\nhint: train on one, or leave it out"
+                )
             return super()._get_dataloader(
                 dataset, description, batch_size, sampler_fn, is_training, **others
             )
