@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/remote/hub"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/tokenizer"
 	"github.com/tokenfeed/tokenfeed/tokenizer/score"
 )
@@ -107,7 +108,7 @@ func Score(ctx context.Context, o ScoreOptions) (*Comparison, error) {
 	sources := make([][]records.Source, len(groups))
 	for i, group := range groups {
 		var err error
-		if sources[i], err = reader.find(group.inputs); err != nil {
+		if sources[i], err = reader.find(ctx, group.inputs); err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +138,7 @@ func groupInputs(inputs []Input) (groups []inputGroup) {
 	for _, input := range inputs {
 		name := input.Split
 		if input.Split = ""; name == "" {
-			groups = append(groups, inputGroup{input.Path, []Input{input}})
+			groups = append(groups, inputGroup{store.Redact(input.Path), []Input{input}})
 		} else if i, seen := named[name]; seen {
 			groups[i].inputs = append(groups[i].inputs, input)
 		} else {

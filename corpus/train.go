@@ -62,7 +62,7 @@ func Train(ctx context.Context, o TrainOptions) (summary *TrainSummary, err erro
 		newSink:     func() countingSink { return countingSink{trainer.NewCounter()} },
 		finish:      func(s countingSink) { trainer.Add(s.Counter) },
 	}
-	sources, err := reader.find(o.Inputs)
+	sources, err := reader.find(ctx, o.Inputs)
 	if err != nil {
 		return nil, err
 	}

@@ -21,8 +21,9 @@ type listReader[S textSink] struct {
 	source *openSource
 	sink   S
 	// Until the layout is chosen, lines wait in sample.
-	layout *listLayout
-	sample []listLine
+	layout   *listLayout
+	sample   []listLine
+	headings map[string]bool
 }
 
 type listLine struct {
@@ -31,7 +32,7 @@ type listLine struct {
 }
 
 func (r *textReader[S]) readList(ctx context.Context, p *plan) error {
-	list := &listReader[S]{textReader: r, sink: r.takeSink()}
+	list := &listReader[S]{textReader: r, sink: r.takeSink(), headings: map[string]bool{}}
 	var scratch []byte
 	take := func(record *records.Record) error {
 		return list.takeLine(listLine{record.Values[0].Bytes, record.Line})
@@ -84,7 +85,7 @@ func (r *textReader[S]) readList(ctx context.Context, p *plan) error {
 
 func (l *listReader[S]) takeLine(line listLine) error {
 	const sampleLines = 1000
-	if len(bytes.Trim(line.text, listSeparators+"\"")) == 0 { // a spreadsheet's empty row
+	if len(bytes.Trim(line.text, listSeparators+`"`)) == 0 { // a spreadsheet's empty row
 		return nil
 	}
 	if l.layout == nil {
@@ -101,8 +102,11 @@ func (l *listReader[S]) takeLine(line listLine) error {
 		}
 		return nil
 	}
-	word, count, _ := l.layout.cut(line.text)
-	if count == nil || l.layout.separator == "\t" && bytes.Contains(word, []byte("\t")) {
+	word, count, plain := l.layout.cut(line.text)
+	if l.layout.countFirst && count == nil && looksNumeric(word) || l.headings[string(line.text)] {
+		return nil // uniq -c counts empty lines too, and lists are joined with their headings
+	}
+	if count == nil || !plain && l.layout.hasOtherCells(word) {
 		return l.fault(l.source.place(line.number), fmt.Errorf("%s is not a word and its count, laid out as the other lines are\nhint: mend the line", records.Quote(line.text)))
 	}
 	return l.takeEntry(word, count, line.number)
@@ -119,6 +123,7 @@ func (l *listReader[S]) takeSample() (err error) {
 	const mostHeadings = 3
 	for i, heading := 0, l.Header == nil; i < len(lines); i++ {
 		if heading = heading && i < mostHeadings && l.layout.isHeading(lines[i].text); heading {
+			l.headings[string(lines[i].text)] = true
 			l.note("%s was taken for a heading: %s", l.source.place(lines[i].number), records.Quote(lines[i].text))
 		} else if err := l.takeLine(lines[i]); err != nil {
 			return err
@@ -132,7 +137,7 @@ func (l *listReader[S]) takeEntry(word, cell []byte, line int64) error {
 	if !ok {
 		return l.fault(l.source.place(line), fmt.Errorf("the count %s is not a whole number from 0\nhint: write it in digits, and multiply shares by the size of their corpus", records.Quote(cell)))
 	}
-	if word = bytes.TrimSpace(word); count == 0 || len(word) == 0 { // uniq -c counts empty lines too
+	if word = bytes.TrimSpace(word); count == 0 || len(word) == 0 {
 		return nil
 	}
 	if l.listedBytes += float64(count) * float64(len(word)+1); l.listedBytes > maxListedBytes {
@@ -174,7 +179,7 @@ const listSeparators = "\t,;|: "
 
 // A listLayout says where the lines of a list have their counts.
 type listLayout struct {
-	separator  string // a space stands for any run of spaces and tabs
+	separator  string // a space stands for any run of white space
 	countFirst bool
 }
 
@@ -226,15 +231,25 @@ func looksNumeric(cell []byte) bool {
 
 // isHeading is true of a line that has no number where the others have their counts.
 func (l *listLayout) isHeading(line []byte) bool {
-	_, count, _ := l.cut(line)
-	return !looksNumeric(count) && runOnEntries(line) == nil
+	word, count, _ := l.cut(line)
+	return !looksNumeric(count) && !looksNumeric(word) && runOnEntries(line) == nil
+}
+
+// hasOtherCells judges a word that holds the separator. It may be a phrase or a
+// comma, but beside a number, it may have taken part of the count, as from "a,1,500".
+func (l *listLayout) hasOtherCells(word []byte) bool {
+	cells := bytes.Split(word, []byte(l.separator))
+	if l.countFirst {
+		return l.separator == "\t" || looksNumeric(cells[0])
+	}
+	return l.separator == "\t" || looksNumeric(cells[len(cells)-1])
 }
 
 // cut returns a nil count if the line has no separator. It is plain if it has just two cells.
 func (l *listLayout) cut(line []byte) (word, count []byte, plain bool) {
 	separator := []byte(l.separator)
 	if line = bytes.Trim(line, " "); l.separator == " " {
-		line = bytes.ReplaceAll(bytes.Trim(line, "\t "), []byte("\t"), separator)
+		line = bytes.Join(bytes.Fields(line), separator)
 	}
 	for bytes.HasSuffix(line, separator) && (!l.countFirst || bytes.Count(line, separator) > 2 || l.separator == "\t") { // empty cells
 		line = line[:len(line)-len(separator)]

@@ -78,16 +78,17 @@ func (o *TextOptions) check() error {
 }
 
 // find lists the sources of some inputs.
-func (r *textReader[S]) find(inputs []Input) ([]records.Source, error) {
-	p := &plan{Options: r.Options}
-	p.Inputs, p.Out = inputs, ""
-	if err := p.findSources(); err != nil {
-		return nil, err
+func (r *textReader[S]) find(ctx context.Context, inputs []Input) ([]records.Source, error) {
+	finder := records.Finder{Context: ctx}
+	if r.Out != "" {
+		finder.Exclude = []string{r.Out}
 	}
-	if r.notes = append(r.notes, p.notes...); p.repeatable() {
+	sources, err := findSources(inputs, &finder)
+	if p := (&plan{sources: sources}); p.repeatable() {
 		r.progress.TotalBytes += p.totalBytes()
 	}
-	return p.sources, nil
+	r.notes = append(r.notes, finder.Notes...)
+	return sources, err
 }
 
 func (r *textReader[S]) read(ctx context.Context, sources []records.Source) error {

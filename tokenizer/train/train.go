@@ -208,7 +208,7 @@ func (t *Trainer) learnPieces(ctx context.Context, v *vocabulary, r *Result) (er
 		if len(v.merges) == wanted || floor == least {
 			return nil
 		}
-		floor = max(floor/2, least)
+		floor = max(floor*2/3, least)
 	}
 }
 
@@ -220,13 +220,13 @@ func (t *Trainer) learnPieces(ctx context.Context, v *vocabulary, r *Result) (er
 // WordPiece's score is highest for the rarest pairs. With no floor, it
 // would fill the vocabulary with those and leave common words in letters.
 func (t *Trainer) firstFloor(merges int) int64 {
-	const commonWords = 1000
+	const fewWords = 100 // have no common ones to lose
 	words := t.words.words
 	switch {
 	case t.options.Model == BPE:
 		return max(countAtRank(words, merges+256), 3)
-	case !t.options.AllPairs:
-		return countAtRank(words, commonWords)
+	case !t.options.AllPairs && len(words) > fewWords:
+		return countAtRank(words, 1+merges/16)
 	}
 	return 0
 }

@@ -1,0 +1,1 @@
+"""Training a vocabulary, from a text file to a saved tokenizer."""
