@@ -20,18 +20,39 @@ type contents []byte
 // A content is one record. Both hashes cover the split.
 type content struct {
 	Name, Digest uint64
-	// Size is negated where Digest is of a sample, since no part read the whole file. It is 0 for a pipe.
-	Size int64
+	Size         int64 // 0 for a pipe
+	Covers       coverage
 }
 
-const contentBytes = 24
+const contentBytes = 25
 
-func contentOf(source records.Source, sum string, sampled bool) content {
-	c := content{Name: xxh3.HashString(digest(source.Split, filepath.Base(source.Path))), Digest: xxh3.HashString(digest(source.Split, sum)), Size: source.Size}
-	if sampled {
-		c.Size = -c.Size
+// A coverage says what a content's digest is of.
+type coverage uint8
+
+const (
+	allBytes coverage = iota
+	// objectVersion is what a store says of an object, which a copy of it does not share.
+	objectVersion
+	// someBytes is a sample, of a list of URLs or of a file that no part read whole.
+	someBytes
+)
+
+func (end *sourceEnd) content(source records.Source) content {
+	switch {
+	case end.sample != "":
+		return contentOf(source, end.sample, someBytes)
+	case end.remote:
+		return contentOf(source, end.digest, objectVersion)
 	}
-	return c
+	return contentOf(source, end.digest, allBytes)
+}
+
+func contentOf(source records.Source, sum string, covers coverage) content {
+	return content{nameHash(source), xxh3.HashString(digest(source.Split, sum)), source.Size, covers}
+}
+
+func nameHash(source records.Source) uint64 {
+	return xxh3.HashString(digest(source.Split, filepath.Base(source.Path)))
 }
 
 func (all contents) with(c content) contents {
@@ -76,7 +97,7 @@ func (p *plan) leaveOutRepeats(ctx context.Context) error {
 	for _, source := range p.sources {
 		repeated, err := index.has(ctx, source)
 		if err == nil && !repeated {
-			fresh, err = append(fresh, source), index.checkNotGrown(ctx, source)
+			fresh, err = append(fresh, source), index.checkAllNew(ctx, source)
 		}
 		if err != nil {
 			return err
@@ -92,38 +113,37 @@ func (x *contentIndex) has(ctx context.Context, source records.Source) (bool, er
 		return false, nil
 	}
 	if x.sizes[source.Size] || x.sizes[0] {
-		if sum, err := source.Digest(ctx); err != nil || x.digests[contentOf(source, sum, false).Digest] {
+		if sum, err := source.Digest(ctx); err != nil || x.digests[contentOf(source, sum, allBytes).Digest] {
 			return err == nil, err
 		}
 	}
 	// A sample is trusted only for a file of the same name and size.
-	namesakes := x.byName[contentOf(source, "", false).Name]
-	if !slices.ContainsFunc(namesakes, func(c content) bool { return c.Size == -source.Size }) {
+	namesakes := x.byName[nameHash(source)]
+	if !slices.ContainsFunc(namesakes, func(c content) bool { return c.Covers == someBytes && c.Size == source.Size }) {
 		return false, nil
 	}
 	sample, err := source.Sample(ctx)
-	return slices.Contains(namesakes, contentOf(source, sample, true)), err
+	return slices.Contains(namesakes, contentOf(source, sample, someBytes)), err
 }
 
-// checkNotGrown refuses a file whose start is, or may be, an earlier input.
-func (x *contentIndex) checkNotGrown(ctx context.Context, source records.Source) error {
-	for _, earlier := range x.byName[contentOf(source, "", false).Name] {
-		size := max(earlier.Size, -earlier.Size)
-		if size == 0 || size >= source.Size {
+// checkAllNew refuses a file that starts, or may start, with an earlier input of its name.
+func (x *contentIndex) checkAllNew(ctx context.Context, source records.Source) error {
+	for _, earlier := range x.byName[nameHash(source)] {
+		if earlier.Size == 0 || earlier.Size > source.Size || earlier.Size == source.Size && earlier.Covers == someBytes {
 			continue
 		}
-		grown, verb := true, "may have grown"
-		if earlier.Size > 0 && !store.IsURL(source.Path) {
-			sum, err := source.DigestOfStart(ctx, size)
+		verb := "may start"
+		if earlier.Covers == allBytes && !store.IsURL(source.Path) {
+			sum, err := source.DigestOfStart(ctx, earlier.Size)
 			if err != nil {
 				return err
 			}
-			grown, verb = contentOf(source, sum, false).Digest == earlier.Digest, "has grown"
+			if verb = "starts"; contentOf(source, sum, allBytes).Digest != earlier.Digest {
+				continue
+			}
 		}
-		if grown {
-			return fmt.Errorf("%s %s since its first %d bytes went into the dataset, so appending it would repeat them\n"+
-				"hint: put the new records in a file of another name, or build the dataset anew", source, verb, size)
-		}
+		return fmt.Errorf("%s %s with the %d bytes that the dataset already took from a file of that name\n"+
+			"hint: put only the new records in a file of another name, or build the dataset anew", source, verb, earlier.Size)
 	}
 	return nil
 }

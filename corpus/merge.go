@@ -18,6 +18,8 @@ type MergeOptions struct {
 	Parts     []string
 	Out       string
 	Overwrite bool
+	// Rejects is where the parts' skipped records are listed. The default is beside Out.
+	Rejects string
 	// DeleteParts removes the parts once the dataset is published.
 	DeleteParts bool
 }
@@ -25,7 +27,7 @@ type MergeOptions struct {
 // Merge joins all parts of a build into the dataset that one build would have made. It links or
 // copies their shards. If it fails, or the process dies, Out and the parts stay as they were.
 func Merge(ctx context.Context, m MergeOptions) (*Summary, error) {
-	o := Options{Out: m.Out, Overwrite: m.Overwrite}
+	o := Options{Out: m.Out, Overwrite: m.Overwrite, Rejects: m.Rejects}
 	if err := o.checkOutput(); err != nil {
 		return nil, err
 	}
@@ -164,6 +166,9 @@ func (m *merger) addCounts(part *builtPart) error {
 		}
 		part.classes = append(part.classes, class)
 	}
+	if r.Rejects.Cut {
+		m.plan.notes = append(m.plan.notes, fmt.Sprintf("the list of skipped records has only the first of part %s", part.partName))
+	}
 	return m.rejects.addReport(r.Rejects)
 }
 
@@ -177,11 +182,11 @@ func (m *merger) addSources() error {
 				sources[len(sources)-1].Size += r.Size
 			} else {
 				sources = append(sources, part.sources[i])
-				ends = append(ends, &sourceEnd{format: r.Format, seems: r.Seems, digest: cmp.Or(r.Sample, r.Digest), sampled: r.Sample != ""})
+				ends = append(ends, &sourceEnd{format: r.Format, seems: r.Seems, digest: cmp.Or(r.Digest, r.Sample), sample: r.Sample, remote: r.Remote})
 			}
 			end := ends[len(ends)-1]
 			if r.Continues {
-				if r.Sample != end.digest {
+				if r.Sample != end.sample {
 					return fmt.Errorf("%s read another %q than the part before it\nhint: build every part from the same files", part, r.Name)
 				}
 				r.Marks.Comma.Line, r.Marks.Point.Line = 0, 0 // they count from the cut

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -39,6 +40,7 @@ type sourceReport struct {
 	Digest    string `json:"digest,omitempty"`
 	// Sample stands in for the digest of a file that no part read whole.
 	Sample       string       `json:"sample,omitempty"`
+	Remote       bool         `json:"remote,omitempty"`
 	Format       string       `json:"format"`
 	Seems        string       `json:"seems,omitempty"`
 	Rows         bool         `json:"rows,omitempty"`
@@ -82,7 +84,7 @@ func (w *writer) placeOf(source *openSource, line int64) recordPlace {
 func (w *writer) reportSource(source *openSource, end *sourceEnd) {
 	r := sourceReport{
 		Split: source.Split, Name: filepath.Base(source.Path), Size: source.Size, Continues: source.Continues(),
-		Sample: w.plan.part.samples[source.Index], Format: end.format, Seems: end.seems,
+		Sample: cmp.Or(end.sample, w.plan.part.samples[source.Index]), Remote: end.remote, Format: end.format, Seems: end.seems,
 		Rows: source.rows, DecimalComma: source.decimalComma, Marks: end.marks, Notes: end.notes,
 	}
 	if !source.Cut() {

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // inFlightBytes bounds the chunks between reading and writing. A larger chunk travels alone.
@@ -37,9 +39,11 @@ func (s *openSource) place(line int64) string {
 // A sourceEnd follows a source's last batch.
 type sourceEnd struct {
 	format, seems, digest string
-	sampled               bool // digest is of a sample
-	notes                 []string
-	marks                 decimalMarks
+	// sample, if not empty, stands for a file whose own bytes digest does not cover.
+	sample string
+	remote bool
+	notes  []string
+	marks  decimalMarks
 }
 
 type job struct {
@@ -181,7 +185,12 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 		}
 		j := p.newJob(source)
 		if chunk == nil {
-			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes}
+			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes, remote: store.IsURL(source.Path)}
+			if p.plan.Format == records.URLs && source.Repeatable() {
+				if j.batch.end.sample, err = source.Sample(cmp.Or(p.plan.ctx, context.Background())); err != nil {
+					return fail(err)
+				}
+			}
 			return send(j)
 		}
 		if j.chunk, j.size = chunk, int64(min(chunk.Size(), inFlightBytes)); !send(j) {

@@ -16,6 +16,7 @@ import (
 // A plan is the options, checked and resolved. It never changes, so goroutines share it.
 type plan struct {
 	Options
+	ctx        context.Context // bounds the reading of remote sources
 	sources    []records.Source
 	part       *partPlan // nil unless sources are a share of the inputs
 	base       *base     // nil unless they are appended
@@ -39,7 +40,7 @@ type plan struct {
 
 // newPlan resolves the options. old is the dataset to append to, or nil.
 func newPlan(ctx context.Context, o Options, old *base) (*plan, error) {
-	p := &plan{Options: o, base: old, splitBy: -1, labelGiven: o.Label != ""}
+	p := &plan{Options: o, ctx: ctx, base: old, splitBy: -1, labelGiven: o.Label != ""}
 	tokenizerFiles, err := p.inherit()
 	if err != nil {
 		return nil, err
@@ -90,7 +91,7 @@ func (p *plan) rejectsPath() string {
 }
 
 func (p *plan) findSources() (err error) {
-	var finder records.Finder
+	finder := records.Finder{Context: p.ctx}
 	if p.Out != "" {
 		finder.Exclude = []string{p.Out, p.rejectsPath()}
 	}

@@ -68,7 +68,7 @@ func (l *inputLog) add(source records.Source, end *sourceEnd) {
 	const maxNotes = 10
 	l.Files, l.Bytes, l.last = l.Files+1, l.Bytes+source.Size, source
 	l.Digest = digest(l.Digest, source.Split, filepath.Base(source.Path), end.digest)
-	l.Contents = l.Contents.with(contentOf(source, end.digest, end.sampled))
+	l.Contents = l.Contents.with(end.content(source))
 	if !slices.Contains(l.formats, end.format) {
 		l.formats = append(l.formats, end.format)
 	}

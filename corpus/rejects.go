@@ -14,7 +14,7 @@ import (
 const (
 	rejectsSuffix = ".rejected.jsonl"
 	// maxReportedRejectBytes is how much of its list a part passes on to the merge.
-	maxReportedRejectBytes = 1 << 20
+	maxReportedRejectBytes = 4 << 20
 )
 
 // A rejectLog lists skipped records as JSON Lines. The file appears with the first.
@@ -45,6 +45,8 @@ type rejectReport struct {
 	First string `json:"first"`
 	// List is whole lines from the start of the part's list.
 	List []byte `json:"list"`
+	// Cut says that there were more.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // report follows close.
@@ -58,7 +60,7 @@ func (r *rejectLog) report() (rejectReport, error) {
 	}
 	defer file.Close()
 	list, err := io.ReadAll(io.LimitReader(file, maxReportedRejectBytes))
-	return rejectReport{r.count, r.first, list[:bytes.LastIndexByte(list, '\n')+1]}, err
+	return rejectReport{r.count, r.first, list[:bytes.LastIndexByte(list, '\n')+1], len(list) == maxReportedRejectBytes}, err
 }
 
 func (r *rejectLog) addReport(report rejectReport) error {

@@ -24,7 +24,8 @@ func buildCommand() *cobra.Command {
 		Short: "Turn text, tables, conversations or token ids into a dataset",
 		Long: "Turn text, tables, conversations or token ids into a dataset.\n\n" +
 			"An input is a file, a folder, a glob, or - for standard input: text, CSV, TSV, JSON Lines, JSON,\n" +
-			"Parquet, Arrow, CoNLL or a save_to_disk folder, plain or compressed with gzip or zstd.\n" +
+			"Parquet, Arrow, CoNLL, HTML or a save_to_disk folder, plain or compressed with gzip or zstd.\n" +
+			"It may be at an s3://, gs://, az://, hf://datasets/ or https:// address.\n" +
 			"A dataset as the input is copied, with the compression that --compress names.",
 		Example: `  tokenfeed build mag.txt --out mag --tokenizer bert-base-uncased \
       --delimiter '\t\t' --no-header --text 1 --label 2 --split test=0.02
@@ -107,7 +108,7 @@ func addReadingFlags(command *cobra.Command, o *corpus.Options, specialTokens st
 	flags.StringVar(&o.Tokenizer, "tokenizer", "", "a tokenizer.json, a model folder or a `name` on the hub")
 	flags.StringVar(&o.Text, "text", "", "the text's `column`: a name, a number from 1, a path, or a template such as '{title}: {body}' (default text)")
 	flags.StringVar(&o.Pair, "pair", "", "the second text's `column`, as for --text")
-	flags.StringVar(&o.Format, "format", "", "text, csv, tsv, jsonl, json, parquet, arrow, conll or conllu (default by each file)")
+	flags.StringVar(&o.Format, "format", "", "text, csv, tsv, jsonl, json, parquet, arrow, conll, conllu, html, or urls for lists of pages to fetch (default by each file)")
 	flags.StringVar(&o.Unit, "unit", "", "what one document of plain text is: line, paragraph or file (default line)")
 	flags.StringVar(&o.Delimiter, "delimiter", "", "the `text` between cells, such as ';' or '\\t\\t' (default by each file)")
 	flags.BoolVar(&header, "header", false, "the first row names the columns")
@@ -115,6 +116,7 @@ func addReadingFlags(command *cobra.Command, o *corpus.Options, specialTokens st
 	flags.StringVar(&o.Quotes, "quotes", "", "csv if quotes enclose cells, none if they are text (default by each file)")
 	flags.IntVar(&o.SkipLines, "skip-lines", 0, "pass over this `number` of lines at the start of each file")
 	flags.StringVar(&o.Encoding, "encoding", "", "the text's encoding, such as windows-1252 (default UTF-8, or as a byte-order mark says)")
+	urls := addURLFlags(command)
 	flags.StringVar(&o.SpecialTokens, "special-tokens", "", "text or parse: what special tokens spelled in the data become (default "+specialTokens+")")
 	flags.IntVar(&o.Threads, "threads", 0, "the `number` of threads, which never changes the result (default one a core, up to 16)")
 	command.MarkFlagsMutuallyExclusive("header", "no-header")
@@ -126,6 +128,7 @@ func addReadingFlags(command *cobra.Command, o *corpus.Options, specialTokens st
 		}
 		for _, argument := range arguments {
 			input := corpus.ParseInput(argument)
+			input.Web = *urls
 			if number, piped := strings.CutPrefix(input.Path, pipePrefix); piped {
 				if descriptor, err := strconv.ParseUint(number, 10, 31); err == nil {
 					input.Pipe = os.NewFile(uintptr(descriptor), input.Path)

@@ -9,8 +9,9 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
+from typing import IO, Any, Literal
 
+from tokenfeed import _ray
 from tokenfeed._binary import binary
 from tokenfeed._errors import Error
 from tokenfeed._rows import ROWS_HINT, send
@@ -22,31 +23,67 @@ _ERROR_PREFIX = "tokenfeed: "
 _PATH_LIKE = re.compile(r"^-$|\*|^\S*[/{?[]\S*$|\.\w+$")
 
 
-def build(source: _Source | Mapping[str, _Source], *, out: _Path, **options: Any) -> dict[str, Any]:
-    """Build a dataset in the folder `out`, and return its summary.
+def build(
+    source: _Source | Mapping[str, _Source],
+    *,
+    out: _Path,
+    engine: Literal["local", "ray"] = "local",
+    parts: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Build a dataset in the folder or at the URL `out`, and return its summary.
 
-    `source` is a path or glob, a list of them, any iterable of dicts, a `datasets.Dataset`,
+    `source` is a path, URL or glob, a list of them, any iterable of dicts, a `datasets.Dataset`,
     or a mapping (such as a `datasets.DatasetDict`) from split names to any of these.
     `options` are those of `tokenfeed build`, as keywords: `tokens="input_ids"`,
     `split={"test": 0.02}`, `header=False`. If the rows raise an exception, nothing is published.
+
+    With `engine="ray"`, files are built in `parts` Ray tasks (by default one for each CPU) and merged.
     """
+    if engine not in ("local", "ray"):
+        raise Error(f'engine is {engine!r}\nhint: choose "local" or "ray"')
+    if parts is not None and (engine != "ray" or parts < 1):
+        raise Error(f'parts is {parts!r}\nhint: give 1 or more with engine="ray"; part="0/8" builds one part')
     with contextlib.ExitStack() as stack:
+        saved = None
         if not isinstance(options.get("tokenizer"), (str, os.PathLike, type(None))):
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
-            options["tokenizer"] = _save_tokenizer(options["tokenizer"], os.path.join(scratch, "tokenizer"))
+            saved = _save_tokenizer(options.pop("tokenizer"), os.path.join(scratch, "tokenizer"))
         options["label_names"] = _names_in_order(options.get("label_names"))
-        command = [binary(), "build", "--json", *_flags({"out": out, **options}), "--"]
+        if engine == "ray":
+            return _build_on_ray(source, os.path.expanduser(out), parts, saved, options)
+        command = [binary(), "build", "--json", *_flags({"out": out, "tokenizer": saved, **options}), "--"]
         pipes: list[tuple[IO[bytes], IO[bytes], Any]] = []
-        for prefix, part in _parts(source):
+        for prefix, part in _inputs(source):
             if isinstance(part, str):
-                # The "./" keeps a name with "=" in it from being taken for a split's.
-                command.append(prefix + (part if prefix or part == "-" else os.path.join(".", part)))
+                command.append(_argument(prefix, part))
                 continue
             theirs, ours = os.pipe()
             reader = stack.enter_context(open(theirs, "rb", buffering=0))
             pipes.append((reader, stack.enter_context(open(ours, "wb", buffering=0)), part))
             command.append(f"{prefix}tokenfeed-pipe:{theirs}")
         return _run(command, pipes)
+
+
+def _argument(prefix: str, path: str) -> str:
+    # The "./" keeps a name with "=" in it from being taken for a split's.
+    return prefix + (path if prefix or path == "-" or "://" in path else os.path.join(".", path))
+
+
+def _build_on_ray(
+    source: Any, out: str, count: int | None, tokenizer: str | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    inputs = list(_inputs(source))
+    if not all(isinstance(path, str) for _, path in inputs):
+        raise Error('engine="ray" reads files, and was given rows\nhint: save them where every node can read them')
+    if options.get("append") or options.get("part"):
+        raise Error('engine="ray" builds a whole dataset\nhint: leave out append and part')
+    merging = {name: options.pop(name, None) for name in ("overwrite", "rejects")}
+    merging |= {"out": out, "quiet": options.get("quiet"), "delete_parts": True}
+    threads, skips = options.pop("threads", None) or 1, options.get("on_error") == "skip"
+    arguments = [*_flags(options), "--", *(_argument(prefix, path) for prefix, path in inputs)]
+    with _ray.built_parts(arguments, out, count, threads, tokenizer, skips) as places:
+        return _run([binary(), "merge", "--json", *_flags(merging), "--", *places], [])
 
 
 def _save_tokenizer(tokenizer: Any, folder: str) -> str:
@@ -123,7 +160,7 @@ def _relay(messages: IO[str]) -> str:
     return ""
 
 
-def _parts(source: Any) -> Iterator[tuple[str, Any]]:
+def _inputs(source: Any) -> Iterator[tuple[str, Any]]:
     """Yield each path as a str, and each set of rows, with its "split=" or ""."""
     named = source if isinstance(source, Mapping) else {None: source}
     for split, part in named.items():
