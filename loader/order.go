@@ -59,11 +59,12 @@ type Order struct {
 	units     int64
 	seedGiven bool
 	group     *atomic.Pointer[group] // the last that was sorted
+	ahead     *readAhead
 }
 
 // Order applies a schedule, a JSON object, to the rows.
 func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
-	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}, group: new(atomic.Pointer[group])}
+	o := &Order{Rows: r, Schedule: Schedule{Epochs: new(int64(1))}, group: new(atomic.Pointer[group]), ahead: new(readAhead)}
 	s := &o.Schedule
 	if err := decodeOptions(schedule, s); err != nil {
 		return nil, err

@@ -116,7 +116,7 @@ func (o *Order) Resume(ctx context.Context, text string) (*Order, Cursor, error)
 		return nil, Cursor{}, fmt.Errorf("the state lacks its version, epoch or position\nhint: pass what state_dict() returned")
 	}
 	restored := *o
-	restored.group = new(atomic.Pointer[group])
+	restored.group, restored.ahead = new(atomic.Pointer[group]), new(readAhead)
 	if !o.seedGiven {
 		restored.Schedule.Seed = &saved.Seed
 	}

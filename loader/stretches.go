@@ -13,10 +13,7 @@ type BlockGroup struct {
 
 // A Stretch is neighbouring examples, or under the window layout tokens, from First up to End. They
 // are numbered as in the split that a collator reads, which for a mixture joins the sources' splits.
-type Stretch struct {
-	First, End int64
-	OfTokens   bool
-}
+type Stretch = shards.Stretch
 
 // A blockLayout is a layout under the block order.
 type blockLayout interface {
@@ -97,14 +94,15 @@ func (l *windowLayout) groupAt(position int64, _ epoch) (nth, groups int64) {
 	return l.blocks.groupAt(position)
 }
 
-func (l *windowLayout) stretches(nth int64, e epoch) (stretches []Stretch, _ error) {
+func (l *windowLayout) stretches(nth int64, e epoch) ([]Stretch, error) {
+	var stretches []Stretch
 	g := l.blocks.group(e.key, nth)
 	for _, rows := range g.runs() {
 		first := (l.offset(e) + rows.first*l.length) % l.tokens
 		end := first + (rows.end-rows.first)*l.length + 1
-		stretches = append(stretches, Stretch{l.first + first, l.first + min(end, l.tokens), true})
+		stretches = append(stretches, Stretch{First: l.first + first, End: l.first + min(end, l.tokens), OfTokens: true})
 		if end > l.tokens {
-			stretches = append(stretches, Stretch{l.first, l.first + end - l.tokens, true})
+			stretches = append(stretches, Stretch{First: l.first, End: l.first + end - l.tokens, OfTokens: true})
 		}
 	}
 	return stretches, nil

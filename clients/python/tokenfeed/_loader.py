@@ -94,9 +94,12 @@ class Loader(Preparable):
         if epochs is None:
             raise _EndlessError("a loader with epochs=None has no length")
         steps, earlier = int(self._run().epoch_steps), self.options.get("before_append")
-        in_iteration = earlier and 0 <= earlier["epoch"] - self._first_epoch() < epochs
         # Lightning asks once, and would end every later epoch where the one begun before an append does.
-        if in_iteration and _lightning.calling_trainer() is None:
+        if (
+            earlier
+            and 0 <= earlier["epoch"] - self._first_epoch() < epochs
+            and not _lightning.calling_trainer()
+        ):
             return int(steps * (epochs - 1) + earlier["steps"])
         return int(steps * epochs)
 
