@@ -1,0 +1,1 @@
+"""Each loader's order of the class-sorted rows, for the suite `mixing`."""
