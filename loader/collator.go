@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -71,11 +72,15 @@ func (c *Collator) Stream(o *Order, at Cursor, count int, buffer []byte) (Messag
 		c.steps, at = append(c.steps, s), s.next
 	}
 	c.rows, c.byIndex = o.Rows, false
-	c.reader.Expect(o.Rows.split, shards.Scattered)
-	return c.collate(buffer, func() error {
+	c.reader.Expect(o.Rows.split, o.access())
+	message, err := c.collate(buffer, func() error {
 		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
 		return c.dealer.deal(c.steps)
 	})
+	if n := len(message.Batches); n > 0 && (!ends || message.Batches[n-1].Next.Epoch < endEpoch) {
+		o.readAhead(context.TODO(), message.Batches[n-1].Next, c.reader.Waited())
+	}
+	return message, err
 }
 
 // Fetch writes into buffer one batch of these rows of the unshuffled order. Every tensor has an
