@@ -53,7 +53,7 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 }
 
 func (p *plan) build(ctx context.Context, build *shards.Build) (*Summary, error) {
-	build.Compression = p.compression(p.base.manifest())
+	build.Compression, build.ShardTokens = p.compression(p.base.manifest()), cmp.Or(p.ShardTokens, build.ShardTokens)
 	defer p.cleaning.close()
 	w, err := p.writeAll(ctx, build)
 	if err == nil {

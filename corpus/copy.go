@@ -30,7 +30,7 @@ func (o *Options) datasetInput() (string, error) {
 		return input.Path, firstBroken([]rule{
 			{len(o.Inputs) > 1 || input.Split != "" || o.Append, fmt.Sprintf("%q is a dataset, so it must be the only input, with no split's name and no --append", name),
 				"build from the files that it was made of, or load several datasets as a Mixture"},
-			{readsFiles || o.Part+o.ChatTemplate != "" || differingOption(&o.Recipe, &Recipe{}) != "", fmt.Sprintf("%q is a dataset, whose examples are copied as they are", name),
+			{readsFiles || o.Part+o.ChatTemplate != "" || o.ShardTokens != 0 || differingOption(&o.Recipe, &Recipe{}) != "", fmt.Sprintf("%q is a dataset, whose examples are copied as they are", name),
 				"give only --out, --compress and --overwrite; --like DATASET applies its options to other files"},
 		})
 	}

@@ -49,7 +49,7 @@ func readParts(ctx context.Context, places []string) ([]*builtPart, error) {
 	reads.SetLimit(sideBySide)
 	for i, path := range paths {
 		reads.Go(func() error {
-			parts[i], problems[i] = readPart(path)
+			parts[i], problems[i] = readPart(ctx, path)
 			return problems[i]
 		})
 	}
@@ -63,8 +63,8 @@ func readParts(ctx context.Context, places []string) ([]*builtPart, error) {
 	return parts, checkEachOnce(parts)
 }
 
-func readPart(path string) (*builtPart, error) {
-	part, err := shards.ReadPart(path)
+func readPart(ctx context.Context, path string) (*builtPart, error) {
+	part, err := shards.ReadPart(ctx, path)
 	if err != nil {
 		return nil, err
 	}

@@ -198,7 +198,7 @@ func TestMergeRefusesWhatIsNotOneWholeBuild(t *testing.T) {
 		"p twin/1":          `part 1/3 is given twice: as "p/1" and as "twin/1"`,
 		"p p/0":             "part 0/3 is given twice",
 		"two/0 p/1 p/2":     `"two/0" (part 0/2) is of another build`,
-		"p/0 counted/1 p/2": `"counted/1" (part 1/3) is of another build than "p/0" (part 0/3): their --label-count differs`,
+		"p/0 counted/1 p/2": `"counted/1" (part 1/3) is of another build than "p/2" (part 2/3): their --label-count differs`,
 		"edited/0 p/1 p/2":  "their inputs differ",
 		"p out":             "out is a whole dataset",
 		"p nowhere":         "nowhere is neither",

@@ -36,6 +36,8 @@ type Options struct {
 	Part string
 	// Compress is "zstd" or "none". By default, a dataset that is copied or appended to decides.
 	Compress string
+	// ShardTokens is the size at which a shard ends. It never changes a batch.
+	ShardTokens int64
 	// ChatTemplate is a Jinja file, its text, or "none", in place of the tokenizer's.
 	ChatTemplate string
 	// Rejects is where skipped records are listed. The default is beside Out.
@@ -149,6 +151,7 @@ func (o *Options) shownOut() string { return store.Redact(o.Out) }
 func (o *Options) checkOutput() error {
 	return cmp.Or(records.CheckChoice("compress", o.Compress, shards.Zstd, noField), firstBroken([]rule{
 		{o.Out == "", "the dataset has nowhere to go", "pass --out FOLDER"},
+		{o.ShardTokens < 0 || o.ShardTokens > 1<<31, fmt.Sprintf("--shard-tokens is %d", o.ShardTokens), "give 1 to 2147483648"},
 		{o.Append && o.Overwrite, "--append keeps the dataset, and --overwrite replaces it", "leave out one of them"},
 		{o.Append && o.Part != "", "--append does not go with --part", "append from one process, or build all inputs anew in parts"},
 	}))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tokenfeed/tokenfeed/remote/store"
@@ -25,20 +26,49 @@ type bucketStage struct {
 	cancel   context.CancelFunc
 	folder   *store.Folder
 	work     string
+	unlock   func()
 	replaces *store.Object // the manifest that was there
 	sent     map[string]bool
 	upload   errgroup.Group
 	copies   errgroup.Group
 }
 
-func newBucketStage(ctx context.Context, url string) (s *bucketStage, err error) {
-	s = &bucketStage{sent: map[string]bool{}}
-	if s.folder, err = store.Open(ctx, url); err != nil {
-		return nil, err
+func newBucketStage(ctx context.Context, folder *store.Folder) (*bucketStage, error) {
+	s := &bucketStage{folder: folder, sent: map[string]bool{}}
+	if err := s.lockWorkFolder(ctx); err != nil {
+		return nil, writeError(err)
 	}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.copies.SetLimit(sideBySide)
+	if err := s.inspect(ctx); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// lockWorkFolder takes a folder that is named for the address, so that builds on one machine take
+// turns, and each removes what a killed one left.
+func (s *bucketStage) lockWorkFolder(ctx context.Context) (err error) {
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("tokenfeed-build-%d-%016x", os.Geteuid(), xxh3.HashString(s.folder.String())))
+	for err = errLockMoved; errors.Is(err, errLockMoved); {
+		if err = MakePrivateFolder(dir); err == nil {
+			s.unlock, err = lockFile(ctx, filepath.Join(dir, "lock"), 0o700)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s.work = filepath.Join(dir, "data")
+	if err = errors.Join(os.RemoveAll(s.work), makeFolder(s.work)); err != nil {
+		s.unlock()
+	}
+	return err
+}
+
+func (s *bucketStage) inspect(ctx context.Context) error {
 	objects, err := s.folder.List(ctx, "")
 	if err != nil {
-		return nil, fmt.Errorf("cannot build into %s: %w", s.folder, err)
+		return fmt.Errorf("cannot build into %s: %w", s.folder, err)
 	}
 	// A build that failed leaves its files, which do not make the place someone else's.
 	usable := !slices.ContainsFunc(objects, func(o store.Object) bool {
@@ -47,24 +77,19 @@ func newBucketStage(ctx context.Context, url string) (s *bucketStage, err error)
 	if slices.ContainsFunc(objects, func(o store.Object) bool { return o.Name == ManifestName }) {
 		manifest, err := s.folder.Stat(ctx, ManifestName)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		data, err := s.folder.ReadAll(ctx, ManifestName, maxManifestBytes)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		_, err = decodeAnyManifest(data)
 		s.replaces, usable = &manifest, !errors.Is(err, errNotManifest)
 	}
 	if !usable {
-		return nil, notReplaceable(s.folder.String())
+		return notReplaceable(s.folder.String())
 	}
-	if s.work, err = os.MkdirTemp("", "tokenfeed-build-"); err != nil {
-		return nil, writeError(err)
-	}
-	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.copies.SetLimit(sideBySide)
-	return s, nil
+	return nil
 }
 
 func (s *bucketStage) workFolder() string { return s.work }
@@ -89,33 +114,29 @@ func (s *bucketStage) add(name string) error {
 	return nil
 }
 
-func (s *bucketStage) borrow(from, name string, size int64) error {
+func (s *bucketStage) borrow(from folder, name string, size int64) error {
 	if s.sent[name] {
 		return nil
 	}
 	s.sent[name] = true
-	if !store.IsURL(from) {
-		shard, err := openShard(s.ctx, from, name, size)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(shard.Close(), s.wait()); err != nil {
-			return err
-		}
-		s.upload.Go(func() error { return s.folder.Upload(s.ctx, name, filepath.Join(from, name)) })
+	if from.store != nil {
+		s.copies.Go(func() error {
+			object, err := from.store.Stat(s.ctx, name)
+			if err := from.checkShardOfPart(name, object.Size, size, err); err != nil {
+				return err
+			}
+			return s.folder.Copy(s.ctx, name, from.store, name)
+		})
 		return nil
 	}
-	part, err := store.Open(s.ctx, from)
+	shard, err := from.openShard(s.ctx, name, size)
 	if err != nil {
 		return err
 	}
-	s.copies.Go(func() error {
-		object, err := part.Stat(s.ctx, name)
-		if err := checkShardOfPart(from, name, object.Size, size, err); err != nil {
-			return err
-		}
-		return s.folder.Copy(s.ctx, name, part, name)
-	})
+	if err := errors.Join(shard.Close(), s.wait()); err != nil {
+		return err
+	}
+	s.upload.Go(func() error { return s.folder.Upload(s.ctx, name, from.join(name)) })
 	return nil
 }
 
@@ -149,7 +170,7 @@ func (s *bucketStage) publish(manifest []byte, files, _ []string) error {
 		return fmt.Errorf("another process changed %s during this build, which published nothing\nhint: run it again", s.folder)
 	}
 	if err == nil {
-		deleteObjects(s.ctx, s.folder, stale) //nolint:errcheck // what is left only wastes space
+		_ = deleteObjects(s.ctx, s.folder, stale) // what is left only wastes space
 	}
 	return err
 }
@@ -168,5 +189,8 @@ func deleteObjects(ctx context.Context, folder *store.Folder, names []string) er
 func (s *bucketStage) close() error {
 	s.cancel()
 	_, _ = s.wait(), s.copies.Wait()
-	return os.RemoveAll(s.work)
+	err := os.RemoveAll(s.work)
+	s.unlock()
+	_ = os.Remove(filepath.Dir(s.work)) // fails if the next build has already moved in
+	return err
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
-
-	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 const (
@@ -32,7 +30,7 @@ type destination interface {
 	// wait returns once the files that were added are no longer needed in the work folder.
 	wait() error
 	// borrow takes a shard of the part at from, and leaves the part whole.
-	borrow(from, name string, size int64) error
+	borrow(from folder, name string, size int64) error
 	// publish puts the encoded manifest in place once its files are durable. The sorted names in
 	// present are there from before.
 	publish(manifest []byte, files, present []string) error
@@ -47,7 +45,7 @@ type Build struct {
 	// Compression is "" or [Zstd]. It never changes a batch or a fingerprint.
 	Compression string
 
-	out         string
+	out         folder
 	destination destination
 	overwrite   bool
 	base        *Manifest // the dataset that this build extends
@@ -64,9 +62,12 @@ type Build struct {
 // builds in that folder. It refuses one that is neither empty nor a dataset. The caller must call
 // [Build.Close].
 func Begin(ctx context.Context, out string, overwrite bool) (_ *Build, err error) {
-	b := &Build{ShardTokens: defaultShardTokens, out: out, overwrite: overwrite, classes: map[string]uint32{}}
-	if store.IsURL(out) {
-		b.destination, err = newBucketStage(ctx, out)
+	b := &Build{ShardTokens: defaultShardTokens, overwrite: overwrite, classes: map[string]uint32{}}
+	if b.out, err = findFolder(ctx, out); err != nil {
+		return nil, err
+	}
+	if b.out.store != nil {
+		b.destination, err = newBucketStage(ctx, b.out.store)
 	} else {
 		b.destination, err = newStage(ctx, out)
 	}
@@ -82,7 +83,7 @@ func (b *Build) Existing() *Manifest {
 	if !b.destination.occupied() {
 		return nil
 	}
-	manifest, _ := readAnyManifest(b.out)
+	manifest, _ := b.out.readAnyManifest(context.Background())
 	return manifest
 }
 
@@ -93,9 +94,9 @@ func (b *Build) Extend(ctx context.Context) (*Manifest, error) {
 	if !b.destination.occupied() {
 		return nil, nil
 	}
-	base, err := ReadManifest(b.out)
+	base, _, err := b.out.readManifest(ctx)
 	if err == nil {
-		err = checkPresent(ctx, b.out, base)
+		err = b.out.checkPresent(ctx, base)
 	}
 	if err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (b *Build) Extend(ctx context.Context) (*Manifest, error) {
 // CheckOverwrite fails if committing would replace a dataset without leave to do so.
 func (b *Build) CheckOverwrite() error {
 	if b.destination.occupied() && !b.overwrite {
-		return fmt.Errorf("%s already holds a dataset\nhint: pass --overwrite to replace it, or choose another --out", store.Redact(b.out))
+		return fmt.Errorf("%s already holds a dataset\nhint: pass --overwrite to replace it, or choose another --out", b.out.path)
 	}
 	return nil
 }
@@ -202,7 +203,7 @@ func (b *Build) commit(m *Manifest, classMap []uint32, tokenizerFiles map[string
 	b.mapClasses(m, classMap)
 	for _, split := range b.splits {
 		if err := m.addSplit(split.entry); err != nil {
-			return nil, fmt.Errorf("cannot write %s: %w", store.Redact(b.out), err)
+			return nil, fmt.Errorf("cannot write %s: %w", b.out.path, err)
 		}
 	}
 	if m.Tokenizer != nil {
@@ -212,7 +213,7 @@ func (b *Build) commit(m *Manifest, classMap []uint32, tokenizerFiles map[string
 	}
 	data, err := m.finish()
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", store.Redact(b.out), err)
+		return nil, fmt.Errorf("cannot write %s: %w", b.out.path, err)
 	}
 	return m, b.destination.publish(data, m.files(), present)
 }

@@ -54,7 +54,7 @@ func stateOf(t *testing.T, folder string) string {
 		return absent
 	}
 	m, err := shards.ReadManifest(folder)
-	if part, partErr := shards.ReadPart(folder); partErr == nil {
+	if part, partErr := shards.ReadPart(t.Context(), folder); partErr == nil {
 		m, err = part.Manifest, nil
 	}
 	check(t, err)

@@ -1,12 +1,12 @@
 package shards
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
-
-	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // partFormat keeps a part from being opened as a dataset.
@@ -18,6 +18,7 @@ type Part struct {
 	// Path is its folder, or the URL of one.
 	Path string
 	*Manifest
+	folder folder
 }
 
 // IsPart tells the manifest of a [Part] from that of a dataset.
@@ -30,26 +31,32 @@ func (b *Build) CommitPart(meaning Meaning, tokenizerFiles map[string][]byte) (*
 }
 
 // ReadPart reads and checks the manifest of the part in a folder.
-func ReadPart(path string) (*Part, error) {
-	m, err := readAnyManifest(path)
+func ReadPart(ctx context.Context, path string) (*Part, error) {
+	f, err := findFolder(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := f.readAnyManifest(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if !m.IsPart() {
-		return nil, fmt.Errorf("%s is a whole dataset, not a part\nhint: merge joins what \"build --part\" wrote; \"build --append\" adds files to a dataset", store.Redact(path))
+		return nil, fmt.Errorf("%s is a whole dataset, not a part\nhint: merge joins what \"build --part\" wrote; \"build --append\" adds files to a dataset", f.path)
 	}
-	return &Part{path, m}, nil
+	return &Part{path, m, f}, nil
 }
 
 // readAnyManifest reads the manifest of a dataset or of a part.
-func readAnyManifest(dir string) (*Manifest, error) {
-	data, err := readManifestData(dir)
-	if err != nil {
-		return nil, fmt.Errorf("%s is neither a dataset nor a finished part: %w\nhint: check the path, and that its build has ended", store.Redact(dir), err)
+func (f folder) readAnyManifest(ctx context.Context) (*Manifest, error) {
+	data, err := f.readFile(ctx, ManifestName, maxManifestBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is neither a dataset nor a finished part: %w\nhint: check the path, and that its build has ended", f.path, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", f.path, err)
 	}
 	m, err := decodeAnyManifest(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s/%s %w", store.Redact(dir), ManifestName, err)
+		return nil, fmt.Errorf("%s %w", f.join(ManifestName), err)
 	}
 	return m, nil
 }
@@ -92,14 +99,14 @@ func (w *SplitWriter) Borrow(part *Part, classes []uint32, largestID uint32) err
 	b := w.build
 	i := slices.IndexFunc(part.Splits, func(split SplitEntry) bool { return split.Name == w.entry.Name })
 	if i < 0 || !slices.Equal(part.Splits[i].Fields, w.entry.Fields) {
-		return fmt.Errorf("%s lacks the split %q with the fields %q\nhint: build the part again", store.Redact(part.Path), w.entry.Name, w.entry.Fields)
+		return fmt.Errorf("%s lacks the split %q with the fields %q\nhint: build the part again", part.folder.path, w.entry.Name, w.entry.Fields)
 	}
 	if err := w.finishShard(); err != nil {
 		return err
 	}
 	b.largestID, b.borrowedMaps = max(b.largestID, largestID), append(b.borrowedMaps, slices.Clone(classes))
 	for _, shard := range part.Splits[i].Shards {
-		if err := b.destination.borrow(part.Path, shardPath(w.entry.Name, shard.Hash), shard.Bytes); err != nil {
+		if err := b.destination.borrow(part.folder, shardPath(w.entry.Name, shard.Hash), shard.Bytes); err != nil {
 			return err
 		}
 		shard.ClassMap = new(len(b.borrowedMaps) - 1)

@@ -49,15 +49,11 @@ func FindParts(ctx context.Context, place string) ([]string, error) {
 
 // Delete removes the part's own files, the manifest first, and its folders if they are then empty.
 func (p *Part) Delete(ctx context.Context) error {
-	if store.IsURL(p.Path) {
-		folder, err := store.Open(ctx, p.Path)
-		if err == nil {
-			err = folder.Delete(ctx, ManifestName)
-		}
-		if err != nil {
+	if bucket := p.folder.store; bucket != nil {
+		if err := bucket.Delete(ctx, ManifestName); err != nil {
 			return err
 		}
-		return deleteObjects(ctx, folder, p.files())
+		return deleteObjects(ctx, bucket, p.files())
 	}
 	if err := os.Remove(filepath.Join(p.Path, ManifestName)); err != nil {
 		return err
@@ -67,50 +63,24 @@ func (p *Part) Delete(ctx context.Context) error {
 	return nil
 }
 
-func readManifestData(dir string) ([]byte, error) {
-	if store.IsURL(dir) {
-		folder, err := store.Open(context.Background(), dir)
-		if err != nil {
-			return nil, err
-		}
-		return folder.ReadAll(context.Background(), ManifestName, maxManifestBytes)
-	}
-	file, err := os.OpenInRoot(dir, ManifestName)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxManifestBytes))
-}
-
-// openShard opens a shard of the part at from, which must have this size.
-func openShard(ctx context.Context, from, name string, size int64) (shard io.ReadCloser, err error) {
-	var has int64
-	if store.IsURL(from) {
-		shard, has, err = openObject(ctx, from, name)
-	} else {
-		shard, has, err = openInFolder(from, name)
-	}
+// openShard opens a shard of a part, which must have this size.
+func (f folder) openShard(ctx context.Context, name string, size int64) (io.ReadCloser, error) {
+	shard, has, err := f.openSized(ctx, name)
 	if err == nil && has != size {
 		_ = shard.Close()
 	}
-	return shard, checkShardOfPart(from, name, has, size, err)
+	return shard, f.checkShardOfPart(name, has, size, err)
 }
 
-func openObject(ctx context.Context, url, name string) (io.ReadCloser, int64, error) {
-	folder, err := store.Open(ctx, url)
-	if err != nil {
-		return nil, 0, err
+func (f folder) openSized(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+	if f.store != nil {
+		reader, err := f.store.NewReader(ctx, name)
+		if err != nil {
+			return nil, 0, err
+		}
+		return reader, reader.Size(), nil
 	}
-	reader, err := folder.NewReader(ctx, name)
-	if err != nil {
-		return nil, 0, err
-	}
-	return reader, reader.Size(), nil
-}
-
-func openInFolder(dir, name string) (io.ReadCloser, int64, error) {
-	file, err := os.OpenInRoot(dir, name)
+	file, err := os.OpenInRoot(f.path, name)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -121,62 +91,12 @@ func openInFolder(dir, name string) (io.ReadCloser, int64, error) {
 	return file, seen.size, nil
 }
 
-func checkShardOfPart(from, name string, has, size int64, err error) error {
+func (f folder) checkShardOfPart(name string, has, size int64, err error) error {
 	if err == nil && has != size {
 		err = fmt.Errorf("it has %d bytes, the manifest says %d", has, size)
 	}
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot take %s from the part %s: %w\nhint: copy the part again, or build it again", name, store.Redact(from), err)
-}
-
-// IsNoDataset reports whether [ReadManifest] failed because there is no manifest of ours, not
-// because one is damaged or out of reach.
-func IsNoDataset(err error) bool {
-	return errors.Is(err, errNotManifest) || errors.Is(err, fs.ErrNotExist)
-}
-
-// CheckStored fails unless all files of the dataset or part at out, whose manifest this is, are
-// sound. In a bucket, which keeps checksums of its own, they need only be there.
-func CheckStored(ctx context.Context, out string, m *Manifest) error {
-	if store.IsURL(out) {
-		return checkPresent(ctx, out, m)
-	}
-	dataset, err := openManifest(out, m)
-	if err != nil {
-		return err
-	}
-	defer dataset.Release()
-	return dataset.Verify(ctx, func(int64) {})
-}
-
-// checkPresent fails unless every file that the manifest names is there, and each shard has its size.
-func checkPresent(ctx context.Context, out string, m *Manifest) error {
-	if !store.IsURL(out) {
-		return checkFiles(out, m)
-	}
-	folder, err := store.Open(ctx, out)
-	if err != nil {
-		return err
-	}
-	objects, err := folder.List(ctx, "")
-	if err != nil {
-		return err
-	}
-	sizes := map[string]int64{}
-	for _, object := range objects {
-		sizes[object.Name] = object.Size
-	}
-	for _, split := range m.Splits {
-		for _, shard := range split.Shards {
-			if name := shardPath(split.Name, shard.Hash); sizes[name] != shard.Bytes {
-				return fmt.Errorf("%s/%s is missing, or lacks the %d bytes that the manifest says%s", folder, name, shard.Bytes, copyAgain)
-			}
-		}
-	}
-	if m.Tokenizer != nil {
-		_, err = ReadTokenizer(out, m.Tokenizer)
-	}
-	return err
+	return fmt.Errorf("cannot take %s from the part %s: %w\nhint: copy the part again, or build it again with --overwrite", name, f.path, err)
 }

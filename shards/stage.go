@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const stageName = ".tokenfeed-build"
@@ -29,7 +30,7 @@ type stage struct {
 
 func newStage(ctx context.Context, out string) (*stage, error) {
 	for {
-		s, err := inspectOutput(out)
+		s, err := inspectOutput(ctx, out)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +42,7 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 			return nil, writeError(err)
 		}
 		s.unlock, s.ctx = unlock, ctx
-		if now, err := inspectOutput(out); err != nil || now.inside != s.inside || now.replaces != s.replaces {
+		if now, err := inspectOutput(ctx, out); err != nil || now.inside != s.inside || now.replaces != s.replaces {
 			if err := s.close(); err != nil {
 				return nil, writeError(err)
 			}
@@ -49,7 +50,7 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 		}
 		// A killed build leaves its files here.
 		if s.inside && !s.replaces {
-			sweep(s.out, nil)
+			s.emptyOut()
 		}
 		if err := errors.Join(os.RemoveAll(s.data), makeFolder(s.data)); err != nil {
 			return nil, errors.Join(writeError(err), s.close())
@@ -58,7 +59,7 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 	}
 }
 
-func inspectOutput(out string) (*stage, error) {
+func inspectOutput(ctx context.Context, out string) (*stage, error) {
 	out = filepath.Clean(out)
 	entries, err := os.ReadDir(out)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -76,7 +77,7 @@ func inspectOutput(out string) (*stage, error) {
 	empty := !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" && e.Name() != ".DS_Store" })
 	usable := empty || has(stageName)
 	if has(ManifestName) {
-		_, err := readAnyManifest(out)
+		_, err := folder{path: out}.readAnyManifest(ctx)
 		var unreadable *fs.PathError
 		usable = !errors.Is(err, errNotManifest) && !errors.As(err, &unreadable)
 		s.replaces = true
@@ -97,18 +98,18 @@ func (s *stage) wait() error        { return nil }
 func (s *stage) add(string) error   { return nil }
 
 // borrow links the shard, or copies it where no link can be made.
-func (s *stage) borrow(from, name string, size int64) error {
+func (s *stage) borrow(from folder, name string, size int64) error {
 	target := filepath.Join(s.data, name)
 	if isFile(target) {
 		return nil // two shards may be alike
 	}
-	shard, err := openShard(s.ctx, from, name, size)
+	shard, err := from.openShard(s.ctx, name, size)
 	if err != nil {
 		return err
 	}
 	defer shard.Close()
-	if file, local := shard.(*os.File); local {
-		if source, err := filepath.EvalSymlinks(file.Name()); err == nil && linkFile(source, target) == nil {
+	if from.store == nil {
+		if source, err := filepath.EvalSymlinks(from.join(name)); err == nil && linkFile(source, target) == nil {
 			return nil
 		}
 	}
@@ -162,9 +163,22 @@ func (s *stage) undoMoves() {
 		return
 	}
 	if !s.replaces {
-		sweep(s.out, nil)
-	} else if old, err := readAnyManifest(s.out); err == nil {
+		s.emptyOut()
+	} else if old, err := (folder{path: s.out}).readAnyManifest(s.ctx); err == nil {
 		sweep(s.out, old.files())
+	}
+}
+
+// emptyOut removes all that a build moved into a folder that held no dataset, its empty folders too.
+func (s *stage) emptyOut() {
+	sweep(s.out, nil)
+	for _, pattern := range []string{tokenizerFolder + "/*", "*"} {
+		names, _ := fs.Glob(os.DirFS(s.out), pattern)
+		for _, name := range names {
+			if splitName().MatchString(path.Base(name)) {
+				_ = syscall.Rmdir(filepath.Join(s.out, name))
+			}
+		}
 	}
 }
 

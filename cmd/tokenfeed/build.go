@@ -42,6 +42,7 @@ func buildCommand() *cobra.Command {
 	flags.BoolVar(&o.Append, "append", false, "add the inputs that the dataset lacks, with its own tokenizer and options")
 	flags.StringVar(&o.Part, "part", "", "build only share `i/n` of the input, with i from 0, for tokenfeed merge")
 	flags.StringVar(&o.Compress, "compress", "", "zstd or none (default none, or as the dataset that is copied or appended to)")
+	flags.Int64Var(&o.ShardTokens, "shard-tokens", 0, "end a shard at this `number` of tokens, which never changes a batch (default 134217728)")
 	flags.StringVar(&o.Like, "like", "", "reuse this `dataset`'s tokenizer, labels and options")
 	flags.StringVar(&o.Task, "task", "", "lm, classify or mlm (default by the options, else lm)")
 	finishReading := addReadingFlags(command, &o, corpus.SpecialAsText)
