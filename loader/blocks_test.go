@@ -270,7 +270,7 @@ func TestNoticeNamesTheRemedyOnlyWhereTheCacheWouldThrash(t *testing.T) {
 		{`{"split": "train[:10%]"}`, `"shuffle": true`, ""},
 	} {
 		order := must(must(Open(t.Context(), d, c.options)).Order(t.Context(), `{"batch_size": 1, `+c.schedule+`}`))
-		notices := order.noticesFor(100e6, 10e6)
+		notices := order.cacheNotices(func(*shards.Split) (int64, int64) { return 100e6, 10e6 })
 		if got := fmt.Sprint(notices); !strings.Contains(got, c.want) || (c.want == "") != (len(notices) == 0) || order.Notices != nil {
 			t.Errorf("%s %s: %s", c.options, c.schedule, got)
 		}

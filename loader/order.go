@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 // maxEpoch keeps sums of epochs and positions far from overflow.
@@ -78,7 +80,7 @@ func (r *Rows) Order(ctx context.Context, schedule string) (*Order, error) {
 	if o.layout, err = r.arrange(ctx, s.OrderOptions); err != nil {
 		return nil, err
 	}
-	o.EpochRows, o.Notices = o.layout.count(s.shuffled()), o.cacheNotices()
+	o.EpochRows, o.Notices = o.layout.count(s.shuffled()), o.cacheNotices((*shards.Split).CacheShortfall)
 	if s.Epochs != nil && o.EpochSteps() == 0 {
 		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
 			r.Options.Split, o.EpochRows, o.stepRows())
