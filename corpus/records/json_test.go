@@ -83,3 +83,16 @@ func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		}
 	})
 }
+
+func FuzzSpelledIntsAgreeWithJSON(f *testing.F) {
+	for _, seed := range []string{"[1, 2]", "[-100,0]", "1 2,", "[7.0, 1e3, true]", "[9223372036854775807]", "[,]"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := (&Value{Kind: Text, Bytes: []byte(text)}).AppendInts(nil)
+		var want []int64
+		if json.Unmarshal([]byte(text), &want) == nil && !strings.Contains(text, "null") && (err != nil || !slices.Equal(got, want)) {
+			t.Fatalf("got %v, %v, want %v", got, err, want)
+		}
+	})
+}

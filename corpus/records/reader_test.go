@@ -228,6 +228,17 @@ func TestPipeNeedsItsEndMark(t *testing.T) {
 	}
 }
 
+func FuzzFramesEndOnlyAtTheirMark(f *testing.F) {
+	f.Add([]byte("\x02\x00\x00\x00ab\x00\x00\x00\x00"))
+	f.Add([]byte("\xff\xff\xff\xffa"))
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		got, err := io.ReadAll(Piped(bytes.NewReader(sent), "rows").Stream)
+		if err == nil && (len(got)+4 > len(sent) || !bytes.Contains(sent, []byte{0, 0, 0, 0})) {
+			t.Fatalf("got %q with no end mark", got)
+		}
+	})
+}
+
 func TestFileThatChangesIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.txt")
 	if err := os.WriteFile(path, []byte("a\n"), 0o666); err != nil {

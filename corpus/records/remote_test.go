@@ -197,3 +197,18 @@ func TestPages(t *testing.T) {
 	pages := []Source{savedFile(t, "a.html", []byte("<p>the first page")), savedFile(t, "b.html", []byte("<p>b"))}
 	sharedRows(t, pages, Options{}, "text", 5)
 }
+
+func FuzzEachURLHasItsLine(f *testing.F) {
+	f.Add("# a\r\n\r\n \"b,c\" \n\u00a0\nd")
+	f.Fuzz(func(t *testing.T, content string) {
+		reader, err := Open(memoryFile("", content), Options{Format: PlainText}, []Field{{Plain: true}}, nil)
+		if err != nil {
+			return
+		}
+		defer reader.Close()
+		list := urlList{next: reader.next}
+		if urls := slices.Collect(list.all); len(urls) != len(list.lines) || !slices.IsSorted(list.lines) || list.err == nil {
+			t.Fatalf("got %q on the lines %v, %v", urls, list.lines, list.err)
+		}
+	})
+}

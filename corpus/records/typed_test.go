@@ -14,7 +14,7 @@ import (
 )
 
 func typedFields() []Field {
-	return []Field{{Name: "text"}, {Name: "ids", Optional: true}, {Name: "turns", Nested: true, Optional: true}, {Name: "label", Optional: true}}
+	return []Field{{Name: "text"}, {Name: "ids", Optional: true}, {Name: "turns", Nested: true, Optional: true}, {Name: "label", Optional: true}, {Whole: true, Optional: true}}
 }
 
 // nestedArrow returns a stream and a file with every kind of count that the metadata has.
@@ -59,9 +59,8 @@ func nestedParquet(t testing.TB) []byte {
 }
 
 func inMemory(content []byte) Source {
-	fetched := func() ([]byte, error) { return content, nil }
 	source := Source{name: "a file", regular: true, remote: new(remoteFile)}
-	source.remote.fetched.Store(&fetched)
+	source.remote.fetched.Store(new(func() ([]byte, error) { return content, nil }))
 	return source
 }
 
@@ -69,6 +68,20 @@ func allocated() uint64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return stats.TotalAlloc
+}
+
+func TestDamagedParquetTakesBoundedMemory(t *testing.T) {
+	content := nestedParquet(t)
+	for at := range content {
+		for _, bit := range []byte{0x08, 0x80} {
+			content[at] ^= bit
+			before := allocated()
+			_, _ = readRows(inMemory(content), Options{Format: Parquet}, typedFields())
+			if content[at] ^= bit; allocated()-before > MaxBatchBytes {
+				t.Fatalf("bit %#x of byte %d took %d bytes", bit, at, allocated()-before)
+			}
+		}
+	}
 }
 
 func TestDamagedArrowCountsAreRefused(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -52,6 +53,39 @@ func TestLocate(t *testing.T) {
 	if start, end := Locate(record, "b.e"); start != -1 || end != -1 {
 		t.Errorf("a field that is absent is at %d to %d", start, end)
 	}
+}
+
+func FuzzWholeRecordIsJSON(f *testing.F) {
+	f.Add("1\ta\t\"\n1-2\tb\n\n# a = b\n-DOCSTART- O\n\nc O\nd", uint8(0))
+	f.Add("# text = a\n1\ta\t_\n1.1\tb\t_\n", uint8(1))
+	f.Add(",a,a\n\"b\n\",\\,\x01,,\n", uint8(2))
+	f.Fuzz(func(t *testing.T, content string, choice uint8) {
+		o := Options{Format: []string{CoNLL, CoNLLU, CSV}[choice%3], Header: new(true)}
+		rows, _ := readRows(memoryFile("", content), o, []Field{{Whole: true, Optional: true}})
+		for _, row := range rows {
+			if !strings.HasPrefix(row, "line ") && !json.Valid([]byte(row)) {
+				t.Fatalf("got %q", row)
+			}
+		}
+	})
+}
+
+func FuzzLocateAgreesWithFields(f *testing.F) {
+	f.Add(`{"A": {"b": [1, "c"]}, "a": 2}`, "A.b[1]")
+	f.Add(` [{}, "\u00e9"]`, "2")
+	f.Fuzz(func(t *testing.T, text, name string) {
+		record := Record{Raw: []byte(text), Values: make([]Value, 1)}
+		if readJSONRecord(&record, newJSONFields([]Field{{Name: name, Optional: true}})); record.Err != nil {
+			return
+		}
+		var located Value
+		if start, end := Locate(record.Raw, name); start >= 0 {
+			located, _ = ParseJSON(record.Raw[start:end])
+		}
+		if read := record.Values[0]; located.Kind != read.Kind || !bytes.Equal(located.Bytes, read.Bytes) {
+			t.Fatalf("located %q, read %q", located.Bytes, read.Bytes)
+		}
+	})
 }
 
 func FuzzWrittenStringsReadBack(f *testing.F) {
