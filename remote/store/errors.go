@@ -70,8 +70,8 @@ func credentialsHint(scheme string) string {
 	case "gs":
 		return `give valid credentials by GOOGLE_APPLICATION_CREDENTIALS, or run "gcloud auth application-default login"`
 	case "az":
-		return "set AZURE_STORAGE_CONNECTION_STRING, or set AZURE_STORAGE_ACCOUNT and either AZURE_STORAGE_KEY " +
-			`or AZURE_STORAGE_SAS_TOKEN, or run "az login"`
+		return "give valid credentials in AZURE_STORAGE_CONNECTION_STRING, or name AZURE_STORAGE_ACCOUNT " +
+			`and give AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN or run "az login"`
 	case "hf":
 		return "accept the dataset's terms if it is gated, and set HF_TOKEN to a token that may read it"
 	}

@@ -52,7 +52,7 @@ func parseReply(response *http.Response) (r reply, err error) {
 		if r.end, r.size = last+1, -1; err == nil && size != "*" {
 			_, err = fmt.Sscanf(size, "%d", &r.size)
 		}
-		if err != nil || r.start < 0 || r.end <= r.start || size != "*" && r.size < r.end ||
+		if err != nil || r.start < 0 || r.end < r.start || size != "*" && r.size < r.end ||
 			response.ContentLength >= 0 && response.ContentLength != r.end-r.start {
 			return r, misbehaved("the server sent a part without saying rightly which")
 		}

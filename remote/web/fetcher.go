@@ -44,7 +44,7 @@ func newFetcher(options Options, public func(netip.AddrPort) bool) *fetcher {
 	}}
 	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
 	connections := transfer.Connections()
-	connections.DialContext, connections.DisableCompression, connections.MaxIdleConns = dialer.DialContext, false, 2*ahead
+	connections.DialContext, connections.DisableCompression, connections.MaxIdleConns = dialer.DialContext, false, 2*atOnce
 	connections.Proxy = func(request *http.Request) (*url.URL, error) {
 		proxy, err := proxyFor(request.URL)
 		if proxy != nil && !options.AllowPrivate {

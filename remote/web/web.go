@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// ahead is how many pages are on their way or wait for their place.
-	ahead = 32
+	atOnce = 32
+	// Pages that arrive before their turn are kept, so that one dead host does not hold up the rest.
+	mostEarly      = 2000
+	mostEarlyBytes = 128 << 20
 	// patience is the longest pause that a host may ask for and be waited on.
 	patience = 2 * time.Minute
 )
@@ -62,7 +64,7 @@ type Page struct {
 var ErrNotPublic = errors.New("its address is not public")
 
 // Fetch gives one page for each URL, in order, and works on several at once.
-// It reads urls on the caller's goroutine, up to 32 ahead. The options must pass Check.
+// It reads urls on the caller's goroutine, ahead of the pages. The options must pass Check.
 func Fetch(ctx context.Context, urls iter.Seq[string], options Options) iter.Seq[Page] {
 	return func(yield func(Page) bool) {
 		newFetcher(options.withDefaults(), isPublicPort).all(ctx, urls, yield)
@@ -73,20 +75,34 @@ func (f *fetcher) all(ctx context.Context, urls iter.Seq[string], yield func(Pag
 	defer f.connections.CloseIdleConnections()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var pending []chan Page
+	type numbered struct {
+		number int
+		page   Page
+	}
+	arrivals, early := make(chan numbered, atOnce), map[int]Page{}
+	var started, given, earlyBytes int
+	// receive waits for any page, and gives all whose turn has then come.
+	receive := func() bool {
+		arrival := <-arrivals
+		early[arrival.number] = arrival.page
+		earlyBytes += len(arrival.page.Body)
+		for page, ok := early[given]; ok; page, ok = early[given] {
+			delete(early, given)
+			given, earlyBytes = given+1, earlyBytes-len(page.Body)
+			if !yield(page) {
+				return false
+			}
+		}
+		return true
+	}
 	for url := range urls {
-		page := make(chan Page, 1)
-		go func() { page <- f.page(ctx, url) }()
-		if pending = append(pending, page); len(pending) == ahead {
-			if !yield(<-pending[0]) {
+		go func(number int) { arrivals <- numbered{number, f.page(ctx, url)} }(started)
+		for started++; started-given-len(early) == atOnce || len(early) >= mostEarly || earlyBytes >= mostEarlyBytes; {
+			if !receive() {
 				return
 			}
-			pending = pending[1:]
 		}
 	}
-	for _, page := range pending {
-		if !yield(<-page) {
-			return
-		}
+	for given < started && receive() {
 	}
 }

@@ -73,7 +73,7 @@ func TestPagesComeInOrderThoughFetchedTogether(t *testing.T) {
 		switch r.URL.Path {
 		case "/0":
 			<-lastAhead
-		case fmt.Sprint("/", ahead-1):
+		case fmt.Sprint("/", 3*atOnce):
 			close(lastAhead)
 		}
 		echo(w, r)
@@ -84,10 +84,10 @@ func TestPagesComeInOrderThoughFetchedTogether(t *testing.T) {
 		}
 	}
 	for page := range Fetch(t.Context(), endless, trusting) {
-		if string(page.Body) != fmt.Sprint("/", taken) || given >= taken+ahead {
+		if string(page.Body) != fmt.Sprint("/", taken) || given >= taken+atOnce+mostEarly {
 			t.Fatalf("page %d is %+v, with %d URLs read", taken, page, given)
 		}
-		if taken++; taken == 100 {
+		if taken++; taken == 200 {
 			break
 		}
 	}

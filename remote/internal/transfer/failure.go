@@ -89,7 +89,7 @@ func UnknownHost(err error) bool {
 	return ok && lookup.IsNotFound
 }
 
-// Describe says what went wrong in one printable line, which holds no query:
+// Describe says what went wrong in one printable line, which holds no password or query:
 // libraries quote the addresses that they asked for, and those may be signed.
 func Describe(err error) string {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
@@ -101,7 +101,11 @@ func Describe(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
 	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	for i, word := range words {
-		words[i], _, _ = strings.Cut(word, "?")
+		word, _, _ = strings.Cut(word, "?")
+		if scheme, rest, ok := strings.Cut(word, "://"); ok {
+			word = scheme + "://" + rest[strings.LastIndexByte(rest, '@')+1:]
+		}
+		words[i] = word
 	}
 	return strings.Join(words, " ")
 }

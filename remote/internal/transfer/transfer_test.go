@@ -79,6 +79,6 @@ func FuzzRefusal(f *testing.F) {
 }
 
 func ExampleDescribe() {
-	fmt.Println(Describe(errors.New("GET https://example.com/a?signature=secret failed")))
+	fmt.Println(Describe(errors.New("GET https://me:secret@example.com/a?signature=secret failed")))
 	// Output: GET https://example.com/a failed
 }
