@@ -56,26 +56,24 @@ func NewTally(tokenizers ...*tokenizer.Tokenizer) *Tally {
 
 // Text counts a document that has so many words.
 func (t *Tally) Text(text []byte, words int) error {
-	t.Size.add(Size{1, int64(words), int64(len(text))})
-	return t.count(text, 1)
+	return t.count(text, 1, Size{1, int64(words), int64(len(text))})
 }
 
 // Word counts an entry of a frequency list as running text has it: after
 // another word and a space, if its script has spaces.
 func (t *Tally) Word(word []byte, count int64) error {
-	t.Size.add(Size{1, count, count * int64(len(word))})
 	if !tokenizer.FollowsSpace(word) {
-		return t.count(word, count)
+		return t.count(word, count, Size{1, count, count * int64(len(word))})
 	}
 	// Some tokenizers put a space before every text, so one cannot just be added.
-	t.spaced, t.Bytes = append(append(t.spaced[:0], "a "...), word...), t.Bytes+count
-	if err := t.count(t.spaced, count); err != nil {
+	t.spaced = append(append(t.spaced[:0], "a "...), word...)
+	if err := t.count(t.spaced, count, Size{1, count, count * int64(len(word)+1)}); err != nil {
 		return err
 	}
-	return t.count(t.spaced[:1], -count)
+	return t.count(t.spaced[:1], -count, Size{})
 }
 
-func (t *Tally) count(text []byte, weight int64) (err error) {
+func (t *Tally) count(text []byte, weight int64, size Size) (err error) {
 	for i := range t.counters {
 		c := &t.counters[i]
 		if c.encoder == nil {
@@ -88,6 +86,7 @@ func (t *Tally) count(text []byte, weight int64) (err error) {
 			c.counts[id] += weight
 		}
 	}
+	t.add(size)
 	return nil
 }
 
@@ -99,7 +98,7 @@ func (s *Size) add(other Size) {
 
 // Take moves the counts of another tally, of the same tokenizers, into t.
 func (t *Tally) Take(other *Tally) {
-	t.Size.add(other.Size)
+	t.add(other.Size)
 	other.Size = Size{}
 	for i, c := range other.counters {
 		for id, count := range c.counts {

@@ -82,10 +82,14 @@ func (t *Trainer) charAlphabet(v *vocabulary) (*alphabet, error) {
 			a.leftOut, missed = a.leftOut+1, missed+counts[r]
 		}
 	}
-	chars := slices.Sorted(maps.Keys(kept))
-	if len(chars) == 0 {
+	if len(kept) == 0 {
 		return nil, fmt.Errorf("no character occurs %d times\nhint: lower --min-frequency", least)
 	}
+	// Text that is read by the line has no line feeds, which must not become unknown for that.
+	if o.keepsSpaces() && !o.ByteFallback && counts['\n'] == 0 && len(kept) < limit {
+		kept['\n'] = true
+	}
+	chars := slices.Sorted(maps.Keys(kept))
 	a.size, a.missed = len(chars), float64(missed)/float64(total)
 	a.first = slices.Repeat([]uint32{gap}, int(chars[len(chars)-1])+1)
 	for _, r := range chars {

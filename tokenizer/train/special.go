@@ -55,14 +55,12 @@ func (o *Options) resolveSpecial() error {
 	defaults := Roles{Pad: "<|pad|>", Unknown: "<|unk|>", EOS: "<|endoftext|>", SEP: "<|sep|>", Mask: "<|mask|>"}
 	if !o.keepsSpaces() {
 		defaults = Roles{Pad: "[PAD]", Unknown: "[UNK]", EOS: "[EOS]", SEP: "[SEP]", Mask: "[MASK]"}
-		if r.BOS+r.EOS == "" {
-			r.CLS = cmp.Or(r.CLS, "[CLS]")
-		}
 	}
 	r.Pad, r.Mask = cmp.Or(r.Pad, defaults.Pad), cmp.Or(r.Mask, defaults.Mask)
-	if r.CLS != "" {
-		r.SEP = cmp.Or(r.SEP, defaults.SEP)
-	} else if r.SEP == "" {
+	has := func(token string) bool { return token != "" && token != NoToken }
+	if has(r.CLS) || !o.keepsSpaces() && !has(r.BOS) && !has(r.EOS) { // as in BERT
+		r.CLS, r.SEP = cmp.Or(r.CLS, "[CLS]"), cmp.Or(r.SEP, defaults.SEP)
+	} else if !has(r.SEP) {
 		r.EOS = cmp.Or(r.EOS, defaults.EOS)
 	}
 	if !*o.ByteLevel && !o.ByteFallback {

@@ -252,3 +252,21 @@ func FuzzRoundTrip(f *testing.F) {
 		}
 	})
 }
+
+func TestWordsAreKnownForWholeWordMasks(t *testing.T) {
+	for _, o := range []Options{{}, {ByteFallback: true}, {ByteLevel: new(false)}, {Model: WordPiece}} {
+		tokenizer := trained(t, o, "to low est").Tokenizer
+		ids, _ := tokenizer.NewEncoder(false).Append(nil, []byte("to lowe"))
+		bits := tokenizer.Continuations()
+		continues := func(id uint32) bool { return bits[id/8]>>(id%8)&1 != 0 }
+		if len(ids) != 3 || bits == nil || continues(ids[1]) || !continues(ids[2]) {
+			t.Errorf("%+v: ids %v, bits %v", o, ids, bits)
+		}
+	}
+}
+
+func TestCharactersIncludeTheLineFeed(t *testing.T) {
+	if tokens := trained(t, Options{Model: Char}, "ba", "a").tokens(); !slices.Equal(tokens[4:], []string{"\n", "a", "b"}) {
+		t.Errorf("got %q", tokens)
+	}
+}
