@@ -65,10 +65,6 @@ func (p *plan) planCleaning() error {
 	}); err != nil || !cleans {
 		return err
 	}
-	if p.part != nil && p.Dropped != "" { // parts are given one command
-		folder, name := filepath.Split(p.Dropped)
-		p.Dropped = fmt.Sprintf("%spart-%d.%s", folder, p.part.Index, name)
-	}
 	p.cleaning = &cleaning{plan: p, program: program, stages: program.Stages(), columns: p.cleanedColumns(), whole: -1}
 	return p.checkIsNoInput("--dropped", p.Dropped)
 }

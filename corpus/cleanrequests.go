@@ -19,11 +19,12 @@ import (
 // savedName is the file in which save_pretrained keeps a dataset's recipe beside a model.
 const savedName = "tokenfeed.json"
 
-// A recipeSource is the first request of [ServeCleaning]. It has one of its members.
+// A recipeSource is the first request of [ServeCleaning]. It has a folder, or what save_pretrained writes.
 type recipeSource struct {
 	// Folder is a dataset, or a model's folder.
-	Folder string          `json:"folder"`
-	Recipe json.RawMessage `json:"recipe"`
+	Folder             string          `json:"folder"`
+	Recipe             json.RawMessage `json:"recipe"`
+	CleanedDifferently bool            `json:"cleaned_differently"`
 }
 
 // ServeCleaning changes texts as a dataset's steps changed those of training,
@@ -82,6 +83,9 @@ func (s recipeSource) compile() (*clean.Program, error) {
 		} else if err = cmp.Or(err, json.Unmarshal(data, &s)); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w\nhint: give a dataset, or a folder that its save_pretrained wrote", saved, err)
 		}
+	}
+	if s.CleanedDifferently {
+		return nil, errors.New("the mixture's datasets were cleaned by different steps\nhint: give the dataset whose steps you want")
 	}
 	var stored storedRecipe
 	if len(s.Recipe) > 0 && (json.Unmarshal(s.Recipe, &stored) != nil || stored.Version > recipeVersion) {

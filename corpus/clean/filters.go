@@ -23,7 +23,7 @@ func compileLength(s *settings) func() worker {
 		n := len(text)
 		switch units[unit] {
 		case "characters":
-			n = utf8.RuneCount(text[:min(len(text), enough*utf8.UTFMax)])
+			n = countCharacters(text, enough)
 		case "words":
 			n = countWords(text, enough)
 		}
@@ -38,6 +38,22 @@ func compileLength(s *settings) func() worker {
 
 func judging(judge func([]byte) string) func() worker {
 	return func() worker { return worker{judge: judge} }
+}
+
+// countCharacters may stop once it has counted enough.
+func countCharacters(text []byte, enough int) int {
+	text = text[:min(len(text), enough*utf8.UTFMax)]
+	n, i := len(text), 0
+	for ; i+8 <= len(text); i += 8 {
+		word := load(text, i)
+		n -= bits.OnesCount64(word &^ (word << 1) & highBits)
+	}
+	for _, c := range text[i:] {
+		if !utf8.RuneStart(c) {
+			n--
+		}
+	}
+	return n
 }
 
 func countWords(text []byte, enough int) (n int) {
@@ -156,11 +172,11 @@ func compileRepeatedLines(s *settings) func() worker {
 			seen.reset(bytes.Count(text, []byte("\n")) + 1)
 			for line := range bytes.SplitSeq(text, []byte("\n")) {
 				if len(line) > 0 && seen.mark(xxh3.Hash(line), 1) != 0 {
-					repeated += utf8.RuneCount(line)
+					repeated += countCharacters(line, len(line))
 				}
 			}
 			if repeated > 0 {
-				if all := utf8.RuneCount(text); float64(repeated)/float64(all) > most {
+				if all := countCharacters(text, len(text)); float64(repeated)/float64(all) > most {
 					return percent(repeated, all) + " is repeated lines"
 				}
 			}
@@ -172,7 +188,7 @@ func compileRepeatedLines(s *settings) func() worker {
 func compileEndings(s *settings) func() worker {
 	least, within, from := s.share("min", 0), s.count("within", 1, math.MaxInt32), s.count("from", 0, math.MaxInt32)
 	return judging(func(text []byte) string {
-		if len(text) < from {
+		if countCharacters(text, from) < from {
 			return ""
 		}
 		if ended := countEnded(text, within); float64(ended) < least*float64(max(len(text), 1)) {
@@ -197,6 +213,10 @@ func countEnded(text []byte, within int) (ended int) {
 		i += size
 		switch {
 		case c&southEastAsian != 0: // Thai has no mark for the end of a sentence
+		case c&hangul != 0: // everyday Korean often has only the verb's ending
+			if last := string(text[i-size : i]); last != "다" && last != "요" || i < len(text) && text[i] > ' ' {
+				continue
+			}
 		case c&terminal == 0 && (size != len("…") || string(text[i-size:i]) != "…"):
 			continue
 		case size == 1 && i < len(text) && isASCIIAlphanumeric(text[i]): // as in 3.14 and a.com

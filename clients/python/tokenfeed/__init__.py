@@ -1,6 +1,7 @@
 """Batches for PyTorch, streamed from memory-mapped token shards."""
 
 from tokenfeed._build import build
+from tokenfeed._clean import clean
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import DataError, Error, OptionError, ServerError, StateError
 from tokenfeed._loader import Loader
@@ -17,5 +18,6 @@ __all__ = [
     "ServerError",
     "StateError",
     "build",
+    "clean",
     "wrap",
 ]

@@ -35,9 +35,19 @@ def save(dataset: "Dataset", folder: str | os.PathLike[str]) -> None:
     path.mkdir(parents=True, exist_ok=True)
     if dataset.num_labels and (path / "config.json").exists():
         _name_outputs(dataset, path / "config.json")
-    recipe = json.loads(_write_tokenizer(dataset, path).recipe_json or "null")
+    _write_tokenizer(dataset, path)
     labels = {"id2label": dataset.id2label, "label2id": dataset.label2id} if dataset.id2label else {}
-    _write_json(path / "tokenfeed.json", {"recipe": recipe, "options": dataset.options, **labels})
+    _write_json(path / "tokenfeed.json", {**recipe_of(dataset), "options": dataset.options, **labels})
+
+
+def recipe_of(dataset: "Dataset") -> dict[str, Any]:
+    """A mixture has its first dataset's recipe, and says so if another was cleaned differently."""
+    recipes = [
+        json.loads(part._source.describe(pb.DescribeRequest(files=True)).recipe_json or "null")
+        for part in getattr(dataset, "_datasets", [dataset])
+    ]
+    steps = [(recipe or {}).get("options", {}).get("clean") for recipe in recipes]
+    return {"recipe": recipes[0]} | ({"cleaned_differently": True} if steps[1:] != steps[:-1] else {})
 
 
 def _name_outputs(dataset: "Dataset", path: Path) -> None:

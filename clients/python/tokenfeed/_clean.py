@@ -1,0 +1,111 @@
+"""Cleans text at inference through the binary, which stays running between calls."""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+import weakref
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from tokenfeed._binary import binary
+from tokenfeed._dataset import Dataset
+from tokenfeed._errors import Error, OptionError
+from tokenfeed._pretrained import recipe_of
+
+_MOST_PROCESSES = 8
+
+
+def clean(text: str | Iterable[str], like: "Dataset | str | os.PathLike[str]") -> Any:
+    """Change new text exactly as a dataset's cleaning steps changed the text of training.
+
+    `like` is a `Dataset`, a dataset's folder, or a folder that `Dataset.save_pretrained` wrote.
+    A string gives a string, and strings give a list. Nothing is dropped: filters and deduplication
+    do not apply. If the steps include `sentences`, each text gives a list of sentences.
+    """
+    texts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+    for item in texts:
+        if not isinstance(item, str):
+            raise OptionError(
+                f"a text is of type {type(item).__name__}\nhint: pass a string, or a list of them"
+            )
+    if not isinstance(like, (Dataset, str, os.PathLike)):
+        raise OptionError(f"like is of type {type(like).__name__}\nhint: pass a Dataset, or a folder")
+    cleaned = _cleaners.ask(like, texts)
+    return cleaned[0] if isinstance(text, str) else cleaned
+
+
+class _Cleaner:
+    """One process with one recipe. It ends when its input closes, so it cannot outlive ours."""
+
+    def __init__(self, source: dict[str, Any]) -> None:
+        pipe = subprocess.PIPE
+        # In a session of its own, it is spared the Ctrl-C that interrupts a notebook's cell.
+        self.process = subprocess.Popen(
+            [binary(), "clean-texts"], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        self.close = weakref.finalize(self, _end, self.process, os.getpid())
+        self.ask(source)
+
+    def ask(self, request: object) -> Any:
+        stdin, stdout, stderr = self.process.stdin, self.process.stdout, self.process.stderr
+        assert stdin and stdout and stderr  # noqa: PT018
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                stdin.write(json.dumps(request).encode() + b"\n")
+                stdin.flush()
+            if not (answer := stdout.readline()).endswith(b"\n"):
+                message = stderr.read().decode(errors="replace").removeprefix("tokenfeed: ").strip()
+                raise Error(message or f"cleaning ended with status {self.process.wait()}")
+        except BaseException:
+            # An answer left unread would be taken for the next one.
+            self.close()
+            raise
+        return json.loads(answer)
+
+
+def _end(process: "subprocess.Popen[bytes]", owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(BrokenPipeError), process:
+            process.kill()
+
+
+class _Cleaners:
+    """The processes of the recipes that were used last."""
+
+    def __init__(self) -> None:
+        self.forget()
+        os.register_at_fork(after_in_child=self.forget)
+
+    def forget(self) -> None:
+        self._lock = threading.Lock()
+        self._running: dict[Hashable, _Cleaner] = {}
+
+    def ask(self, like: "Dataset | str | os.PathLike[str]", texts: list[str]) -> Any:
+        key = weakref.ref(like) if isinstance(like, Dataset) else _version(like)
+        with self._lock:
+            cleaner = self._running.pop(key, None)
+            if cleaner is None or cleaner.process.poll() is not None:
+                cleaner = _Cleaner(
+                    recipe_of(like)
+                    if isinstance(like, Dataset)
+                    else {"folder": os.path.expanduser(like) or "."}
+                )
+            self._running[key] = cleaner
+            if len(self._running) > _MOST_PROCESSES:
+                del self._running[next(iter(self._running))]
+            return cleaner.ask(texts)
+
+
+def _version(folder: str | os.PathLike[str]) -> Hashable:
+    """Changes when the folder is built or saved again."""
+    path = os.path.expanduser(folder)
+    for name in "/tokenfeed.json", "/manifest.json", "":
+        with contextlib.suppress(OSError, ValueError):
+            stat = os.stat(path + name)
+            return path, stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return path
+
+
+_cleaners = _Cleaners()
