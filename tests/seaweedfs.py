@@ -33,6 +33,7 @@ def environment(endpoint: str) -> dict[str, str]:
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ENDPOINT_URL_S3": endpoint,
+        "S3_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": KEY_ID,
         "AWS_SECRET_ACCESS_KEY": SECRET,
         "AWS_SESSION_TOKEN": "",
@@ -53,9 +54,13 @@ def free_ports(count: int) -> list[int]:
 class Server:
     """Its methods take s3:// addresses and go through the filer, which needs no signature."""
 
-    def __init__(self, ports: dict[str, int]) -> None:
+    def __init__(self, ports: dict[str, int], certificate: Path | None) -> None:
         self.port = ports["s3.port"]
         self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.variables = environment(self.endpoint)
+        if certificate:
+            trust = dict.fromkeys(["AWS_CA_BUNDLE", "SSL_CERT_FILE"], str(certificate))
+            self.variables = environment(f"https://127.0.0.1:{ports['s3.port.https']}") | trust
         self._filer = f"http://127.0.0.1:{ports['filer.port']}/buckets/"
         self._metrics = f"http://127.0.0.1:{ports['metricsPort']}/metrics"
 
@@ -104,29 +109,28 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(parent: Path | None = None) -> Iterator[Server]:
-    """Keeps its data in a temporary folder, within `parent` if that is given."""
+def running(parent: Path | None = None, tls: bool = False) -> Iterator[Server]:
+    """Keeps its data in a temporary folder, within `parent` if given. A new server idles for 15 s."""
     names = ["metricsPort", *(f"{service}.port{kind}" for service in _SERVICES for kind in ("", ".grpc"))]
+    names += ["s3.port.https"] if tls else []
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     folder = Path(tempfile.mkdtemp(prefix="seaweedfs-", dir=parent))
     (folder / "s3.json").write_text(json.dumps({"identities": _IDENTITIES}))
-    # A new server waits 15 s before it makes a volume, but takes those that it finds.
-    for number, bucket in enumerate([BUCKET, PUBLIC_BUCKET], 1):
-        for suffix in "dat", "idx":
-            (folder / f"{bucket}_{number}.{suffix}").touch()
+    certificate = _certify(folder) if tls else None
     command = [
         *(str(WEED), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
         *("-master.telemetry=false", "-master.peers=none"),
         *("-volume.max=64", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock"),
         *("-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"),
         *(f"-{name}={port}" for name, port in ports.items()),
+        *(["-s3.key.file=key.pem", "-s3.cert.file=certificate.pem"] if tls else []),
     ]
     with (
         (folder / "log").open("wb") as log,
         subprocess.Popen(command, cwd=folder, env={"HOME": str(folder)}, stdout=log, stderr=log) as process,
     ):
         try:
-            server, deadline = Server(ports), time.monotonic() + 120
+            server, deadline = Server(ports, certificate), time.monotonic() + 120
             while not _ready(server):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"SeaweedFS did not start:\n{(folder / 'log').read_text()[-4000:]}")
@@ -140,6 +144,16 @@ def running(parent: Path | None = None) -> Iterator[Server]:
                 Path(f"/tmp/seaweedfs-{service}-grpc-{ports[f'{service}.port.grpc']}.sock").unlink(
                     missing_ok=True
                 )
+
+
+def _certify(folder: Path) -> Path:
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=127.0.0.1"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        " -keyout key.pem -out certificate.pem"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder / "certificate.pem"
 
 
 def _ready(server: Server) -> bool:
