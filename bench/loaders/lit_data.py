@@ -25,9 +25,13 @@ def store(workload: Workload) -> Path:
     return workload.stored("lit_data", write)
 
 
-def batches(workload: Workload, workers: int = 0) -> Iterator[Batch]:
+def batches(
+    workload: Workload, workers: int = 0, url: str | None = None, cache: str | None = None
+) -> Iterator[Batch]:
     item_loader = TokensLoader(block_size=workload.max_length + 1)
-    dataset = StreamingDataset(str(store(workload)), item_loader=item_loader, shuffle=True, drop_last=True)
+    dataset = StreamingDataset(
+        url or str(store(workload)), cache, item_loader=item_loader, shuffle=True, drop_last=True
+    )
     loader = DataLoader(
         dataset,
         workload.batch_size,

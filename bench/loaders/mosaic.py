@@ -1,4 +1,4 @@
-"""MosaicML Streaming: one column of raw bytes, uncompressed and unhashed, read in place."""
+"""MosaicML Streaming: one column of raw bytes, uncompressed and unhashed, read in place or from a bucket."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,8 +22,12 @@ def store(workload: Workload) -> Path:
     return workload.stored("mosaic", write)
 
 
-def batches(workload: Workload, workers: int = 0) -> Iterator[Batch]:
-    dataset = StreamingDataset(local=str(store(workload)), shuffle=True, batch_size=workload.batch_size)
+def batches(
+    workload: Workload, workers: int = 0, url: str | None = None, cache: str | None = None
+) -> Iterator[Batch]:
+    dataset = StreamingDataset(
+        remote=url, local=cache or str(store(workload)), shuffle=True, batch_size=workload.batch_size
+    )
     loader = DataLoader(
         dataset,
         workload.batch_size,
