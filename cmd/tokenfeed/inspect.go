@@ -72,7 +72,7 @@ func verifyCommand() *cobra.Command {
 		if !dataset.LargestIDKnown {
 			checked = "its ids and index are in range (this format has no checksums)"
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is sound: %s\n", report.Printable(args[0]), checked)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is sound: %s\n", report.Printable(dataset.Path), checked)
 		return err
 	}
 	return cmd
