@@ -13,7 +13,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export UV_SYSTEM_CERTS := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build demo test lint bench generate
+.PHONY: build demo test lint bench soak dist generate
 
 build:
 	go build -o $(BINARY) ./cmd/tokenfeed
@@ -23,6 +23,7 @@ demo: $(READY) build
 	.venv/bin/python examples/demo.py
 
 test: $(READY) build
+	tests/install-seaweedfs
 	go test ./...
 	.venv/bin/pytest -n 2 --dist loadfile
 
@@ -37,7 +38,13 @@ lint: $(READY) $(GOLANGCI_LINT) $(GO_GENERATORS)
 
 # SUITES names some of those in bench/README.md. The default is all.
 bench: $(READY) build
+	tests/install-seaweedfs
 	bench/run $(SUITES)
+
+dist: $(UV)
+	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
+		TOKENFEED_TARGET=$$target $(UV) build --quiet --wheel --python $(PYTHON) || exit; \
+	done
 
 # Code from an old protoc runs on every later protobuf, so users keep the version that they have.
 generate: $(UV) $(GO_GENERATORS)

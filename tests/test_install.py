@@ -19,7 +19,7 @@ print(next(iter(tokenfeed.Dataset("data").loader(1)))["shift_labels"].tolist())
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
-@pytest.mark.parametrize("source", ["folder", "git"])
+@pytest.mark.parametrize("source", ["folder", "git", "wheel"])
 def test_pip_install(tmp_path, source):
     def run(*command):
         env = {
@@ -37,6 +37,11 @@ def test_pip_install(tmp_path, source):
     (site,) = tmp_path.glob("venv/lib/*/site-packages")
     python = tmp_path / "venv/bin/python"
     target = f"git+file://{tmp_path}/checkout" if source == "git" else "./checkout"
+    if source == "wheel":
+        machine = run("go", "env", "GOOS", "GOARCH").split()
+        pip_wheel = (sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", target)
+        run("env", "TOKENFEED_TARGET=" + "/".join(machine), *pip_wheel)
+        (target,) = tmp_path.glob("tokenfeed-*.whl")
     run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", target)
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(tmp_path / "checkout")
