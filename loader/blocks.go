@@ -1,6 +1,9 @@
 package loader
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // Saved positions mean nothing if any choice in this file changes.
 
@@ -18,11 +21,11 @@ type blockSize struct{ tokens, perGroup int64 }
 const fewestBlocks = 32
 
 // chosenFor fills in what is not given. A group is a small share of the data, so that it fits any
-// cache that is too small for the whole, and at most 2 GB. A block is large beside what a download
-// adds at its edges.
+// cache that is too small for the whole, and at most 2 GB. Larger blocks waste less at their edges,
+// and more blocks mix better, so both grow alike.
 func (s blockSize) chosenFor(tokens int64) blockSize {
 	group := min(tokens/32, 1<<29)
-	s.tokens = cmp.Or(s.tokens, min(max(group/256, 1<<17), 1<<20))
+	s.tokens = cmp.Or(s.tokens, min(max(64*int64(math.Sqrt(float64(group))), 1<<17), 1<<20))
 	s.perGroup = cmp.Or(s.perGroup, min(max(group/s.tokens, fewestBlocks), MaxBlocksPerGroup))
 	return s
 }

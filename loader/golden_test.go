@@ -172,8 +172,8 @@ func TestGoldenDefaultBlocks(t *testing.T) {
 	for tokens, want := range map[int64]blocks{
 		4_000_000:          {1 << 30, 1, 32},
 		50_000_000:         {1 << 30, 12, 32},
-		313_000_000:        {1 << 30, 33, 74},
-		3_000_000_000:      {1 << 30, 33, 256},
+		313_000_000:        {1 << 30, 33, 48},
+		3_000_000_000:      {1 << 30, 33, 151},
 		15_000_000_000_000: {1 << 30, 27_940, 512},
 	} {
 		if got := newBlocks(1<<30, tokens, blockSize{}.chosenFor(tokens)); got != want {

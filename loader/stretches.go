@@ -94,7 +94,7 @@ func (l *windowLayout) groupAt(position int64, _ epoch) (nth, groups int64) {
 	return l.blocks.groupAt(position)
 }
 
-func (l *windowLayout) stretches(nth int64, e epoch) ([]Stretch, error) {
+func (l *windowLayout) stretches(nth int64, e epoch) ([]Stretch, error) { //nolint:unparam // blockLayout has the error
 	var stretches []Stretch
 	g := l.blocks.group(e.key, nth)
 	for _, rows := range g.runs() {
