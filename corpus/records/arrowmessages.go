@@ -79,8 +79,8 @@ func (m *arrowMessages) take(size int64) (*memory.Buffer, error) {
 	case size > MaxBatchBytes:
 		return nil, fmt.Errorf("a batch is over the limit of %d MiB", MaxBatchBytes>>20)
 	default:
-		taken = make([]byte, size)
-		if _, err := io.ReadFull(m.stream, taken); isEnd(err) {
+		var err error
+		if taken, err = readGrowing(m.stream, size); isEnd(err) {
 			return nil, io.ErrUnexpectedEOF
 		} else if err != nil {
 			return nil, err
@@ -88,4 +88,17 @@ func (m *arrowMessages) take(size int64) (*memory.Buffer, error) {
 	}
 	m.offset += size
 	return memory.NewBufferBytes(taken), nil
+}
+
+// readGrowing takes memory only as bytes arrive, since the size may be damaged.
+func readGrowing(stream io.Reader, size int64) (data []byte, err error) {
+	var start []byte
+	if size > 1<<20 {
+		if start, err = readGrowing(stream, size/16); err != nil {
+			return nil, err
+		}
+	}
+	data = make([]byte, size)
+	_, err = io.ReadFull(stream, data[copy(data, start):])
+	return data, err
 }

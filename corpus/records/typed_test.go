@@ -2,7 +2,9 @@ package records
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,7 +97,7 @@ func TestDamagedArrowCountsAreRefused(t *testing.T) {
 				content[at] ^= bit
 				before := allocated()
 				_, err := readRows(inMemory(content), Options{Format: Arrow}, typedFields())
-				if used := allocated() - before; used > MaxBatchBytes {
+				if used := allocated() - before; used > 32<<20 {
 					t.Fatalf("bit %#x of byte %d took %d bytes", bit, at, used)
 				}
 				if content[at] ^= bit; err != nil && strings.Contains(err.Error(), errArrowMetadata.Error()) {
@@ -118,4 +120,13 @@ func FuzzTypedFileIsReadOrRefused(f *testing.F) {
 			t.Fatalf("the error does not name the file: %v", err)
 		}
 	})
+}
+
+func TestLargeBatchOfAStream(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	texts := someTexts(random, 4, 12<<20)
+	rows, err := readRows(memoryFile("a.arrows", string(arrowOf(false)(random, texts))), Options{}, fieldsNamed("text"))
+	if err != nil || !slices.Equal(rows, texts) {
+		t.Errorf("got %d rows, %v", len(rows), err)
+	}
 }

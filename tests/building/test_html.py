@@ -70,14 +70,17 @@ def test_real_pages_give_the_expected_article(shared, texts, name, title, clutte
 def test_a_folder_of_pages_keeps_every_paragraph(shared, texts, tmp_path, name, encoding):
     lines = [" ".join(line.split()) for line in (shared / "text" / f"{name}.txt").read_text().splitlines()]
     # Python's table for Shift JIS differs from the web's in a few marks.
-    lines = [line for line in lines if not re.search("[〜−‖¢£¬¥‾]", line)]  # noqa: RUF001
+    lines = [line for line in lines if not re.search("[〜−‖¢£¬¥‾]", line)]
     articles = [lines[start : start + 12] for start in range(0, 240, 12)]
     for number, (title, *paragraphs) in enumerate(articles):
         body = "".join(f"<p>{html.escape(paragraph)}</p>\n" for paragraph in paragraphs)
         page = f"""<!doctype html><meta charset="{encoding}"><title>{html.escape(title)} | S</title>
             <ul class="menu"><li><a href="/">{html.escape(lines[300])}</a></ul>
-            <div><h1>{html.escape(title)}</h1>{body}</div><div id="comments"><p>{html.escape(lines[301])}</div>"""
-        (tmp_path / f"{number:02}-train-and-test.html").write_bytes(page.encode(encoding, "xmlcharrefreplace"))
+            <div><h1>{html.escape(title)}</h1>{body}</div>
+            <div id="comments"><p>{html.escape(lines[301])}</div>"""
+        (tmp_path / f"{number:02}-train-and-test.html").write_bytes(
+            page.encode(encoding, "xmlcharrefreplace")
+        )
     assert texts(tmp_path, "--text", r"{title}\n\n{text}") == ["\n\n".join(article) for article in articles]
 
 
