@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"math/bits"
+	"runtime"
 	"sync"
 	"time"
 	"unsafe"
@@ -16,14 +17,17 @@ const (
 	minBuffer = 32 << 10
 	// messageBytes is the size at which a message costs least for each byte.
 	messageBytes = 1 << 20
-	maxWait      = 20 * time.Second
+	// With more than a crowd of streams, messages are smaller: that costs less memory and no speed.
+	crowd               = 32
+	crowdedMessageBytes = 544 << 10
+	maxWait             = 20 * time.Second
 )
 
 // buffers lends the memory in which batches wait for the network, within one budget.
 type buffers struct {
-	budget int
-	room   *semaphore.Weighted
-	pools  sync.Map // of *sync.Pool, by size
+	budget, processors int
+	room               *semaphore.Weighted
+	pools              sync.Map // of *sync.Pool, by size
 
 	mu     sync.Mutex
 	used   int
@@ -40,16 +44,19 @@ type lease struct {
 }
 
 func newBuffers(budget int) *buffers {
-	return &buffers{budget: budget, room: semaphore.NewWeighted(int64(budget)), leases: map[*byte]*lease{}}
+	return &buffers{budget: budget, processors: runtime.GOMAXPROCS(0), room: semaphore.NewWeighted(int64(budget)), leases: map[*byte]*lease{}}
 }
 
 // share is the size of message that one stream should use now. Paused clients hold what they were
 // last given, so each newcomer gets less, and the budget lasts for many. A stream may prepare a
-// message while its last is being sent only if overlap is set.
-func (b *buffers) share() (size int, overlap bool) {
+// message while its last is being sent only if overlap is set, which pays while processors idle.
+func (b *buffers) share(streams int) (size int, overlap bool) {
+	if size = messageBytes; streams > crowd {
+		size = crowdedMessageBytes
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return min(messageBytes, (b.budget-b.used)/128), b.used < b.budget/4
+	return min(size, (b.budget-b.used)/128), b.used < b.budget/4 && streams <= b.processors
 }
 
 func (b *buffers) inUse() int {

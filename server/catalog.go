@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -65,15 +66,8 @@ func (c *Catalog) entry(name string) (*entry, error) {
 	return nil, status.Errorf(codes.NotFound, "the server has no dataset named %.100q\nhint: it serves %.100q", name, names[:min(len(names), 20)])
 }
 
-// dataset finds a dataset. With refresh it first looks whether the files were replaced.
-func (c *Catalog) dataset(ctx context.Context, name string, refresh bool) (*shards.Dataset, error) {
-	e, err := c.entry(name)
-	if err != nil {
-		return nil, err
-	}
-	if !refresh {
-		return e.dataset.Load(), nil
-	}
+// refresh opens the dataset anew if its files were replaced.
+func (e *entry) refresh(ctx context.Context) (*shards.Dataset, error) {
 	return together(ctx, &e.refreshing, "", func() (*shards.Dataset, error) {
 		current, err := e.dataset.Load().Refresh()
 		if err != nil {
@@ -84,23 +78,44 @@ func (c *Catalog) dataset(ctx context.Context, name string, refresh bool) (*shar
 	})
 }
 
+// datasets finds each part's dataset. A refresh may wait for a store, so several go at once.
+func (c *Catalog) datasets(ctx context.Context, parts []*pb.Selection, refresh bool) ([]*shards.Dataset, error) {
+	datasets := make([]*shards.Dataset, len(parts))
+	var refreshes errgroup.Group
+	if refresh {
+		refreshes.SetLimit(32)
+	}
+	for i, part := range parts {
+		if len(part.GetSources()) > 0 {
+			return nil, status.Error(codes.InvalidArgument, "a mixture cannot be a source of another\nhint: list all datasets in one mixture")
+		}
+		e, err := c.entry(part.GetDataset())
+		if err != nil {
+			return nil, err
+		}
+		if datasets[i] = e.dataset.Load(); refresh {
+			refreshes.Go(func() (err error) {
+				datasets[i], err = e.refresh(ctx)
+				return err
+			})
+		}
+	}
+	return datasets, refreshes.Wait()
+}
+
 // rows resolves a selection, and checks that it gives the rows that the client expects.
 func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*opened, error) {
 	parts := selection.GetSources()
 	if len(parts) == 0 {
 		parts = []*pb.Selection{selection}
 	}
+	datasets, err := c.datasets(ctx, parts, refresh)
+	if err != nil {
+		return nil, err
+	}
 	// The key names the datasets as they are now. Cached rows keep them alive, so no address is reused.
-	datasets := make([]*shards.Dataset, len(parts))
 	var names strings.Builder
 	for i, part := range parts {
-		if len(part.GetSources()) > 0 {
-			return nil, status.Error(codes.InvalidArgument, "a mixture cannot be a source of another\nhint: list all datasets in one mixture")
-		}
-		var err error
-		if datasets[i], err = c.dataset(ctx, part.GetDataset(), refresh); err != nil {
-			return nil, err
-		}
 		fmt.Fprintf(&names, "%p %d %s ", datasets[i], len(part.GetOptionsJson()), part.GetOptionsJson())
 	}
 	if len(selection.GetSources()) > 0 {
@@ -108,13 +123,12 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	}
 	key := names.String()
 	rows, ok := c.opened.Get(key)
-	var err error
 	if !ok {
 		rows, err = c.openOnce(ctx, key, selection, datasets[0])
 	}
 	switch {
 	case err == nil:
-		err = rows.check(selection)
+		err = rows.check(ctx, selection)
 	case status.Code(err) == codes.InvalidArgument && selection.GetIdentity() != "":
 		// These options did fit the data that gave the identity.
 		err = otherData(datasets[0].Path, "other data", status.Convert(err).Message())

@@ -39,6 +39,11 @@ func describe(ctx context.Context, rows *opened, request *pb.DescribeRequest) (_
 		}
 		response.RecipeJson = string(d.Recipe)
 	}
+	if request.GetDigest() {
+		if response.Digest, err = rows.digest(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if run := request.GetRun(); run != nil {
 		order, at, err := findRun(ctx, rows.Rows, run)
 		if err != nil {

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/grpc/codes"
@@ -24,6 +26,7 @@ type opened struct {
 	identity string
 	// revisions has one entry, for this copy of the files, if they are another tool's.
 	revisions map[uint64]uint64
+	digested  atomic.Pointer[string]
 	// turns has a token for each call that is collating these rows.
 	turns chan struct{}
 }
@@ -61,9 +64,9 @@ func hash(values ...any) uint64 {
 }
 
 // check fails unless these are the rows that the client opened, here or on a replica.
-func (o *opened) check(selection *pb.Selection) error {
+func (o *opened) check(ctx context.Context, selection *pb.Selection) error {
 	for i, source := range selection.GetSources() {
-		if err := o.sources[i].check(source); err != nil {
+		if err := o.sources[i].check(ctx, source); err != nil {
 			return err
 		}
 	}
@@ -90,7 +93,26 @@ func (o *opened) check(selection *pb.Selection) error {
 				"hint: restore it with its times, or open it again and start a new run", what))
 		}
 	}
+	if want := selection.GetDigest(); want != "" {
+		own, err := o.digest(ctx)
+		if err == nil && own != want {
+			return otherData(what, "other data", "")
+		}
+		return err
+	}
 	return nil
+}
+
+func (o *opened) digest(ctx context.Context) (string, error) {
+	if known := o.digested.Load(); known != nil {
+		return *known, nil
+	}
+	digest, err := o.Dataset.Digest(ctx)
+	if err != nil {
+		return "", failure(codes.DataLoss, err)
+	}
+	o.digested.Store(&digest)
+	return digest, nil
 }
 
 // otherData refuses a call that another replica may serve.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,8 @@ func (s *service) logFailure(ctx context.Context, method string, err error) {
 	switch {
 	case err == nil, ctx.Err() != nil, s.stopping.Err() != nil:
 		return
+	case failed.Code() == codes.Unavailable && strings.HasPrefix(failed.Message(), "transport"):
+		return // the client has gone
 	case failed.Code() == codes.DataLoss:
 		level = slog.LevelError
 	}

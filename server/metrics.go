@@ -21,7 +21,6 @@ type metrics struct {
 	registry                        *prometheus.Registry
 	calls, batches, rows            *prometheus.CounterVec
 	refused, socketBytes, ringBytes prometheus.Counter
-	streams                         prometheus.Gauge
 	collating                       prometheus.Histogram
 }
 
@@ -40,7 +39,6 @@ func newMetrics() *metrics {
 		refused:     counter("tokenfeed_refused_tokens_total", "Calls whose token was missing or wrong.").WithLabelValues(),
 		socketBytes: payload.WithLabelValues("socket"),
 		ringBytes:   payload.WithLabelValues("shared_memory"),
-		streams:     with.NewGauge(prometheus.GaugeOpts{Name: "tokenfeed_streams", Help: "Streams that are open."}),
 		collating: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "tokenfeed_collate_seconds", Help: "Time to make a message, with its waits for storage.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 10),
@@ -66,6 +64,7 @@ func (s *service) monitor(serving context.Context, listener net.Listener, certif
 	gauge := func(name, help string, value func() int) {
 		promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
 	}
+	gauge("tokenfeed_streams", "Streams that are open.", func() int { return int(s.streams.Load()) })
 	gauge("tokenfeed_open_calls", "Calls in progress.", func() int { return len(s.calls) })
 	gauge("tokenfeed_open_calls_limit", "Most calls in progress.", func() int { return cap(s.calls) })
 	gauge("tokenfeed_buffer_bytes", "Memory held by batches on their way.", s.buffers.inUse)

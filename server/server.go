@@ -113,7 +113,8 @@ func (s *service) options(config Config) []grpc.ServerOption {
 		grpc.MaxConcurrentStreams(uint32(config.MaxStreams) + 16),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(20 * time.Second),
-		grpc.WriteBufferSize(messageBytes),
+		// Each connection that is waiting to write holds one of these, outside the budget.
+		grpc.WriteBufferSize(crowdedMessageBytes + 32<<10),
 		// Clients ping every 10 seconds to notice a frozen server, also while they pause.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: time.Minute}),

@@ -8,12 +8,14 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
+	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 const (
@@ -32,6 +34,7 @@ type service struct {
 	stopping context.Context
 	// Each holds a token for each call that is in progress, or has a ring.
 	calls, rings chan struct{}
+	streams      atomic.Int64
 	collators    sync.Pool
 	showing      *semaphore.Weighted
 }
@@ -79,18 +82,21 @@ func (s *service) statusOf(call context.Context, err error) error {
 	return err
 }
 
-var errInternal = errors.New("internal error")
-
 // contain is deferred, so that a fault in one call does not end every other client's run.
 func contain(err *error) {
 	if cause := recover(); cause != nil {
-		*err = failure(codes.DataLoss, fmt.Errorf("%w: %v\n%s", errInternal, cause, debug.Stack()))
+		*err = failure(codes.DataLoss, fmt.Errorf("internal error: %v\n%s", cause, debug.Stack()))
 	}
 }
 
-// failure keeps the message short enough for a client to accept it as a header.
+// failure gives an error this code, unless it may pass. It keeps the message short enough for a
+// client to accept it as a header.
 func failure(code codes.Code, err error) error {
 	const limit = 1500
+	if _, passing := errors.AsType[shards.UnavailableError](err); passing {
+		// Clients try again, here or at a replica. Unavailable would have them replace a private server.
+		code = codes.DeadlineExceeded
+	}
 	message := err.Error()
 	if len(message) > limit {
 		message = message[:limit/2] + " [...] " + message[len(message)-limit/2:]

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"runtime"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
@@ -45,8 +46,8 @@ type stream struct {
 }
 
 func (st *stream) run(ctx context.Context, send func(*pb.StreamResponse) error) error {
-	st.metrics.streams.Inc()
-	defer st.metrics.streams.Dec()
+	st.streams.Add(1)
+	defer st.streams.Add(-1)
 	st.logPlace(ctx, "stream started")
 	defer st.logPlace(ctx, "stream ended")
 	defer st.closeRing()
@@ -101,12 +102,14 @@ func (st *stream) write(size int) (write writeFunc, need int) {
 }
 
 func (st *stream) throughSocket(ctx context.Context) (_ *pb.StreamResponse, size int, err error) {
-	share, overlap := st.buffers.share()
+	share, overlap := st.buffers.share(int(st.streams.Load()))
 	if st.previous != nil && !overlap {
 		select {
 		case <-st.previous.returned:
 		case <-ctx.Done():
 		}
+		// A stream and its connection's writer would otherwise keep waking each other ahead of the rest.
+		runtime.Gosched()
 	}
 	write, need := st.write(share)
 	message, lease, err := st.collateBorrowed(ctx, st.rows, need, write)

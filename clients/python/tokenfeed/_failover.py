@@ -22,6 +22,8 @@ _REFUSALS: dict[StatusCode, type[Error]] = {
     StatusCode.UNAUTHENTICATED: ServerError,
     StatusCode.UNIMPLEMENTED: ServerError,
 }
+# The server is well, but is full or cannot reach its store.
+DELAYS = (StatusCode.RESOURCE_EXHAUSTED, StatusCode.DEADLINE_EXCEEDED)
 _SHUN_SECONDS = 30
 
 _shunned_until: dict[Endpoint, float] = {}
@@ -109,4 +111,6 @@ class Failover:
         for kind in filter(None, map(lasting, self._failures.values())):
             return kind("\n".join(lines))
         hint = "check that `tokenfeed serve` runs there, and that both sides agree on TLS"
-        return ServerError("\n".join([*lines, f"hint: {hint}; retry_seconds sets how long to try"]))
+        reached = all(error.code in DELAYS for error in self._failures.values())
+        hint = f"hint: {'' if reached else hint + '; '}retry_seconds sets how long to try"
+        return ServerError("\n".join([*lines, hint]))

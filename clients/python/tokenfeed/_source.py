@@ -87,15 +87,24 @@ class Source:
         description = source._note(first, reply)
         selection.identity = description.identity
         # Were this left to the first use, two ranks could each trust a replica of their own.
-        for endpoint in source._endpoints(False):
+        source._meet_replicas(first)
+        if len(set(selection.revisions.values())) > 1 and not (selection.digest or selection.sources):
+            # Copies of token files with other times may differ where their identity took no sample.
+            first, reply = source._call("Describe", pb.DescribeRequest(digest=True))
+            source._met.clear()
+            selection.digest = source._note(first, reply).digest
+            source._meet_replicas(first)
+        return source, description
+
+    def _meet_replicas(self, first: Endpoint) -> None:
+        for endpoint in self._endpoints(False):
             try:
-                source._channel(endpoint)
+                self._channel(endpoint)
             except CallError as error:
                 if kind := _failover.lasting(error):
                     raise kind(f"the replica {endpoint} does not match {first}: {error}") from None
                 _failover.shun(endpoint)
                 _failover.report(endpoint, error, first)
-        return source, description
 
     def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
         return self._note(*self._call("Describe", request))
@@ -147,7 +156,7 @@ class Source:
                 return endpoint, reply
 
     def _failed(self, failover: Failover, endpoint: Endpoint, error: CallError) -> float:
-        if not (self.servers or _failover.lasting(error) or error.code == StatusCode.RESOURCE_EXHAUSTED):
+        if not (self.servers or _failover.lasting(error) or error.code in _failover.DELAYS):
             _private.stop(endpoint.address)
             self.address = None
         return failover.failed(endpoint, error)

@@ -99,7 +99,9 @@ type Selection struct {
 	Sources []*Selection `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
 	// All that Describe has given, on any replica. The call fails as DATA_LOSS if the server's own
 	// copy is among them and has been modified since.
-	Revisions     map[uint64]uint64 `protobuf:"bytes,5,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Revisions map[uint64]uint64 `protobuf:"bytes,5,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// If set, the call fails as ABORTED unless the server's copy has this digest.
+	Digest        string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +171,13 @@ func (x *Selection) GetRevisions() map[uint64]uint64 {
 	return nil
 }
 
+func (x *Selection) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // Cursor is a place in a run, the same on every rank.
 type Cursor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -231,7 +240,9 @@ type DescribeRequest struct {
 	// Asks for the names of the classes.
 	LabelNames bool `protobuf:"varint,3,opt,name=label_names,json=labelNames,proto3" json:"label_names,omitempty"`
 	// Asks for the tokenizer's files and the build recipe.
-	Files         bool `protobuf:"varint,4,opt,name=files,proto3" json:"files,omitempty"`
+	Files bool `protobuf:"varint,4,opt,name=files,proto3" json:"files,omitempty"`
+	// Asks for the digest, for which the server may have to read all the data once.
+	Digest        bool `protobuf:"varint,5,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +301,13 @@ func (x *DescribeRequest) GetLabelNames() bool {
 func (x *DescribeRequest) GetFiles() bool {
 	if x != nil {
 		return x.Files
+	}
+	return false
+}
+
+func (x *DescribeRequest) GetDigest() bool {
+	if x != nil {
+		return x.Digest
 	}
 	return false
 }
@@ -394,7 +412,9 @@ type DescribeResponse struct {
 	SourceUses []*SourceUse `protobuf:"bytes,18,rep,name=source_uses,json=sourceUses,proto3" json:"source_uses,omitempty"`
 	// For other tools' files, whose identity rests on a sample: a hash of this copy's host and path,
 	// and one of its files' sizes and times.
-	Revisions     map[uint64]uint64 `protobuf:"bytes,19,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Revisions map[uint64]uint64 `protobuf:"bytes,19,rep,name=revisions,proto3" json:"revisions,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// For other tools' files, a hash of every byte. It tells whether copies with other times are alike.
+	Digest        string `protobuf:"bytes,20,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,6 +580,13 @@ func (x *DescribeResponse) GetRevisions() map[uint64]uint64 {
 		return x.Revisions
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
 }
 
 type SourceUse struct {
@@ -1356,32 +1383,34 @@ var File_tokenfeed_v1_tokenfeed_proto protoreflect.FileDescriptor
 
 const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\n" +
-	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"\x9b\x02\n" +
+	"\x1ctokenfeed/v1/tokenfeed.proto\x12\ftokenfeed.v1\"\xb3\x02\n" +
 	"\tSelection\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x1a\n" +
 	"\bidentity\x18\x03 \x01(\tR\bidentity\x121\n" +
 	"\asources\x18\x04 \x03(\v2\x17.tokenfeed.v1.SelectionR\asources\x12D\n" +
-	"\trevisions\x18\x05 \x03(\v2&.tokenfeed.v1.Selection.RevisionsEntryR\trevisions\x1a<\n" +
+	"\trevisions\x18\x05 \x03(\v2&.tokenfeed.v1.Selection.RevisionsEntryR\trevisions\x12\x16\n" +
+	"\x06digest\x18\x06 \x01(\tR\x06digest\x1a<\n" +
 	"\x0eRevisionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\":\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\bposition\x18\x02 \x01(\x03R\bposition\"\xab\x01\n" +
+	"\bposition\x18\x02 \x01(\x03R\bposition\"\xc3\x01\n" +
 	"\x0fDescribeRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12*\n" +
 	"\x03run\x18\x02 \x01(\v2\x18.tokenfeed.v1.RunRequestR\x03run\x12\x1f\n" +
 	"\vlabel_names\x18\x03 \x01(\bR\n" +
 	"labelNames\x12\x14\n" +
-	"\x05files\x18\x04 \x01(\bR\x05files\"\x94\x01\n" +
+	"\x05files\x18\x04 \x01(\bR\x05files\x12\x16\n" +
+	"\x06digest\x18\x05 \x01(\bR\x06digest\"\x94\x01\n" +
 	"\n" +
 	"RunRequest\x12#\n" +
 	"\rschedule_json\x18\x01 \x01(\tR\fscheduleJson\x12\x1d\n" +
 	"\n" +
 	"state_json\x18\x02 \x01(\tR\tstateJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12\x14\n" +
-	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\xf7\x06\n" +
+	"\x05steps\x18\x04 \x01(\x03R\x05steps\"\x8f\a\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
@@ -1409,7 +1438,8 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\fcut_examples\x18\x11 \x01(\x03R\vcutExamples\x128\n" +
 	"\vsource_uses\x18\x12 \x03(\v2\x17.tokenfeed.v1.SourceUseR\n" +
 	"sourceUses\x12K\n" +
-	"\trevisions\x18\x13 \x03(\v2-.tokenfeed.v1.DescribeResponse.RevisionsEntryR\trevisions\x1aA\n" +
+	"\trevisions\x18\x13 \x03(\v2-.tokenfeed.v1.DescribeResponse.RevisionsEntryR\trevisions\x12\x16\n" +
+	"\x06digest\x18\x14 \x01(\tR\x06digest\x1aA\n" +
 	"\x13TokenizerFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +

@@ -26,7 +26,7 @@ TYPE_FLOAT32: Type
 TYPE_BOOL: Type
 
 class Selection(_message.Message):
-    __slots__ = ("dataset", "options_json", "identity", "sources", "revisions")
+    __slots__ = ("dataset", "options_json", "identity", "sources", "revisions", "digest")
     class RevisionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -39,12 +39,14 @@ class Selection(_message.Message):
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     REVISIONS_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
     dataset: str
     options_json: str
     identity: str
     sources: _containers.RepeatedCompositeFieldContainer[Selection]
     revisions: _containers.ScalarMap[int, int]
-    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ...) -> None: ...
+    digest: str
+    def __init__(self, dataset: _Optional[str] = ..., options_json: _Optional[str] = ..., identity: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ..., digest: _Optional[str] = ...) -> None: ...
 
 class Cursor(_message.Message):
     __slots__ = ("epoch", "position")
@@ -55,16 +57,18 @@ class Cursor(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., position: _Optional[int] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
-    __slots__ = ("selection", "run", "label_names", "files")
+    __slots__ = ("selection", "run", "label_names", "files", "digest")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     LABEL_NAMES_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     run: RunRequest
     label_names: bool
     files: bool
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., label_names: bool = ..., files: bool = ...) -> None: ...
+    digest: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., label_names: bool = ..., files: bool = ..., digest: bool = ...) -> None: ...
 
 class RunRequest(_message.Message):
     __slots__ = ("schedule_json", "state_json", "cursor", "steps")
@@ -79,7 +83,7 @@ class RunRequest(_message.Message):
     def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses", "revisions")
+    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses", "revisions", "digest")
     class TokenizerFilesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +117,7 @@ class DescribeResponse(_message.Message):
     CUT_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     SOURCE_USES_FIELD_NUMBER: _ClassVar[int]
     REVISIONS_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
     identity: str
     options_json: str
     rows: int
@@ -132,7 +137,8 @@ class DescribeResponse(_message.Message):
     cut_examples: int
     source_uses: _containers.RepeatedCompositeFieldContainer[SourceUse]
     revisions: _containers.ScalarMap[int, int]
-    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ...) -> None: ...
+    digest: str
+    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ..., digest: _Optional[str] = ...) -> None: ...
 
 class SourceUse(_message.Message):
     __slots__ = ("drawn", "rows")
