@@ -89,6 +89,15 @@ func looksNumeric(cell []byte) bool {
 	return len(digits) > 0 && digits[0]-'0' < 10 && len(bytes.Trim(digits, "0123456789.,eE+-")) == 0
 }
 
+// looksListed reports whether a line of text is a word and a number.
+func looksListed(line []byte) bool {
+	if len(line) > 100 {
+		return false
+	}
+	cells := bytes.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(listSeparators, r) })
+	return len(cells) == 2 && (looksNumeric(cells[0]) || looksNumeric(cells[1]))
+}
+
 // countHeadings counts the first lines that are a title, or name the columns. Below
 // those names, a line with no number is an entry whose count is spoilt.
 func (l *listLayout) countHeadings(lines []listLine) (headings int) {

@@ -98,7 +98,7 @@ func (r *textReader[S]) read(ctx context.Context, sources []records.Source) erro
 		for !r.listsWords() && n < len(sources) && r.isTreebank(sources[n]) == treebank {
 			n++
 		}
-		p := &plan{Options: r.Options, sources: sources[:n], splitBy: -1}
+		p := &plan{ctx: ctx, Options: r.Options, sources: sources[:n], splitBy: -1}
 		read := r.readDocuments
 		if r.listsWords() {
 			read = r.readList
@@ -117,6 +117,8 @@ func (r *textReader[S]) read(ctx context.Context, sources []records.Source) erro
 type chunkOutcome[S textSink] struct {
 	sink      S
 	documents int64
+	// listed counts the first documents, as long as each is a word and a number.
+	listed int64
 }
 
 func (r *textReader[S]) readDocuments(ctx context.Context, p *plan) error {
@@ -140,6 +142,9 @@ func (r *textReader[S]) readDocuments(ctx context.Context, p *plan) error {
 					b.rejects = append(b.rejects, reject{line: record.Line, err: err})
 					return r.OnError == SkipOnError
 				}
+				if outcome.listed == outcome.documents && looksListed(record.Raw) {
+					outcome.listed++
+				}
 				outcome.documents++
 				return true
 			})
@@ -153,6 +158,9 @@ func (r *textReader[S]) readDocuments(ctx context.Context, p *plan) error {
 	}}
 	return r.run(ctx, stages, func(b *batch) error {
 		if outcome, ok := b.result.(chunkOutcome[S]); ok {
+			if r.progress.Examples == 0 && outcome.listed > 1 && outcome.listed == outcome.documents {
+				r.note("%s was read as text; if it lists words and their counts, pass --frequencies", b.source.Source)
+			}
 			if r.progress.Examples += outcome.documents; r.finish != nil {
 				r.finish(outcome.sink)
 				r.returnSink(outcome.sink)

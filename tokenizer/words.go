@@ -41,7 +41,7 @@ func (t *Tokenizer) continuationRule() func(token string) bool {
 		return func(token string) bool { return len(token) > len(prefix) && strings.HasPrefix(token, prefix) }
 	case setting("end_of_word_suffix") != "":
 		return nil
-	case has(model.Mark) || has(" ") && !t.spellsBytes:
+	case has(model.Mark) || (has(" ") || has("<0x20>")) && !t.spellsBytes:
 		return func(token string) bool {
 			if b, isByte := fallbackByte(token); isByte {
 				return goesOn([]byte{b})

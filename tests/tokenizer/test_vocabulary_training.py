@@ -159,12 +159,14 @@ def test_an_alphabet_file_and_a_limit(train, tmp_path):
     assert "leaves out 1 characters" in train.summary["notes"][0]
 
 
-def test_the_textbook_list(cli, train):
+def test_the_textbook_list(train):
     listed = "low 5\nlower 2\nnewest 6\nwidest 3\n"
     tokenizer = load(train("-", "--frequencies", "--merges", 10, input=listed))
     assert (train.summary["merges"], train.summary["notes"]) == (10, [])
     assert tokenizer.encode("lowest").tokens == ["low", "est"]
     assert tokenizer.encode("low lowest").tokens == ["low", "Ġlow", "est"]
+    train("-", "--merges", 10, input=listed)
+    assert "pass --frequencies" in train.summary["notes"][0]
 
 
 def test_a_size_that_cannot_be_met_is_reported(cli, tmp_path):
