@@ -172,7 +172,10 @@ func (w *writer) extendNumbering(seen []string) (*numbering, error) {
 	if old.Names == nil {
 		return n, n.extendNumbers(seen, old.Count, l, w.tally.hotWidth)
 	}
-	if w.labels.stored != nil && l.LabelNames == nil {
+	if l.LabelNames != nil { // the user's names overrule the files'
+		w.labels.stored = nil
+	}
+	if w.labels.stored != nil {
 		if err := w.labels.nameNumbers(seen); err != nil {
 			return nil, err
 		}

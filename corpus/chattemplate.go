@@ -53,7 +53,7 @@ func readChatTemplate(fileOrText string) (string, error) {
 
 // compileChatTemplate also fixes the date in the recipe.
 func (p *plan) compileChatTemplate() (*chat.Template, error) {
-	day := cmp.Or(p.ChatDate, earlierChatDate(p.Out), time.Now().Format(time.DateOnly))
+	day := cmp.Or(p.ChatDate, earlierChatDate(p.Out), p.Today, time.Now().Format(time.DateOnly))
 	date, err := time.Parse(time.DateOnly, day)
 	if err != nil {
 		return nil, fmt.Errorf("--chat-date %q is not a date\nhint: write it as 2025-01-31", day)

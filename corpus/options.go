@@ -40,6 +40,8 @@ type Options struct {
 	ShardTokens int64
 	// ChatTemplate is a Jinja file, its text, or "none", in place of the tokenizer's.
 	ChatTemplate string
+	// Today, as 2025-01-31, takes the place of the clock, so that parts agree on a chat template's date.
+	Today string
 	// Rejects is where skipped records are listed. The default is beside Out.
 	Rejects string
 	Threads int

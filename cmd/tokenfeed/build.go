@@ -69,6 +69,8 @@ func buildCommand() *cobra.Command {
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of --split")
 	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
 	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists skipped records (default FOLDER.rejected.jsonl)")
+	flags.StringVar(&o.Today, "today", "", "")
+	_ = flags.MarkHidden("today") // it is for tokenfeed.build
 	output.addFlags(command)
 	command.MarkFlagsMutuallyExclusive("label-names", "label-names-file")
 

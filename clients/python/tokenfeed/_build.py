@@ -75,7 +75,9 @@ def _build_on_ray(
 ) -> dict[str, Any]:
     inputs = list(_inputs(source))
     if not all(isinstance(path, str) for _, path in inputs):
-        raise Error('engine="ray" reads files, and was given rows\nhint: save them where every node can read them')
+        raise Error(
+            'engine="ray" reads files, and was given rows\nhint: save them where every node can read them'
+        )
     if options.get("append") or options.get("part"):
         raise Error('engine="ray" builds a whole dataset\nhint: leave out append and part')
     merging = {name: options.pop(name, None) for name in ("overwrite", "rejects")}

@@ -1,6 +1,7 @@
 """Runs the parts of a build as Ray tasks."""
 
 import contextlib
+import datetime
 import importlib
 import os
 import posixpath
@@ -34,9 +35,11 @@ def built_parts(
     places = [f"{folder}/{index}" for index in range(count)]
     files = ray.put({file.name: file.read_bytes() for file in _files(tokenizer)})
     task = ray.remote(num_cpus=threads, max_retries=_RETRIES, retry_exceptions=[ChildProcessError])(_task())
-    flags = ["--quiet", "--overwrite", f"--threads={threads}"]
+    flags = ["--quiet", "--overwrite", f"--threads={threads}", f"--today={datetime.date.today()}"]
     waiting = {
-        task.remote([*flags, f"--part={i}/{count}", f"--out={place}", *arguments], os.getcwd(), files, skips): i
+        task.remote(
+            [*flags, f"--part={i}/{count}", f"--out={place}", *arguments], os.getcwd(), files, skips
+        ): i
         for i, place in enumerate(places)
     }
     try:
@@ -107,6 +110,8 @@ def _task() -> Any:
             )
         if done.returncode < 0:
             raise ChildProcessError(f"the build was killed by signal {-done.returncode}")
-        return done.stderr.removeprefix("tokenfeed: ").strip() or "it failed" if done.returncode else ""
+        if done.returncode == 0:
+            return ""
+        return done.stderr.removeprefix("tokenfeed: ").strip() or f"it ended with status {done.returncode}"
 
     return build_part

@@ -1,0 +1,76 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import tokenfeed
+from tokenfeed._binary import binary
+
+# Once armed, it kills the worker of part 1 while the part is being built, and the build of part 2.
+SABOTEUR = """#!/bin/sh
+case " $* " in
+*" --part=1/4 "*) if [ -e armed ] && mkdir killed-worker; then "{binary}" "$@" & kill -9 $PPID; wait; exit; fi;;
+*" --part=2/4 "*) if [ -e armed ] && mkdir killed-build; then kill -9 $$; fi;;
+esac 2>/dev/null
+exec "{binary}" "$@"
+"""
+
+
+def confined(home):
+    """Variables that keep Ray on loopback."""
+    # Without this file Ray asks the clouds' metadata servers where it is, even with reports off.
+    (home / "ray_bootstrap_config.yaml").write_text("provider:\n  type: local\n")
+    return {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # On Linux too, this stops Ray from finding its address by a route to a public one.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+def test_a_build_on_ray_outlives_a_worker(content, tmp_path):
+    rows = [
+        json.dumps({"text": f"{row % 100} {row // 100}", "label": f"c{row // 400}"}) for row in range(3000)
+    ]
+    rows[2900] = "broken"
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    saboteur = tmp_path / "tokenfeed"
+    saboteur.write_text(SABOTEUR.format(binary=binary()))
+    saboteur.chmod(0o755)
+    with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
+        done = subprocess.run(
+            [sys.executable, Path(__file__).with_name("ray_driver.py"), short],
+            cwd=tmp_path,
+            env=confined(tmp_path) | {"TOKENFEED_BINARY": str(saboteur)},
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["address"] == "127.0.0.1"
+    assert 'part 3/4: "./rows.jsonl", line 2901' in results["error"]
+    assert (tmp_path / "killed-worker").exists()
+    assert (tmp_path / "killed-build").exists()
+    assert results["ray"]["splits"] == results["default parts"]["splits"] == results["local"]["splits"]
+    assert content(tmp_path / "on-ray") == content(tmp_path / "two") == content(tmp_path / "local")
+    assert (tmp_path / "on-ray.rejected.jsonl").read_text() == (tmp_path / "local.rejected.jsonl").read_text()
+    assert not (tmp_path / ".two.parts").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ([{"ids": [1]}], {"engine": "ray"}, "was given rows"),
+        ("a.jsonl", {"engine": "ray", "append": True}, "a whole dataset"),
+        ("a.jsonl", {"engine": "spark"}, "choose"),
+        ("a.jsonl", {"parts": 4}, 'engine="ray"'),
+    ],
+)
+def test_what_ray_cannot_build_is_refused_before_it_starts(source, options, message, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(tokenfeed.Error, match=message):
+        tokenfeed.build(source, out=tmp_path / "out", tokens="ids", **options)
