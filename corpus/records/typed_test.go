@@ -62,7 +62,7 @@ func nestedParquet(t testing.TB) []byte {
 
 func inMemory(content []byte) Source {
 	source := Source{name: "a file", regular: true, remote: new(remoteFile)}
-	source.remote.fetched.Store(new(func() ([]byte, error) { return content, nil }))
+	source.remote.fetched.Store(new(func() ([]byte, error) { return content, nil })) //nolint:unparam // the field sets its type
 	return source
 }
 
