@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,7 +44,7 @@ func (s *stream) Read(p []byte) (int, error) {
 			return n, nil
 		}
 		if s.offset != s.end {
-			if err == io.EOF {
+			if err == io.EOF { //nolint:errorlint // a wrapped one says more, and ends nothing
 				err = io.ErrUnexpectedEOF // or the last try would pass for the object's end
 			}
 			if err := s.folder.wait(s.ctx, &s.backoff, err); err != nil {
@@ -82,7 +83,7 @@ func (s *stream) connect() error {
 	if s.whole || s.end < 0 {
 		length = -1
 	}
-	response, err := s.folder.source.get(s.ctx, s.key, offset, length)
+	response, err := s.folder.source.get(s.ctx, s.key, offset, length) //nolint:bodyclose // close does
 	if transfer.Status(err) == http.StatusRequestedRangeNotSatisfiable && offset > 0 && s.seen == nil {
 		s.whole = true // the object is shorter, or is stored compressed
 		return s.connect()
@@ -112,7 +113,7 @@ func (s *stream) connect() error {
 	} else if s.reply.end >= 0 {
 		body = io.LimitReader(body, s.reply.end-s.reply.start)
 	}
-	if _, err := io.CopyN(io.Discard, body, s.offset-s.reply.start); err == io.EOF && s.reply.end < 0 {
+	if _, err := io.CopyN(io.Discard, body, s.offset-s.reply.start); errors.Is(err, io.EOF) && s.reply.end < 0 {
 		return s.tooShort()
 	} else if err != nil {
 		return err
