@@ -64,6 +64,7 @@ type Collator struct {
 // Stream writes into buffer up to count batches of an order, from a cursor that [Order.Seek] gave.
 // It stops at the run's end.
 func (c *Collator) Stream(o *Order, at Cursor, count int, buffer []byte) (Message, error) {
+	o.awaitGroups(context.TODO(), at)
 	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(o.units)))
 	endEpoch, ends := o.EndEpoch(at)
 	c.steps = c.steps[:0]

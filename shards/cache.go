@@ -133,10 +133,19 @@ func (c *cache) trim(coming int64, spared string) (room int64) {
 	}
 	room -= room / slackShare
 	slices.SortFunc(files, func(a, b held) int { return cmp.Compare(b.waste, a.waste) })
-	for _, f := range files {
-		if used+coming > room && f.path != spared {
-			_ = os.Remove(f.path)
-			used -= f.bytes
+	// What is about to be read goes only if all else is not enough.
+	for _, ruthless := range []bool{false, true} {
+		for i := 0; i < len(files) && used+coming > room; i++ {
+			f, left := &files[i], int64(0)
+			switch spans, bytes := wantedOf(f.path); {
+			case f.path == spared, !ruthless && 4*bytes > 3*f.bytes:
+				continue
+			case !ruthless && bytes > 0 && carryOver(f.path, spans) == nil:
+				left = bytes
+			default:
+				_ = os.Remove(f.path)
+			}
+			used, f.bytes = used-f.bytes+left, left
 		}
 	}
 	return room

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"slices"
 	"sync"
@@ -16,11 +17,12 @@ import (
 )
 
 const (
-	requestChunks = hugePageSize >> chunkShift
 	// One call has at most this many bytes on their way. A request counts as at least leastRequest.
 	callBytes, leastRequest = 16 << 20, 128 << 10
-	// maxFollowChunks bounds the read-ahead of a reader that goes in order.
-	maxFollowChunks = callBytes >> chunkShift
+	// neighbourBytes come with a piece, at next to no cost, if they will be wanted in time.
+	neighbourBytes = 64 << 10
+	// bridgeBytes that are present are downloaded again, to spare a request.
+	bridgeBytes = 16 << 10
 	// claimPatience ends the wait for a process that claimed chunks and then stopped.
 	claimPatience = 10 * time.Second
 )
@@ -37,14 +39,28 @@ type span struct {
 	first, end int64
 }
 
-// appendAbsent adds the chunks that the bytes from start up to end still need.
-func (m *mapping) appendAbsent(spans []span, start, end int64) []span {
-	for chunk := start >> chunkShift; chunk<<chunkShift < end; chunk++ {
-		if m.mirror.present[chunk] == 0 {
-			spans = append(spans, span{m, chunk, chunk + 1})
+// spanOf is the chunks that a piece lies in.
+func spanOf(p piece) span { return span{p.m, p.start / chunkSize, (p.end + chunkSize - 1) / chunkSize} }
+
+func (s span) isPresent() bool { return bytes.IndexByte(s.m.mirror.marks[s.first:s.end], 0) < 0 }
+
+// around widens a span to whole units of this many bytes.
+func (s span) around(bytes int64) span {
+	unit := max(bytes/chunkSize, 1)
+	return span{s.m, s.first / unit * unit, min(roundUp(s.end, unit), int64(len(s.m.mirror.marks)))}
+}
+
+// requests cuts spans where they cross from one huge page into the next.
+func requests(spans []span) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for _, s := range spans {
+			for first, end := s.first, s.first; end < s.end; first = end {
+				if end = min(roundUp(first+1, hugePageSize/chunkSize), s.end); !yield(span{s.m, first, end}) {
+					return
+				}
+			}
 		}
 	}
-	return spans
 }
 
 // joinSpans sorts spans, and joins those that touch.
@@ -65,21 +81,30 @@ func joinSpans(spans []span) []span {
 
 // downloadAbsent completes the mirrors under the pieces.
 func (r *Reader) downloadAbsent(pieces []piece) error {
+	if r.wish != nil {
+		r.wish.add(r.ctx, pieces)
+	}
 	var spans []span
 	for _, p := range pieces {
-		if p.m.mirror != nil {
-			spans = p.m.appendAbsent(spans, p.start, p.end)
+		if p.m.mirror == nil || p.m.isChecked(p.start>>blockShift) && (p.end-1)>>blockShift == p.start>>blockShift {
+			continue
+		}
+		switch s := spanOf(p); {
+		case s.isPresent():
+		case r.sweeps || r.access == InOrder:
+			spans = append(spans, s.around(neighbourBytes))
+		default:
+			spans = append(spans, s)
 		}
 	}
-	if spans == nil {
+	if spans = joinSpans(spans); len(spans) == 0 {
 		return nil
 	}
-	spans = joinSpans(spans)
-	if r.preloading {
+	if r.wish != nil {
 		return download(r.ctx, aheadLane, spans)
 	}
 	for i, s := range spans {
-		r.downloads += s.end - s.first
+		r.downloaded += (s.end - s.first) * chunkSize
 		if r.access == InOrder {
 			spans[i].end += s.follow()
 		}
@@ -89,30 +114,28 @@ func (r *Reader) downloadAbsent(pieces []piece) error {
 
 // follow counts the chunks worth reading past a span: as many as lie present just before it.
 func (s span) follow() int64 {
-	before := s.m.mirror.present[max(0, s.first-maxFollowChunks):s.first]
-	return min(int64(len(before)-1-bytes.LastIndexByte(before, 0)), int64(len(s.m.mirror.present))-s.end)
+	marks := s.m.mirror.marks
+	before := marks[max(0, s.first-callBytes/chunkSize):s.first]
+	return min(int64(len(before)-1-bytes.LastIndexByte(before, 0)), int64(len(marks))-s.end)
 }
 
 // download returns once every chunk of the spans is present, or at the first failure.
 func download(ctx context.Context, lane *semaphore.Weighted, spans []span) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	own := semaphore.NewWeighted(callBytes)
-	for _, s := range spans {
-		for first, end := s.first, s.first; end < s.end; first = end {
-			end = min(first/requestChunks*requestChunks+requestChunks, s.end)
-			request, weight := span{s.m, first, end}, max((end-first)<<chunkShift, leastRequest)
-			if err := own.Acquire(groupCtx, weight); err != nil {
-				return cmp.Or(group.Wait(), err)
-			}
-			group.Go(func() error {
-				defer own.Release(weight)
-				if err := lane.Acquire(groupCtx, weight); err != nil {
-					return err
-				}
-				defer lane.Release(weight)
-				return request.fetch(groupCtx)
-			})
+	for request := range requests(spans) {
+		weight := max((request.end-request.first)*chunkSize, leastRequest)
+		if err := own.Acquire(groupCtx, weight); err != nil {
+			return cmp.Or(group.Wait(), err)
 		}
+		group.Go(func() error {
+			defer own.Release(weight)
+			if err := lane.Acquire(groupCtx, weight); err != nil {
+				return err
+			}
+			defer lane.Release(weight)
+			return request.m.suspect(request.fetch(groupCtx))
+		})
 	}
 	return group.Wait()
 }
@@ -124,32 +147,25 @@ func (s span) fetch(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	mr, f := s.m.mirror, s.m.file
-	present := make([]byte, s.end-s.first, s.end-s.first+1)
-	if _, err := mr.handle.ReadAt(present, mr.presentAt+s.first); err != nil {
-		return s.m.suspect(&faultError{})
-	}
-	present = append(present, 1)
-	for at := 0; ; {
-		skip := bytes.IndexByte(present[at:], 0)
-		if skip < 0 {
-			return nil
+	var runs []span
+	err = s.m.mirror.eachRun(s.first, s.end, 0, func(first, end int64) error {
+		if last := len(runs) - 1; last >= 0 && (first-runs[last].end)*chunkSize <= bridgeBytes {
+			runs[last].end = end
+		} else {
+			runs = append(runs, span{s.m, first, end})
 		}
-		first := s.first + int64(at+skip)
-		for at += skip; present[at] == 0; {
-			at++
-		}
-		size := min((s.first+int64(at))<<chunkShift, f.entry.Bytes) - first<<chunkShift
-		err := withBuffer(size, func(data []byte) error {
-			if err := f.folder.store.ReadAt(ctx, f.name, data, first<<chunkShift); err != nil {
+		return nil
+	})
+	for i := 0; err == nil && i < len(runs); i++ {
+		f, run := s.m.file, runs[i]
+		err = withBuffer(s.m.mirror.bytesIn(run.first, run.end), func(data []byte) error {
+			if err := f.folder.store.ReadAt(ctx, f.name, data, run.first*chunkSize); err != nil {
 				return fromStore(err)
 			}
-			return mr.write(first, data)
+			return s.m.store(run.first, data)
 		})
-		if err != nil {
-			return err
-		}
 	}
+	return err
 }
 
 func withBuffer(size int64, use func([]byte) error) error {

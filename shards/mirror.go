@@ -5,84 +5,67 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/edsrzf/mmap-go"
 )
 
-const (
-	// A chunk is the least that is downloaded. It is whole pages on every processor.
-	chunkShift = 16
-	chunkSize  = 1 << chunkShift
-	// lookInterval is how soon an idle mapping lets go of the disk space of an evicted mirror.
-	lookInterval = 2 * time.Second
-)
+// lookInterval is how soon an idle mapping lets go of the disk space of an evicted mirror.
+const lookInterval = 2 * time.Second
 
-// A mirror is a sparse copy in the cache of a shard in a store, mapped like a shard on a disk:
-//
-//	┌───────────────────────────────────┬────────────────────────┐
-//	│ the shard, padded to whole chunks │ a byte for each chunk: │
-//	│ with holes for what is absent     │ 1 once it is written   │
-//	└───────────────────────────────────┴────────────────────────┘
-//
-// Processes share it, and nothing is synced: the shard's own checksums find what a crash tore.
-// Written bytes never change, and eviction only unlinks the file, so a checked block stays sound.
+// A mirror is mapped, and then read like a shard on a disk.
 type mirror struct {
-	cache   *cache
-	handle  *os.File
-	whole   mmap.MMap
-	present []byte
-	// presentAt is the offset of present in the file.
-	presentAt int64
+	mirrorFile
+	cache *cache
+	whole mmap.MMap
+	marks []byte
 }
 
 // mapMirror maps the file's mirror, and makes sure of its header and checksums.
-func (f *file) mapMirror(ctx context.Context) (_ *mapping, err error) {
+func (f *file) mapMirror(ctx context.Context) (*mapping, error) {
 	c, err := openCache()
 	if err != nil {
 		return nil, err
 	}
-	size := f.entry.Bytes
-	mr := &mirror{cache: c, presentAt: roundUp(size, chunkSize)}
-	chunks := mr.presentAt >> chunkShift
-	if mr.handle, err = os.OpenFile(f.mirrorPath(c), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	handle, err := os.OpenFile(f.mirrorPath(c), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return nil, cacheError(err)
 	}
+	mr := &mirror{mirrorFile: mirrorFile{handle, f.entry.Bytes}, cache: c}
 	m := &mapping{file: f, mirror: mr}
-	defer func() {
-		if err != nil {
-			m.close()
-		}
-	}()
-	if m.stamp, err = stampOfFile(mr.handle); err == nil && m.stamp.size != mr.presentAt+chunks {
-		m.stamp.size = mr.presentAt + chunks
-		err = change("truncate", mr.handle.Name(), func() error { return mr.handle.Truncate(m.stamp.size) })
+	if m.stamp, err = stampOfFile(handle); err == nil && m.stamp.size != mr.size() {
+		m.stamp.size, err = mr.size(), mr.setSize()
 	}
 	if err == nil {
-		mr.whole, err = mmap.MapRegion(mr.handle, int(m.stamp.size), mmap.RDONLY, 0, 0)
+		mr.whole, err = mmap.MapRegion(handle, int(mr.size()), mmap.RDONLY, 0, 0)
+	}
+	if err = cacheError(err); err == nil {
+		m.data, mr.marks = mr.whole[:mr.shardBytes], mr.whole[mr.marksAt():]
+		adviseRandom(mr.whole)
+		err = guard(func() error {
+			if err := download(ctx, demandLane, slices.DeleteFunc(m.frontAndTable(), span.isPresent)); err != nil {
+				return err
+			}
+			return m.readHeader()
+		})
 	}
 	if err != nil {
-		return nil, cacheError(err)
-	}
-	m.data, m.mirror.present = mr.whole[:size], mr.whole[mr.presentAt:]
-	adviseRandom(mr.whole)
-	table := size / (blockSize + checksumSize) * blockSize
-	err = guard(func() error {
-		spans := m.appendAbsent(m.appendAbsent(nil, 0, 1), table, size)
-		if err := download(ctx, demandLane, joinSpans(spans)); err != nil {
-			return err
-		}
-		return m.readHeader()
-	})
-	if err != nil {
+		defer m.close()
 		return nil, m.suspect(err)
 	}
 	time.AfterFunc(lookInterval, m.releaseIfEvicted)
 	return m, nil
 }
 
+// frontAndTable is what any read of a shard needs: its header and its checksums.
+func (m *mapping) frontAndTable() []span {
+	size := m.mirror.shardBytes
+	return joinSpans([]span{{m, 0, 1}, spanOf(piece{m, size / (blockSize + checksumSize) * blockSize, size})})
+}
+
 func (f *file) mirrorPath(c *cache) string {
-	return c.stem(fmt.Sprintln("mirror 1", f.path, f.entry.Bytes)) + mirrorSuffix
+	return c.stem(fmt.Sprintln("mirror 1", f.path, f.entry.Bytes, chunkSize)) + mirrorSuffix
 }
 
 // A suspectError is damage found in a mirror, which the store's own copy may not have.
@@ -134,16 +117,17 @@ func (m *mapping) releaseIfEvicted() {
 	}
 }
 
-// write stores whole chunks, and then marks them.
-func (mr *mirror) write(first int64, data []byte) error {
-	marks := make([]byte, roundUp(int64(len(data)), chunkSize)>>chunkShift)
-	for i := range marks {
-		marks[i] = 1
-	}
-	return cacheError(mr.cache.add(int64(len(data)), func() error {
-		if err := writeFileAt(mr.handle, data, first<<chunkShift); err != nil {
-			return err
+// store writes downloaded chunks. If the mirror has been carried over meanwhile, its reader needs them
+// here, and the next one in its successor.
+func (m *mapping) store(first int64, data []byte) error {
+	mr := m.mirror
+	return mr.cache.add(int64(len(data)), func() error {
+		if _, kept := m.mirrorState(); !kept {
+			if successor, err := os.OpenFile(mr.handle.Name(), os.O_RDWR, 0); err == nil {
+				_ = mirrorFile{successor, mr.shardBytes}.write(first, data)
+				_ = successor.Close()
+			}
 		}
-		return writeFileAt(mr.handle, marks, mr.presentAt+first)
-	}))
+		return mr.write(first, data)
+	})
 }

@@ -80,7 +80,7 @@ func TestRemoteShardsReadAsLocalOnesAndAreDownloadedOnce(t *testing.T) {
 		if !reflect.DeepEqual(must(allExamples(t, d.Splits[0])), must(allExamples(t, local.Splits[0]))) {
 			t.Fatal("the examples differ")
 		}
-		if strings.Contains(d.Path, "secret") || site.bytes.Load() != d.Bytes {
+		if strings.Contains(d.Path, "secret") || site.bytes.Load() > d.Bytes*21/20 {
 			t.Fatalf("%s has %d bytes, and %d were downloaded", d.Path, d.Bytes, site.bytes.Load())
 		}
 	}
@@ -221,8 +221,7 @@ func TestPreloadedStretchesNeedNoMoreRequests(t *testing.T) {
 		ok(t, s.EachExtent(t.Context(), nil, 15000, 21000, func(examples []int64, extents []Extent) error {
 			return run.reader.Read(func() error { return run.read(examples, extents) })
 		}))
-		// A compressed column's dictionary lies apart from its frames.
-		if more := site.requests.Load() - requests; more > int64(len(compression)) || requests > 24 || site.bytes.Load() > d.Bytes/2 {
+		if more := site.requests.Load() - requests; more > 0 || requests > 32 || site.bytes.Load() > d.Bytes/2 {
 			t.Fatalf("%d requests, then %d more, for %d bytes of %d", requests, more, site.bytes.Load(), d.Bytes)
 		}
 	}

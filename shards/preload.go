@@ -69,9 +69,9 @@ type Stretch struct {
 	OfTokens   bool
 }
 
-// Preload brings the stretches near in large reads.
+// Preload brings the stretches near in large reads. The cache tries to keep them until ctx ends.
 func (s *Split) Preload(ctx context.Context, stretches []Stretch) error {
-	reader := Reader{access: Preloaded}
+	reader := Reader{access: Preloaded, wish: newWish(ctx)}
 	for some := range slices.Chunk(stretches, passSize/8) {
 		if err := reader.ReadContext(ctx, func() error { return reader.preload(s, some) }); err != nil {
 			return err
@@ -168,6 +168,9 @@ func (r *Reader) bringPass() error {
 	for i, c := range framed {
 		if frames, ok := c.between(indexes[i]); ok {
 			plain = append(plain, frames)
+		}
+		if _, err := r.decoder(indexes[i].m, c); err != nil {
+			return err
 		}
 	}
 	if err := r.downloadAbsent(plain); err != nil {

@@ -37,12 +37,13 @@ type Reader struct {
 
 	access             Access
 	sweeps, preloading bool
+	wish               *wish // of a preload
 }
 
 // A tally covers the time since a reader last gave its mappings back.
 type tally struct {
-	// The pieces loaded, the blocks read for the first time, the chunks waited for, and diskWaits at the start.
-	loaded, fresh, downloads, waits int64
+	// The pieces loaded, the blocks read for the first time, the bytes downloaded, and diskWaits at the start.
+	loaded, fresh, downloaded, waits int64
 	// Some pinned mapping is not warm, is compressed, or is a mirror.
 	chilly, framed, mirrored bool
 }
@@ -128,7 +129,7 @@ func (r *Reader) explain(err error) error {
 // unpinAll also makes sure that no file changed under what was gathered from it.
 func (r *Reader) unpinAll() {
 	waits := diskWaits()
-	waitedBytes := (waits-r.waits)*blockSize + r.downloads*chunkSize
+	waitedBytes := (waits-r.waits)*blockSize + r.downloaded
 	for f, m := range r.pinned {
 		intact, keep := m.state()
 		if !intact {

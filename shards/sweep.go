@@ -87,8 +87,8 @@ func (m *mapping) sweepStep() bool {
 
 func (m *mapping) bringNear(start, end int64) (wasNear bool, err error) {
 	if m.mirror != nil {
-		if spans := m.appendAbsent(nil, start, end); spans != nil {
-			return false, download(context.Background(), aheadLane, joinSpans(spans))
+		if step := spanOf(piece{m, start, end}); !step.isPresent() {
+			return false, download(context.Background(), aheadLane, []span{step})
 		}
 		return readHuge(m.mirror.handle, m.data, start, end), nil
 	}
