@@ -160,7 +160,8 @@ func (p *plan) totalBytes() (total int64) {
 // made reports whether building would give the dataset that is already there.
 func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error) {
 	var stored storedRecipe
-	if existing == nil || json.Unmarshal(existing.Recipe, &stored) != nil || !p.repeatable() || !p.hasCompression(existing) {
+	readable := existing != nil && json.Unmarshal(existing.Recipe, &stored) == nil
+	if !readable || !p.repeatable() || !p.hasCompression(existing) {
 		return false, nil
 	}
 	// The files are read only if all else is equal.

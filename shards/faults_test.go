@@ -46,9 +46,10 @@ func merging(t *testing.T) error {
 	return err
 }
 
-// stateOf names what is in a folder, which must be whole or absent.
-func stateOf(t *testing.T, folder string) string {
+// stateOfOut names what is in the output folder, which must be whole or absent.
+func stateOfOut(t *testing.T) string {
 	t.Helper()
+	const folder = "out"
 	manifest, err := os.ReadFile(folder + "/manifest.json")
 	if err != nil {
 		return absent
@@ -107,7 +108,7 @@ func TestEachChangeToTheDiskMayFail(t *testing.T) {
 			for _, prepare := range c.before {
 				check(t, prepare(t))
 			}
-			before, filesBefore := stateOf(t, "out"), fmt.Sprint(allFiles())
+			before, filesBefore := stateOfOut(t), fmt.Sprint(allFiles())
 			attempt := func(fails func(n int) bool) (changes int, err error) {
 				dir := t.TempDir()
 				check(t, os.CopyFS(dir, os.DirFS(start)))
@@ -124,14 +125,14 @@ func TestEachChangeToTheDiskMayFail(t *testing.T) {
 			}
 			changes, err := attempt(func(int) bool { return false })
 			check(t, err)
-			after := stateOf(t, "out")
+			after := stateOfOut(t)
 			if changes < 10 || after == before {
 				t.Fatalf("%d changes did nothing", changes)
 			}
 			for n := 1; n <= changes; n++ {
 				for _, lasting := range []bool{false, true} {
 					_, err := attempt(func(at int) bool { return at == n || lasting && at > n })
-					switch now := stateOf(t, "out"); {
+					switch now := stateOfOut(t); {
 					case now != after && (err == nil || now != before):
 						t.Fatalf("after change %d failed with %v, the folder holds %s", n, err, now)
 					case err != nil && !strings.Contains(err.Error(), "free space"):
@@ -139,8 +140,8 @@ func TestEachChangeToTheDiskMayFail(t *testing.T) {
 					case now == before && fmt.Sprint(allFiles()) != filesBefore:
 						t.Fatalf("change %d left %v", n, allFiles())
 					}
-					if check(t, c.run(t)); stateOf(t, "out") != after {
-						t.Fatalf("after change %d failed, a second run gave %s", n, stateOf(t, "out"))
+					if check(t, c.run(t)); stateOfOut(t) != after {
+						t.Fatalf("after change %d failed, a second run gave %s", n, stateOfOut(t))
 					}
 				}
 			}

@@ -13,7 +13,8 @@ from tokenfeed._binary import binary
 # Once armed, it kills the worker of part 1 while the part is being built, and the build of part 2.
 SABOTEUR = """#!/bin/sh
 case " $* " in
-*" --part=1/4 "*) if [ -e armed ] && mkdir killed-worker; then "{binary}" "$@" & kill -9 $PPID; wait; exit; fi;;
+*" --part=1/4 "*)
+    if [ -e armed ] && mkdir killed-worker; then "{binary}" "$@" & kill -9 $PPID; wait; exit; fi;;
 *" --part=2/4 "*) if [ -e armed ] && mkdir killed-build; then kill -9 $$; fi;;
 esac 2>/dev/null
 exec "{binary}" "$@"
