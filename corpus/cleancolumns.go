@@ -96,7 +96,7 @@ func (p *plan) afterCleaning() *plan {
 // groupsSentences reports whether records get one more value, which keeps a
 // labelled record's sentences in one split. Apart, they would leak its label.
 func (c *cleaning) groupsSentences() bool {
-	return c.plan.labels != nil && c.plan.splitBy < 0 && c.program.Splits()
+	return c.plan.labels != nil && c.plan.splitBy < 0 && c.splits
 }
 
 // A document is a record as cleaning sees it.

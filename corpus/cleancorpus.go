@@ -20,7 +20,7 @@ type gathering struct {
 	to   *spool
 
 	mutex    sync.Mutex
-	total    clean.Census
+	total    *clean.Census
 	censuses []*clean.Census
 }
 
@@ -32,7 +32,7 @@ func (c *cleaning) fillSpool(ctx context.Context, stage int) (*spool, error) {
 		return nil, err
 	}
 	s := &spool{folder: folder, file: file}
-	g := &gathering{cleaning: c, step: c.stages[stage].To, to: s}
+	g := &gathering{cleaning: c, step: c.stages[stage].To, to: s, total: clean.NewCensus()}
 	if !c.program.Learns(g.step) {
 		s.index = clean.NewIndex(folder, cmp.Or(c.plan.DedupMemory, defaultDedupMemory)<<20)
 	}
@@ -63,7 +63,7 @@ func (c *cleaning) fillSpool(ctx context.Context, stage int) (*spool, error) {
 			return s, err
 		}
 	}
-	return s, c.program.Learn(g.step, &g.total)
+	return s, c.program.Learn(g.step, g.total)
 }
 
 func (g *gathering) add(source *openSource, result *cleanedChunk) error {
@@ -85,11 +85,13 @@ func (g *gathering) newSink(w *cleanWorker) sink {
 		err := chunk.Scan(&record, func() bool {
 			usable, err := g.plan.judgeLabel(&record, &labels, b.source)
 			var raw []byte
-			if g.plan.OnError == SkipOnError {
-				raw = record.Raw[:min(len(record.Raw), maxRejectBytes)]
-			} else if err != nil {
+			if err != nil && g.plan.OnError != SkipOnError {
 				b.err = badRecord{fmt.Errorf("%s: %w", b.source.place(record.Line), err)}
 				return false
+			}
+			// A build may yet find fault with the record, and list it.
+			if err != nil || g.plan.OnError == SkipOnError && !g.splits && g.whole < 0 {
+				raw = record.Raw[:min(len(record.Raw), maxRejectBytes)]
 			}
 			if usable {
 				observe()
@@ -110,7 +112,7 @@ func (g *gathering) newSink(w *cleanWorker) sink {
 
 // newObserver returns what takes note of the worker's record in hand.
 func (g *gathering) newObserver(w *cleanWorker) (observe func(), census *clean.Census) {
-	if census = new(clean.Census); g.to.index == nil {
+	if census = clean.NewCensus(); g.to.index == nil {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		g.censuses = append(g.censuses, census)

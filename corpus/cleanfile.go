@@ -13,20 +13,26 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 )
 
 // A pendingFile gets its name only once it is complete. A pipe or a device is written directly.
 type pendingFile struct {
 	path, temporary string
 	file            *os.File
-	size            int64
+	size, flushed   int64
+	flush           errgroup.Group
 }
+
+// flushBytes is how much is written between flushes in the background, which leave little for the last.
+const flushBytes = 4 << 20
 
 func createPending(path string) (f *pendingFile, err error) {
 	if strings.Contains(path, "://") {
 		return nil, errors.New("JSON Lines are written only to local files\nhint: give a path, and copy the file afterwards")
 	}
 	f = &pendingFile{path: path}
+	f.flush.SetLimit(1)
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		f.file, err = os.OpenFile(path, os.O_WRONLY, 0)
@@ -57,7 +63,9 @@ func (f *pendingFile) Write(data []byte) (int, error) {
 		return 0, nil
 	}
 	n, err := f.file.Write(data)
-	f.size += int64(n)
+	if f.size += int64(n); f.temporary != "" && f.size-f.flushed >= flushBytes && f.flush.TryGo(f.file.Sync) {
+		f.flushed = f.size
+	}
 	return n, f.explain(err)
 }
 
@@ -73,7 +81,7 @@ func (f *pendingFile) publish() error {
 	if f.temporary == "" {
 		return f.explain(f.file.Close())
 	}
-	if err := errors.Join(f.file.Sync(), f.file.Close()); err != nil {
+	if err := errors.Join(f.flush.Wait(), f.file.Sync(), f.file.Close()); err != nil {
 		return f.explain(err)
 	}
 	return f.explain(os.Rename(f.temporary, f.path))

@@ -31,6 +31,7 @@ type cleaning struct {
 	program *clean.Program
 	stages  []clean.Stage
 	columns []column
+	splits  bool // a record may become several
 	// whole is the field that has the record as JSON, or -1.
 	whole   int
 	dropped *pendingFile
@@ -65,7 +66,7 @@ func (p *plan) planCleaning() error {
 	}); err != nil || !cleans {
 		return err
 	}
-	p.cleaning = &cleaning{plan: p, program: program, stages: program.Stages(), columns: p.cleanedColumns(), whole: -1}
+	p.cleaning = &cleaning{plan: p, program: program, stages: program.Stages(), columns: p.cleanedColumns(), splits: program.Splits(), whole: -1}
 	return p.checkIsNoInput("--dropped", p.Dropped)
 }
 

@@ -154,11 +154,11 @@ func (c *cleaning) writeLines(ctx context.Context, out io.Writer) (*CleanSummary
 
 func (c *cleaning) newLineSink(w *cleanWorker) sink {
 	var record records.Record
-	lines, packer := lineWriter{cleaning: c}, newPacker(c.plan.Out)
+	packer := newPacker(c.plan.Out)
 	return func(chunk records.Chunk, b *batch) {
 		err := chunk.Scan(&record, func() bool {
 			if record.Err == nil {
-				w.result.output = lines.append(w.result.output, record.Values)
+				w.result.output = w.lines.appendLine(w.result.output, record.Values)
 				return true
 			}
 			b.rejects = append(b.rejects, reject{line: record.Line, raw: string(record.Raw[:min(len(record.Raw), maxRejectBytes)]), err: record.Err})
@@ -176,9 +176,14 @@ type lineWriter struct {
 	scratch []byte
 }
 
-func (l *lineWriter) append(dst []byte, values []records.Value) []byte {
+func isJSONRecord(whole records.Value) bool {
+	return whole.Kind == records.Object || whole.Kind == records.List
+}
+
+// appendRecord writes null for each column if hollow is set.
+func (l *lineWriter) appendRecord(dst []byte, values []records.Value, hollow bool) []byte {
 	record, start := values[l.whole], len(dst)
-	if record.Kind != records.Object && record.Kind != records.List {
+	if !isJSONRecord(record) {
 		record = records.Value{Kind: records.Object, Bytes: []byte("{}")}
 	}
 	record.Bytes = bytes.TrimSpace(record.Bytes)
@@ -194,8 +199,18 @@ func (l *lineWriter) append(dst []byte, values []records.Value) []byte {
 		if column.template.isBare() {
 			name = column.template.parts[0].name
 		}
-		dst = appendWithMember(dst, record, name, values[column.field])
+		value := values[column.field]
+		if hollow {
+			value.Kind = records.Null
+		}
+		dst = appendWithMember(dst, record, name, value)
 	}
+	return dst
+}
+
+func (l *lineWriter) appendLine(dst []byte, values []records.Value) []byte {
+	start := len(dst)
+	dst = l.appendRecord(dst, values, false)
 	// A record may have been spread over lines. Inside a string, these are always escaped.
 	for _, lineEnd := range []byte("\n\r") {
 		for rest := dst[start:]; ; {

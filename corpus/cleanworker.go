@@ -55,10 +55,11 @@ type cleanWorker struct {
 	cleaner *clean.Cleaner
 	packer  *packer // of the dropped
 
-	document, earlier *document
-	in, earlierRecord records.Record
-	earlierBytes      []byte
-	group             [8]byte
+	document, earlier    *document
+	in, earlierRecord    records.Record
+	earlierBytes, hollow []byte
+	lines                lineWriter
+	group                [8]byte
 
 	// Of the chunk in hand.
 	chunk   records.Chunk
@@ -82,6 +83,7 @@ func newCleanWorker(c *cleaning, stage int, from *spool, newSink func(*cleanWork
 func (w *cleanWorker) start() {
 	*w = cleanWorker{cleaning: w.cleaning, stage: w.stage, from: w.from, newSink: w.newSink}
 	w.document, w.earlier = newDocument(w.cleaning), newDocument(w.cleaning)
+	w.lines.cleaning = w.cleaning
 	w.cleaner = w.program.NewCleaner(w.stages[w.stage], w.emit)
 	w.cleaner.Dropped, w.cleaner.Original = w.drop, w.findOriginal
 	w.place = func() string { return w.batch.source.place(w.in.Line) }
@@ -137,6 +139,11 @@ func (w *cleanWorker) read() error {
 	}
 	if err := d.render(w.in.Values); err != nil {
 		return err
+	}
+	if w.whole >= 0 && isJSONRecord(d.values[w.whole]) && (len(w.stages) > 1 || w.splits) {
+		// The record need not carry its old text to the spool, or to each of its sentences.
+		w.hollow = w.lines.appendRecord(w.hollow[:0], d.values, true)
+		d.values[w.whole].Bytes = w.hollow
 	}
 	if w.groupsSentences() {
 		binary.LittleEndian.PutUint64(w.group[:], xxh3.Hash(d.values[d.columns[0].field].Bytes))

@@ -36,7 +36,8 @@ type worker struct {
 	edit func(*rewriter)
 	// judge returns why a text is dropped, or "".
 	judge func(text []byte) string
-	split func(text []byte, visit func(part []byte))
+	// cut returns the first part of a text, which is empty if there is none.
+	cut   func(text []byte) (part, rest []byte)
 	match matcher
 }
 

@@ -18,6 +18,7 @@ const (
 	space
 	symbol
 	cased
+	joiner   // it may stand inside a word
 	terminal // it may end a sentence
 	// Letters of the scripts that have no spaces between words.
 	han
@@ -65,6 +66,9 @@ var classes = sync.OnceValue(func() *classTable {
 	for _, r := range "ーｰﾞﾟ" { // Unicode gives these to no script
 		t[r] |= katakana
 	}
+	for _, r := range "'’-_." {
+		t[r] |= joiner
+	}
 	for r := 0xFE00; r <= 0xFE0F; r++ { // variation selectors, which mostly follow emoji
 		t[r] = mark
 	}
@@ -107,18 +111,30 @@ func (t *classTable) wide(text []byte) (class, int) {
 // decode is quicker than utf8.DecodeRune, as it trusts the text.
 func decode(text []byte) (rune, int) {
 	switch first := rune(text[0]); {
-	case first&0xF0 == 0xE0 && len(text) > 2:
-		return first&0x0F<<12 | rune(text[1]&0x3F)<<6 | rune(text[2]&0x3F), 3
+	case hasThreeBytes(text):
+		return rune(decodeThree(text)), 3
 	case first&0xE0 == 0xC0 && len(text) > 1:
 		return first&0x1F<<6 | rune(text[1]&0x3F), 2
 	}
 	return utf8.DecodeRune(text)
 }
 
+// hasThreeBytes reports whether text starts with a character of that size, as nearly all of East Asia's are.
+func hasThreeBytes(text []byte) bool { return len(text) > 2 && text[0]&0xF0 == 0xE0 }
+
+func decodeThree(text []byte) uint16 {
+	return uint16(text[0])<<12 | uint16(text[1]&0x3F)<<6 | uint16(text[2]&0x3F)
+}
+
 func load(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i:]) }
 
 // skipASCII returns where the next other character starts, or the text's length.
 func skipASCII(text []byte, i int) int {
+	for ; i+32 <= len(text); i += 32 {
+		if block := text[i : i+32]; (load(block, 0)|load(block, 8)|load(block, 16)|load(block, 24))&highBits != 0 {
+			break
+		}
+	}
 	for ; i+8 <= len(text); i += 8 {
 		if high := load(text, i) & highBits; high != 0 {
 			return i + bits.TrailingZeros64(high)/8
@@ -132,40 +148,18 @@ func skipASCII(text []byte, i int) int {
 
 // between sets the high bit of each byte of word that is from least to most, both ASCII.
 func between(word uint64, least, most byte) uint64 {
-	low := word &^ highBits
-	return (low + uint64(0x80-least)*eachByte) &^ (low + uint64(0x7F-most)*eachByte) &^ word & highBits
+	return asciiBetween(word&^highBits, least, most) &^ word & highBits
+}
+
+// asciiBetween is between for a word of ASCII. Only the high bits of its result have a meaning.
+func asciiBetween(word uint64, least, most byte) uint64 {
+	return (word + uint64(0x80-least)*eachByte) &^ (word + uint64(0x7F-most)*eachByte)
 }
 
 func isASCIILetter(c byte) bool       { return c|0x20-'a' < 26 }
 func isASCIIAlphanumeric(c byte) bool { return isASCIILetter(c) || c-'0' < 10 }
 
-// A memo remembers a slow function of short texts. It forgets all when it is full.
-type memo struct {
-	compute func(string) string
-	known   map[string]string
-}
-
-func newMemo(compute func(string) string) *memo { return &memo{compute, map[string]string{}} }
-
-func (m *memo) of(text []byte) string {
-	const maxEntries, maxBytes = 1 << 17, 64
-	if result, ok := m.known[string(text)]; ok {
-		return result
-	}
-	key := string(text)
-	result := m.compute(key)
-	if len(m.known) == maxEntries {
-		clear(m.known)
-	}
-	if len(key) <= maxBytes {
-		m.known[key] = result
-	}
-	return result
-}
-
-// apply replaces text[start:end] by its result.
-func (m *memo) apply(r *rewriter, start, end int) {
-	if result := m.of(r.text[start:end]); result != string(r.text[start:end]) {
-		r.replace(start, end, result)
-	}
+// alphanumerics sets the high bit of each byte of word that is an ASCII letter or digit.
+func alphanumerics(word uint64) uint64 {
+	return between(word|0x20*eachByte, 'a', 'z') | between(word, '0', '9')
 }

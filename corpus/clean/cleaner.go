@@ -116,7 +116,7 @@ func (c *Cleaner) run(from int, texts []Text) {
 		switch {
 		case step.edit != nil:
 			texts = c.edit(i, texts)
-		case step.split != nil:
+		case step.cut != nil:
 			if c.split(i, texts) {
 				return
 			}
@@ -174,13 +174,13 @@ func (c *Cleaner) edit(i int, texts []Text) []Text {
 // split takes a document of one text, and reports whether it has any part.
 func (c *Cleaner) split(i int, texts []Text) bool {
 	step, whole, parts := &c.steps[i], texts[0], 0
-	step.split(whole.Bytes, func(part []byte) {
+	for part, rest := step.cut(whole.Bytes); len(part) > 0; part, rest = step.cut(rest) {
 		if parts++; parts == 1 && len(part) < len(whole.Bytes) {
 			c.Tally[i].change(whole.Bytes, part)
 		}
 		step.texts = append(step.texts[:0], Text{Bytes: part, Column: whole.Column})
 		c.run(i+1, step.texts)
-	})
+	}
 	c.Tally[i].Added += int64(max(parts-1, 0))
 	return parts > 0
 }

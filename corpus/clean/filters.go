@@ -86,25 +86,32 @@ func compileShare(wanted class) func(*settings) func() worker {
 
 func countClass(text []byte, wanted class) (found, all int) {
 	t := classes()
-	for i := 0; i < len(text); {
-		if text[i] < utf8.RuneSelf && i+8 <= len(text) {
-			if word := load(text, i); word&highBits == 0 {
-				if wanted&letter != 0 {
-					found += bits.OnesCount64(between(word|0x20*eachByte, 'a', 'z'))
-				}
-				if wanted&digit != 0 {
-					found += bits.OnesCount64(between(word, '0', '9'))
-				}
-				all, i = all+8-bits.OnesCount64(between(word, ' ', ' ')|between(word, '\t', '\r')), i+8
-				continue
-			}
+	var letters, digits uint64 // masks
+	if wanted&letter != 0 {
+		letters = highBits
+	}
+	if wanted&digit != 0 {
+		digits = highBits
+	}
+	count := func(c class) {
+		found, all = found+int(min(c&wanted, 1)), all+int(min(^c&space, 1))
+	}
+	for len(text) > 0 {
+		for ; len(text) >= 8 && load(text, 0)&highBits == 0; text = text[8:] {
+			word := load(text, 0)
+			found += bits.OnesCount64(asciiBetween(word|0x20*eachByte, 'a', 'z')&letters | asciiBetween(word, '0', '9')&digits)
+			all += bits.OnesCount64(highBits &^ (asciiBetween(word, ' ', ' ') | asciiBetween(word, '\t', '\r')))
 		}
-		c, size := t.at(text, i)
-		if i += size; c&space == 0 {
-			all++
+		for ; len(text) > 0 && text[0] < utf8.RuneSelf; text = text[1:] {
+			count(t[text[0]])
 		}
-		if c&wanted != 0 {
-			found++
+		for ; hasThreeBytes(text); text = text[3:] {
+			count(t[decodeThree(text)])
+		}
+		if len(text) > 0 && text[0] >= utf8.RuneSelf {
+			c, size := t.wide(text)
+			count(c)
+			text = text[size:]
 		}
 	}
 	return found, all
@@ -202,6 +209,12 @@ func compileEndings(s *settings) func() worker {
 func countEnded(text []byte, within int) (ended int) {
 	t, start := classes(), 0
 	for i := 0; i < len(text); {
+		for hasThreeBytes(text[i:]) && t[decodeThree(text[i:])]&(han|hiragana|katakana) != 0 {
+			i += 3
+		}
+		if i == len(text) {
+			break
+		}
 		if text[i] < utf8.RuneSelf && i+8 <= len(text) {
 			word := load(text, i)
 			skipped := bits.TrailingZeros64(word&highBits|between(word, '.', '.')|between(word, '!', '!')|between(word, '?', '?')) / 8

@@ -14,7 +14,8 @@ const (
 	inlineElement = iota + 1
 	cellElement
 	blockElement
-	hiddenElement // its content goes too
+	hiddenElement  // its content goes too
+	readingElement // its text goes too, up to the next tag, as it need not be closed
 )
 
 // elements has only HTML's own names, so that List<String> and <unk> stay.
@@ -28,7 +29,8 @@ var elements = sync.OnceValue(func() map[string]int {
 		blockElement: "address article aside blockquote body br caption center dd details dialog div dl dt fieldset figcaption figure " +
 			"footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html legend li main marquee menu nav ol optgroup p pre " +
 			"section summary table tbody textarea tfoot thead title tr ul",
-		hiddenElement: "script style svg template rt rp",
+		hiddenElement:  "script style svg template",
+		readingElement: "rt rp",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			found[name] = role
@@ -69,6 +71,8 @@ func removeTags(r *rewriter) {
 			end = skipPast(start+2, "-->")
 		case hasPrefixFold(rest, "!doctype"), hasPrefixFold(rest, "?xml"):
 			end = skipPast(start, ">")
+		case role == readingElement && rest[0] != '/':
+			end += max(bytes.IndexByte(text[end:], '<'), 0)
 		case role == hiddenElement && rest[0] != '/' && text[end-2] != '/':
 			if closed := skipPast(end, "</"+strings.ToLower(string(name))); closed >= 0 {
 				end = max(skipPast(closed, ">"), closed)

@@ -20,47 +20,37 @@ const (
 
 // A Census counts words, for the step that removes rare ones.
 type Census struct {
-	counts  map[string]*int64
+	counts  *wordList
 	scratch []byte
 }
+
+// NewCensus has counted nothing.
+func NewCensus() *Census { return &Census{counts: newWordList()} }
 
 // Learns reports whether a step needs a [Census]. Other steps that end a stage need an [Index].
 func (p *Program) Learns(step int) bool { return p.Recipe[step].learns() }
 
 // Count adds a document's words.
 func (c *Census) Count(texts []Text) {
-	if c.counts == nil {
-		c.counts = map[string]*int64{}
-	}
 	t := classes()
 	for _, text := range texts {
 		for start, end := t.nextWord(text.Bytes, 0, countedByLetter); start < end && !text.Fixed; start, end = t.nextWord(text.Bytes, end, countedByLetter) {
-			word := fold(text.Bytes[start:end], &c.scratch)
-			if count := c.counts[string(word)]; count != nil {
-				*count++
-			} else if len(word) <= maxCountedBytes && !isPlaceholder(text.Bytes, start, end) {
-				c.counts[string(word)] = new(int64(1))
+			if end-start <= maxCountedBytes && !isPlaceholder(text.Bytes, start, end) {
+				*c.counts.entry(foldedKey(text.Bytes, start, end, &c.scratch))++
 			}
 		}
 	}
 }
 
 // Len counts the distinct words.
-func (c *Census) Len() int { return len(c.counts) }
+func (c *Census) Len() int { return c.counts.len() }
 
 // Absorb moves another census's counts into this one.
 func (c *Census) Absorb(other *Census) error {
-	if c.counts == nil {
-		c.counts = map[string]*int64{}
+	for word, count := range other.counts.all() {
+		*c.counts.entry(foldedKey(word, 0, len(word), &c.scratch)) += count
 	}
-	for word, count := range other.counts {
-		if sum := c.counts[word]; sum != nil {
-			*sum += *count
-		} else {
-			c.counts[word] = count
-		}
-	}
-	if clear(other.counts); len(c.counts) > MaxDistinctWords {
+	if other.counts = newWordList(); c.Len() > MaxDistinctWords {
 		return fmt.Errorf("%s has met over %d different words\nhint: build from a sample, and then from the whole with --like", rareStep, MaxDistinctWords)
 	}
 	return nil
@@ -70,15 +60,22 @@ func (c *Census) Absorb(other *Census) error {
 func (p *Program) Learn(step int, c *Census) (err error) {
 	s := &p.Recipe[step]
 	least, top := rareLimits(&settings{Step: *s, kind: findKind(rareStep)})
-	var words []string
-	for word, count := range c.counts {
-		if *count >= int64(least) {
-			words = append(words, word)
+	type counted struct {
+		word  string
+		count uint64
+	}
+	var common []counted
+	for word, count := range c.counts.all() {
+		if count >= uint64(least) {
+			common = append(common, counted{string(word), count})
 		}
 	}
-	if len(words) > top {
-		slices.SortFunc(words, func(a, b string) int { return cmp.Or(cmp.Compare(*c.counts[b], *c.counts[a]), cmp.Compare(a, b)) })
-		words = words[:top]
+	if len(common) > top {
+		slices.SortFunc(common, func(a, b counted) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.word, b.word)) })
+	}
+	words := make([]string, min(len(common), top))
+	for i := range words {
+		words[i] = common[i].word
 	}
 	switch {
 	case len(words) == 0:
@@ -99,10 +96,10 @@ func rareLimits(s *settings) (least, top int) {
 func compileRareWords(s *settings) func() worker {
 	rareLimits(s)
 	with := s.text("with")
-	list := sync.OnceValue(func() map[string]bool {
-		common := map[string]bool{}
+	list := sync.OnceValue(func() *wordList {
+		common := newWordList()
 		for word := range strings.SplitSeq(*s.Words, "\n") {
-			common[word] = true
+			*common.entryOf([]byte(word)) = listed
 		}
 		return common
 	})
@@ -113,7 +110,7 @@ func compileRareWords(s *settings) func() worker {
 			text, first := r.text, len(r.out)
 			for start, end := t.nextWord(text, 0, countedByLetter); start < end; start, end = t.nextWord(text, end, countedByLetter) {
 				switch {
-				case common[string(fold(text[start:end], &scratch))], isPlaceholder(text, start, end):
+				case common.get(foldedKey(text, start, end, &scratch)) != 0, isPlaceholder(text, start, end):
 				case with == "":
 					r.removeWord(start, end, first)
 				default:

@@ -7,6 +7,7 @@
 package clean
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -90,7 +91,7 @@ func Parse(text, folder string) (recipe Recipe, err error) {
 			steps, err = Parse(preset, "")
 		} else {
 			steps = make(Recipe, 1)
-			steps[0], rest, err = parseStep(strings.ToLower(strings.ReplaceAll(name, "_", "-")), rest, folder)
+			steps[0], rest, err = parseStep(plainName(name), rest, folder)
 		}
 		if err != nil {
 			return nil, err
@@ -117,13 +118,15 @@ func parseStep(name, rest, folder string) (s Step, after string, err error) {
 	}
 	s.Name, s.Options = name, map[string]string{}
 	more := strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, "=")
-	for ; more; more = rest != "" && k.startsWithOption(rest[1:]) {
+	for ; more; more = rest != "" && (k.startsWithOption(rest[1:]) || startsWithStranger(rest[1:])) {
 		if rest = rest[1:]; len(k.options) == 0 {
 			return s, "", fmt.Errorf("the step %s takes no options\nhint: leave out %q", name, rest)
 		}
 		key := k.options[0].name
 		if k.startsWithOption(rest) {
 			key, rest, _ = strings.Cut(strings.TrimLeft(rest, " "), "=")
+		} else if name != replaceStep && startsWithStranger(rest) {
+			return s, "", k.noSuchOption(leadingName(strings.TrimLeft(rest, " ")))
 		}
 		if _, repeated := s.Options[key]; repeated {
 			return s, "", fmt.Errorf("the step %s has %s twice\nhint: give it once, or repeat the step", name, key)
@@ -149,6 +152,19 @@ func (k *kind) startsWithOption(text string) bool {
 	key, _, found := strings.Cut(strings.TrimLeft(text, " "), "=")
 	return found && slices.ContainsFunc(k.options, func(o option) bool { return o.name == key })
 }
+
+// startsWithStranger reports whether text starts with "name=", where name is no step.
+func startsWithStranger(text string) bool {
+	text = strings.TrimLeft(text, " ")
+	name := leadingName(text)
+	return name != "" && strings.HasPrefix(text[len(name):], "=") && findKind(plainName(name)) == nil
+}
+
+func (k *kind) noSuchOption(name string) error {
+	return fmt.Errorf("the step %s has no option %q\nhint: it has%s", k.name, name, cmp.Or(k.usage(" ", ""), " none"))
+}
+
+func plainName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
 
 // valueEnd lets a value hold commas, unless an option or a step follows one.
 // A pattern may hold anything, so no step follows it.
@@ -215,7 +231,7 @@ func compileStep(s Step) (start func() worker, err error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Options)) {
 		if !k.startsWithOption(key + "=") {
-			return nil, fmt.Errorf("the step %s has no option %q\nhint: upgrade tokenfeed", s.Name, key)
+			return nil, k.noSuchOption(key)
 		} else if !utf8.ValidString(s.Options[key]) {
 			return nil, errors.New("the step " + s.Name + " has an option that is not UTF-8\nhint: check the terminal's encoding")
 		}

@@ -10,34 +10,35 @@ import (
 )
 
 func compileSentences(*settings) func() worker {
-	return func() worker { return worker{split: splitSentences} }
+	return func() worker { return worker{cut: cutSentence} }
 }
 
-func splitSentences(text []byte, visit func(sentence []byte)) {
-	for start := 0; start < len(text); {
-		end := sentenceEnd(text, start)
-		if sentence := bytes.TrimSpace(text[start:end]); len(sentence) > 0 {
-			visit(sentence)
-		}
-		start = end
+func cutSentence(text []byte) (sentence, rest []byte) {
+	for rest = text; len(sentence) == 0 && len(rest) > 0; {
+		end := sentenceEnd(rest)
+		sentence, rest = bytes.TrimSpace(rest[:end]), rest[end:]
 	}
+	return sentence, rest
 }
 
 // sentenceEnd asks Unicode's rules only about the surroundings of each mark. That is quicker,
 // and bounds their look-ahead, which would take time by the square of a run of spaces.
-func sentenceEnd(text []byte, start int) int {
+func sentenceEnd(text []byte) int {
 	const window, trusted = 192, 128
 	t := classes()
-	for i := start; i < len(text); {
+	for i := 0; i < len(text); {
+		for i+1 < len(text) && text[i] >= ' ' && text[i] < utf8.RuneSelf && t[text[i]]&terminal == 0 {
+			i++
+		}
 		c, size := t.at(text, i)
 		if c&space != 0 && text[i] != ' ' && isLineBreak(text[i:]) {
 			return i + size
 		}
-		if c&terminal == 0 {
+		if c&terminal == 0 || i+1 < len(text) && strings.IndexByte(".!?", text[i+1]) >= 0 { // the last of a run decides
 			i += size
 			continue
 		}
-		from, to := runeStart(text, max(i-1, start)), runeStart(text, min(i+window, len(text)))
+		from, to := runeStart(text, max(i-1, 0)), runeStart(text, min(i+window, len(text)))
 		end := from + len(sentences.FromBytes(text[from:to]).First())
 		if end <= i || end > i+trusted && to < len(text) {
 			i += size
@@ -45,7 +46,7 @@ func sentenceEnd(text []byte, start int) int {
 		}
 		// Unicode counts opening marks as closing, which shows where no space follows a sentence.
 		end = from + len(bytes.TrimRight(text[from:end], "「『“‘（《〈【(["))
-		if !goesOn(text[start:end], text[end:]) {
+		if !goesOn(text[:end], text[end:]) {
 			return end
 		}
 		i = max(end, i+size)

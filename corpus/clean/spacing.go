@@ -1,6 +1,7 @@
 package clean
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
 )
@@ -50,20 +51,25 @@ func tidySpace(r *rewriter, maxBreaks int) {
 
 // skipSingleSpaces stops at or before the next white space, unless that is one plain space between words.
 func skipSingleSpaces(text []byte, i int) int {
-	// Other white space starts with a control, C2, E1, E2 or E3.
-	doubtful := func(word uint64) uint64 {
-		return between(word, 0, ' ') | between(word^highBits, 0x42, 0x42) | between(word^highBits, 0x61, 0x63)
-	}
+	from := i
 	for ; i+9 <= len(text); i += 8 {
-		word := load(text, i)
-		if stops := doubtful(word) &^ (between(word, ' ', ' ') &^ doubtful(load(text, i+1))); stops != 0 {
-			return i + bits.TrailingZeros64(stops)/8
+		window := (*[9]byte)(text[i:])
+		word, next := binary.LittleEndian.Uint64(window[:]), binary.LittleEndian.Uint64(window[1:])
+		// A borrow may mark a byte wrongly, but only one after a control or a space.
+		stops := ((word - ' '*eachByte) | (word-'!'*eachByte)&(next-'!'*eachByte)&^next) &^ word & highBits
+		if word&highBits != 0 { // other white space starts with C2, E1, E2 or E3 80
+			stops |= between(word^highBits, 0x42, 0x42) | between(word^highBits, 0x61, 0x62) |
+				between(word^highBits, 0x63, 0x63)&between(next^highBits, 0, 0)
+		}
+		if stops != 0 {
+			i += bits.TrailingZeros64(stops) / 8
+			break
 		}
 	}
-	for i < len(text) && !utf8.RuneStart(text[i]) {
-		i++
+	if i > from && text[i-1] == ' ' {
+		return i - 1
 	}
-	return i
+	return runeStart(text, i)
 }
 
 func isLineBreak(text []byte) bool {

@@ -33,26 +33,36 @@ func compileStems(s *settings) func() worker {
 	})
 }
 
+const (
+	// ownLemmas are what the dictionary gets wrong, as with "also" under "conjurer", or what is mostly meant otherwise.
+	ownLemmas = "also more most least could should would these those data media later elder evening morning wedding building " +
+		"ceiling pudding during news series species means headquarters"
+	// pastForms are headwords too, but mostly forms of a verb.
+	pastForms = " saw spoke known stole drove thought felt given found broke fell "
+)
+
 // lemmas maps inflected forms to their lemma. Each line of the dictionary is a lemma and its forms.
 var lemmas = sync.OnceValue(func() map[string]string {
 	dictionary, _ := en.New().GetResource() // a constant, which the tests decode
-	found := make(map[string]string, 50_000)
-	var headwords []string
+	found, own := make(map[string]string, 50_000), strings.Fields(ownLemmas)
 	for line := range strings.Lines(string(dictionary)) {
-		words := strings.Split(strings.TrimSpace(line), "\t")
-		// It has "1" as the lemma of "first".
-		if !isASCIILetter(line[0]) {
+		if !isASCIILetter(line[0]) { // it has "first" under "1"
 			continue
 		}
-		headwords = append(headwords, words[0])
+		words := strings.Split(strings.TrimSpace(line), "\t")
+		lemma := words[0]
+		// With no part of speech to go by, "ground" and "number" are safer as they are.
+		if !strings.HasSuffix(lemma, "ing") && !strings.HasSuffix(lemma, "ed") && !strings.Contains(pastForms, " "+lemma+" ") {
+			own = append(own, lemma)
+		}
 		for _, form := range words[1:] {
-			if found[form] == "" {
-				found[form] = words[0]
+			// It has "as" under "a", and "AI" under "be".
+			if found[form] == "" && form != lemma && (len(form) > 2 || form == "is" || form == "am") {
+				found[form] = lemma
 			}
 		}
 	}
-	// With no part of speech to go by, "ground" and "wedding" are safer as they are.
-	for _, word := range headwords {
+	for _, word := range own {
 		delete(found, word)
 	}
 	return found

@@ -83,13 +83,13 @@ func compileStopWords(s *settings) func() worker {
 		s.refuse("file", "a language or a file")
 		return nil
 	}
-	list := sync.OnceValue(func() map[string]uint8 {
-		t, entries := classes(), map[string]uint8{}
+	list := sync.OnceValue(func() *wordList {
+		t, entries := classes(), newWordList()
 		for entry := range strings.SplitSeq(*s.Words, "\n") {
-			entries[entry] |= listed
 			text := []byte(entry)
+			*entries.entryOf(text) |= listed
 			for _, end := t.nextWord(text, 0, 0); end < len(text); _, end = t.nextWord(text, end, 0) {
-				entries[entry[:end]] |= startsPhrase
+				*entries.entryOf(text[:end]) |= startsPhrase
 			}
 		}
 		return entries
@@ -102,7 +102,7 @@ func compileStopWords(s *settings) func() worker {
 			for start, end := t.nextWord(text, 0, 0); start < end; start, end = t.nextWord(text, end, 0) {
 				found := false
 				for from, to := start, end; from < to; from, to = t.nextWord(text, to, 0) {
-					entry := entries[string(fold(text[start:to], &scratch))]
+					entry := entries.get(foldedKey(text, start, to, &scratch))
 					if entry&listed != 0 {
 						found, end = true, to
 					}

@@ -41,12 +41,15 @@ func (e *clusterEditor) active(r rune) bool {
 func (e *clusterEditor) edit(r *rewriter) {
 	text := r.text
 	for i := 0; i < len(text); {
-		if text[i] < utf8.RuneSelf {
+		for hasThreeBytes(text[i:]) && e.answers[decodeThree(text[i:])] == 1 {
+			i += 3
+		}
+		if i == len(text) || text[i] < utf8.RuneSelf {
 			i = skipASCII(text, i)
 			continue
 		}
 		c, size := decode(text[i:])
-		if uint(c) < uint(len(e.answers)) && e.answers[c] == 1 || !e.active(c) {
+		if !e.active(c) {
 			i += size
 			continue
 		}
@@ -112,43 +115,60 @@ func compileCase(first byte, newCaser func() cases.Caser) func(*settings) func()
 type caseMapper struct {
 	first byte
 	caser cases.Caser
-	known [0x2000]string
+	known [2048]struct {
+		from rune
+		to   string
+	}
+	scratch []byte
 }
 
+// append changes ASCII in place, which is all that most texts need.
 func (m *caseMapper) append(out, text []byte) []byte {
 	t, start := classes(), len(out)
-	for i := 0; i < len(text); {
-		if c := text[i]; c < utf8.RuneSelf {
-			if i+8 <= len(text) && load(text, i)&highBits == 0 {
-				word := load(text, i)
-				out, i = binary.LittleEndian.AppendUint64(out, word^between(word, m.first, m.first+25)>>2), i+8
-				continue
-			}
-			if c-m.first < 26 {
-				c ^= 0x20
-			}
-			out, i = append(out, c), i+1
+	out = append(out, text...)
+	flipASCII(out[start:], m.first)
+	r := rewriter{text: out[start:], out: m.scratch[:0]}
+	for i := skipASCII(text, 0); i < len(text); i = skipASCII(text, i) {
+		for hasThreeBytes(text[i:]) && t[decodeThree(text[i:])]&cased == 0 {
+			i += 3
+		}
+		if i == len(text) || text[i] < utf8.RuneSelf {
 			continue
 		}
-		r, size := decode(text[i:])
-		switch from := i; {
-		case r == 'Σ': // its lower case depends on its neighbours
+		c, size := decode(text[i:])
+		if c == 'Σ' { // its lower case depends on its neighbours
 			return append(out[:start], m.caser.Bytes(text)...)
-		case t.of(r)&cased == 0:
-			for i += size; i < len(text) && text[i] >= utf8.RuneSelf; i += size {
-				if r, size = decode(text[i:]); t.of(r)&cased != 0 {
-					break
-				}
+		}
+		if t.of(c)&cased != 0 {
+			if changed := m.of(c); changed != string(text[i:i+size]) {
+				r.replace(i, i+size, changed)
 			}
-			out = append(out, text[from:i]...)
-		case int(r) >= len(m.known):
-			out, i = append(out, m.caser.Bytes(text[i:i+size])...), i+size
-		default:
-			if m.known[r] == "" {
-				m.known[r] = m.caser.String(string(r))
-			}
-			out, i = append(out, m.known[r]...), i+size
+		}
+		i += size
+	}
+	if !r.touched {
+		return out
+	}
+	m.scratch = append(r.out, r.text[r.copied:]...)
+	return append(out[:start], m.scratch...)
+}
+
+func (m *caseMapper) of(r rune) string {
+	known := &m.known[int(r)%len(m.known)]
+	if known.from != r {
+		known.from, known.to = r, m.caser.String(string(r))
+	}
+	return known.to
+}
+
+func flipASCII(text []byte, first byte) {
+	for ; len(text) >= 8; text = text[8:] {
+		word := load(text, 0)
+		binary.LittleEndian.PutUint64(text, word^between(word, first, first+25)>>2)
+	}
+	for i, c := range text {
+		if c-first < 26 {
+			text[i] ^= 0x20
 		}
 	}
-	return out
 }

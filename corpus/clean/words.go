@@ -1,8 +1,8 @@
 package clean
 
 import (
-	"bytes"
-	"unicode"
+	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 )
 
@@ -12,6 +12,28 @@ import (
 // hyphen, underscore or point may stand inside it. In the scripts of single, a
 // word is one letter.
 func (t *classTable) nextWord(text []byte, i int, single class) (start, end int) {
+	// Most words are ASCII, and short enough to be measured with no loop.
+	for i+24 < len(text) {
+		window := (*[25]byte)(text[i:])
+		word := binary.LittleEndian.Uint64(window[:])
+		gap := bits.TrailingZeros64(alphanumerics(word)|word&highBits) / 8
+		if gap == 8 {
+			i += 8
+			continue
+		}
+		low := bits.TrailingZeros64(alphanumerics(binary.LittleEndian.Uint64(window[gap:]))^highBits) / 8
+		high := bits.TrailingZeros64(alphanumerics(binary.LittleEndian.Uint64(window[gap+8:]))^highBits) / 8
+		n := gap + low + high*(low>>3)
+		if after := window[n]; after == ' ' || after < utf8.RuneSelf && t[after]&wordPart == 0 && (t[after]&joiner == 0 || window[n+1] <= ' ') {
+			return i + gap, i + n
+		}
+		i += gap
+		break
+	}
+	return t.nextAnyWord(text, i, single)
+}
+
+func (t *classTable) nextAnyWord(text []byte, i int, single class) (start, end int) {
 	var first class
 	for size := 0; ; i += size {
 		if i == len(text) {
@@ -34,7 +56,7 @@ func (t *classTable) nextWord(text []byte, i int, single class) (start, end int)
 		}
 		c, size := t.at(text, i)
 		if c&mark == 0 && (c&wordPart == 0 || c&unspaced != kind || kind&single != 0) {
-			if kind != 0 || i+size == len(text) || !isJoiner(text[i:i+size]) {
+			if kind != 0 || i+size == len(text) || c&joiner == 0 {
 				break
 			}
 			if next, _ := t.at(text, i+size); next&wordPart == 0 || next&unspaced != 0 || next&hangul != 0 && text[i] != '-' {
@@ -46,56 +68,30 @@ func (t *classTable) nextWord(text []byte, i int, single class) (start, end int)
 	return start, i
 }
 
-func isJoiner(character []byte) bool {
-	switch string(character) {
-	case "'", "’", "-", "_", ".":
-		return true
-	}
-	return false
-}
-
 // isPlaceholder reports whether a word stands in angle brackets, as <URL> does.
 func isPlaceholder(text []byte, start, end int) bool {
 	return start > 0 && end < len(text) && text[start-1] == '<' && text[end] == '>'
 }
 
-// fold returns the word as lists have it: in lower case, with plain apostrophes. It may lie in scratch.
-func fold(word []byte, scratch *[]byte) []byte {
-	plain := 0
-	for plain < len(word) && word[plain]-'A' >= 26 && word[plain] < utf8.RuneSelf {
-		plain++
-	}
-	if plain == len(word) {
-		return word
-	}
-	t, out := classes(), append((*scratch)[:0], word[:plain]...)
-	for i := plain; i < len(word); {
-		r, size := decode(word[i:])
-		switch {
-		case r == '’':
-			out = append(out, '\'')
-		case r == 'ς':
-			out = append(out, "σ"...)
-		case t.of(r)&cased != 0:
-			out = utf8.AppendRune(out, unicode.ToLower(r))
-		default:
-			out = append(out, word[i:i+size]...)
-		}
-		i += size
-	}
-	*scratch = out
-	return out
-}
-
 // removeWord also takes one of the spaces beside it, so that it leaves no gap.
 func (r *rewriter) removeWord(start, end, first int) {
-	r.replace(start, end, "")
-	written, rest := r.out[first:], r.text[end:]
-	opens := len(written) == 0 || bytes.IndexByte([]byte(" \n\t(["), written[len(written)-1]) >= 0
-	if len(rest) > 0 && rest[0] == ' ' && opens {
-		r.copied++
-	} else if bytes.HasSuffix(written, []byte(" ")) && (len(rest) == 0 || bytes.IndexByte([]byte("\r\n.,;:!?)]"), rest[0]) >= 0) {
-		r.out = r.out[:len(r.out)-1]
+	r.replaceByShort(start, end, short{})
+	before, after := byte('\n'), byte('\n')
+	if len(r.out) > first {
+		before = r.out[len(r.out)-1]
+	}
+	if end < len(r.text) {
+		after = r.text[end]
+	}
+	switch after {
+	case ' ':
+		if before <= ' ' || before == '(' || before == '[' {
+			r.copied++
+		}
+	case '\r', '\n', '.', ',', ';', ':', '!', '?', ')', ']':
+		if before == ' ' {
+			r.out = r.out[:len(r.out)-1]
+		}
 	}
 }
 
@@ -104,11 +100,21 @@ func startWordEditor(change func(word string) string) func() worker {
 	const longestWord = 100 // stemmers take time by the square of the length
 	return func() worker {
 		t, changed := classes(), newMemo(change)
+		var spans [32][2]int
 		return worker{edit: func(r *rewriter) {
-			for start, end := t.nextWord(r.text, 0, 0); start < end; start, end = t.nextWord(r.text, end, 0) {
-				if c, _ := t.at(r.text, start); c&script == 0 && end-start <= longestWord && !isPlaceholder(r.text, start, end) {
-					changed.apply(r, start, end)
+			for text, at := r.text, 0; at < len(text); {
+				n := 0
+				for n < len(spans) && at < len(text) {
+					start, end := t.nextWord(text, at, 0)
+					if at = end; start == end || end-start > longestWord || isPlaceholder(text, start, end) {
+						continue
+					}
+					if c, _ := t.at(text, start); c&script == 0 {
+						spans[n] = [2]int{start, end}
+						n++
+					}
 				}
+				changed.applyAll(r, spans[:n])
 			}
 		}}
 	}

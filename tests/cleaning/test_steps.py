@@ -115,7 +115,7 @@ def test_lemmas_agree_with_the_treebank(cleaned, shared):
     ]
     lemmas = cleaned([row[1] for row in words], "lemmas")
     right = sum(lemma.lower() == row[2].lower() for lemma, row in zip(lemmas, words, strict=True))
-    assert right / len(words) > 0.94
+    assert right / len(words) > 0.96
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,24 @@
+package clean_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/tokenfeed/tokenfeed/corpus/clean"
+)
+
+func Example() {
+	recipe, err := clean.Parse("html,urls,sentences,length:min=2,unit=words", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	program, err := clean.Compile(recipe)
+	if err != nil {
+		log.Fatal(err)
+	}
+	cleaner := program.NewCleaner(program.Stages()[0], func(texts []clean.Text) { fmt.Printf("%s\n", texts[0].Bytes) })
+	cleaner.Clean([]clean.Text{{Bytes: []byte("<p>Dr. Silva wrote Q&amp;A. Wow! See https://example.org.</p>")}})
+	// Output:
+	// Dr. Silva wrote Q&A.
+	// See <URL>.
+}
