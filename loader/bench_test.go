@@ -43,7 +43,7 @@ func BenchmarkCollate(b *testing.B) {
 				var at Cursor
 				buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
 				next := func() {
-					batches := must(collator.Stream(order, at, count, buffer)).Batches
+					batches := must(collator.Stream(b.Context(), order, at, count, buffer)).Batches
 					at, count, done = batches[len(batches)-1].Next, len(batches), done+len(batches)*batchSize
 				}
 				for range 300 {

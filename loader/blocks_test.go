@@ -2,6 +2,7 @@ package loader
 
 import (
 	"container/list"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -121,7 +122,7 @@ func eachStep(order *Order, epoch int64, visit func(at Cursor, read []shards.Ext
 	var c Collator
 	buffer := make([]byte, 1<<20)
 	for at := (Cursor{Epoch: epoch}); at.Epoch == epoch; {
-		next := must(c.Stream(order, at, 1, buffer)).Batches[0].Next
+		next := must(c.Stream(context.Background(), order, at, 1, buffer)).Batches[0].Next
 		var read []shards.Extent
 		for _, copied := range c.copies {
 			read = append(read, copied.Extent)

@@ -63,37 +63,36 @@ type Collator struct {
 
 // Stream writes into buffer up to count batches of an order, from a cursor that [Order.Seek] gave.
 // It stops at the run's end.
-func (c *Collator) Stream(o *Order, at Cursor, count int, buffer []byte) (Message, error) {
-	o.awaitGroups(context.TODO(), at)
+func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, buffer []byte) (Message, error) {
 	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(o.units)))
 	endEpoch, ends := o.EndEpoch(at)
 	c.steps = c.steps[:0]
-	for len(c.steps) < count && (!ends || at.Epoch < endEpoch) {
-		s := o.step(at)
-		c.steps, at = append(c.steps, s), s.next
+	for next := at; len(c.steps) < count && (!ends || next.Epoch < endEpoch); {
+		s := o.step(next)
+		c.steps, next = append(c.steps, s), s.next
 	}
-	c.rows, c.byIndex = o.Rows, false
+	c.rows, c.byIndex, c.steps = o.Rows, false, c.steps[:o.awaitGroups(ctx, at, c.steps)]
 	c.reader.Expect(o.Rows.split, o.access())
-	message, err := c.collate(buffer, func() error {
+	message, err := c.collate(ctx, buffer, func() error {
 		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
 		return c.dealer.deal(c.steps)
 	})
 	if n := len(message.Batches); n > 0 && (!ends || message.Batches[n-1].Next.Epoch < endEpoch) {
-		o.readAhead(context.TODO(), message.Batches[n-1].Next, c.reader.Waited())
+		o.readAhead(ctx, message.Batches[n-1].Next, c.reader.Waited())
 	}
 	return message, err
 }
 
 // Fetch writes into buffer one batch of these rows of the unshuffled order. Every tensor has an
 // entry for each row. Packed rows are joined into one, which stays safe with fewer keys.
-func (c *Collator) Fetch(r *Rows, numbers []int64, buffer []byte) (Message, error) {
+func (c *Collator) Fetch(ctx context.Context, r *Rows, numbers []int64, buffer []byte) (Message, error) {
 	if err := r.checkFetch(numbers); err != nil {
 		return Message{}, RequestError{err}
 	}
 	c.steps = append(c.steps[:0], step{units: int64(len(numbers)), real: int64(len(numbers))})
 	c.rows, c.byIndex = r, true
 	c.reader.Expect(r.split, shards.Scattered)
-	return c.collate(buffer, func() error {
+	return c.collate(ctx, buffer, func() error {
 		c.dealer.positions = append(c.dealer.positions[:0], numbers...)
 		return c.add(r.layout, c.dealer.positions, newEpoch(0, 0, false))
 	})
@@ -117,12 +116,12 @@ func (r *Rows) checkFetch(numbers []int64) error {
 }
 
 // collate works in passes over all rows, so that their waits for memory and disk overlap.
-func (c *Collator) collate(buffer []byte, pick func() error) (message Message, err error) {
+func (c *Collator) collate(ctx context.Context, buffer []byte, pick func() error) (message Message, err error) {
 	// The ids alone may not fit, and then nothing need be planned.
 	if need := int(c.steps[0].units*c.rows.fixedLength()) * c.rows.idType.Size(); need > len(buffer) {
 		return Message{Need: need}, nil
 	}
-	err = c.reader.Read(func() error {
+	err = c.reader.ReadContext(ctx, func() error {
 		c.reset(&c.reader, c.rows.masker != nil)
 		if err := pick(); err != nil {
 			return err

@@ -14,7 +14,7 @@ func Example() {
 	order, _ := rows.Order(context.Background(), `{"batch_size": 2}`)
 
 	var collator loader.Collator
-	message, _ := collator.Stream(order, loader.Cursor{}, 1, make([]byte, 1024))
+	message, _ := collator.Stream(context.Background(), order, loader.Cursor{}, 1, make([]byte, 1024))
 	for _, tensor := range message.Batches[0].Tensors {
 		fmt.Println(tensor.Key, tensor.Values(message.Payload))
 	}

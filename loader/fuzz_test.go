@@ -39,7 +39,7 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		var collator Collator
-		message, err := collator.Stream(order, at, 3, make([]byte, 1<<16))
+		message, err := collator.Stream(t.Context(), order, at, 3, make([]byte, 1<<16))
 		if _, refused := errors.AsType[RequestError](err); err != nil && !refused {
 			t.Fatal(err)
 		}

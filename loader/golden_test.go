@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -189,7 +190,7 @@ func batchesAt(order *Order, at Cursor) (batches []map[string][]float64) {
 		var collator Collator
 		buffer := make([]byte, 1<<16)
 		fill(buffer, byte(0xA0+i))
-		message := must(collator.Stream(order, at, 4, buffer))
+		message := must(collator.Stream(context.Background(), order, at, 4, buffer))
 		payloads[i], batches = message.Payload, nil
 		for _, batch := range message.Batches {
 			values := map[string][]float64{}

@@ -2,6 +2,8 @@ package loader
 
 import (
 	"context"
+	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -19,9 +21,9 @@ func (o *Order) access() shards.Access {
 	return shards.InOrder
 }
 
-// groupPatience is how long a message waits for its groups before it asks for its own rows, whose many
-// small reads would only slow the large ones down.
-const groupPatience = 250 * time.Millisecond
+// startPatience is how long a message waits for a run's first groups before it asks for its own rows.
+// A later group is late only if the run outpaces its source, and small reads would slow that down more.
+const startPatience = 250 * time.Millisecond
 
 // A readAhead brings the block order's groups near before their rows are needed.
 type readAhead struct {
@@ -34,8 +36,9 @@ type readAhead struct {
 
 // A groupLoad brings one group near, and keeps it there until it is dropped.
 type groupLoad struct {
-	done <-chan struct{}
-	drop context.CancelFunc
+	done  <-chan struct{}
+	drop  context.CancelFunc
+	first bool
 }
 
 // readAhead starts on the groups at and after a cursor. Their reading ends with ctx.
@@ -46,12 +49,13 @@ func (o *Order) readAhead(ctx context.Context, at Cursor, waited bool) {
 	if a.needed = a.needed || waited; !a.needed || o.Schedule.Shuffle != ShuffleBlock {
 		return
 	}
-	groups := o.groupsToHold(at)
+	current, next := o.BlockGroups(at)
+	groups := o.groupsToHold(current, next)
 	loads := make(map[BlockGroup]*groupLoad, len(groups))
 	for _, g := range groups {
 		if loads[g] = a.loads[g]; loads[g] == nil {
 			a.last = o.loadGroup(ctx, g, a.last)
-			loads[g] = a.last
+			loads[g], a.last.first = a.last, a.loads == nil && slices.Contains(current, g)
 		}
 	}
 	for g, load := range a.loads {
@@ -62,16 +66,15 @@ func (o *Order) readAhead(ctx context.Context, at Cursor, waited bool) {
 	a.loads = loads
 }
 
-// groupsToHold lists the groups at a cursor and then the next, as far as there is room for them.
-func (o *Order) groupsToHold(at Cursor) []BlockGroup {
-	current, next := o.BlockGroups(at)
+// groupsToHold lists the current groups and then the next, as far as there is room for them.
+func (o *Order) groupsToHold(current, next []BlockGroup) []BlockGroup {
 	var share float64
 	for _, g := range current {
 		_, groups := g.layout.groupAt(0, g.epoch)
 		share += float64(o.Rows.sources[g.source].Tokens) / float64(groups) / float64(o.Rows.split.Tokens())
 	}
 	switch {
-	case o.Rows.split.Holds(2.5 * share):
+	case o.Rows.split.Holds(3 * share):
 		return append(current, next...)
 	case o.Rows.split.Holds(share):
 		return current
@@ -93,26 +96,36 @@ func (o *Order) loadGroup(ctx context.Context, g BlockGroup, before *groupLoad) 
 			_ = o.Rows.split.Preload(ctx, stretches)
 		}
 	}()
-	return &groupLoad{done, drop}
+	return &groupLoad{done: done, drop: drop}
 }
 
-// awaitGroups gives the groups at a cursor a little time to arrive.
-func (o *Order) awaitGroups(ctx context.Context, at Cursor) {
+// awaitGroups waits for the groups of a message's steps, and returns how many of the steps they serve.
+// A message ends with its groups, so that none of it is read before it has been brought near.
+func (o *Order) awaitGroups(ctx context.Context, at Cursor, steps []step) int {
 	o.ahead.mu.Lock()
 	loads := o.ahead.loads
 	o.ahead.mu.Unlock()
-	if loads == nil {
-		return
+	if len(loads) == 0 {
+		return len(steps)
 	}
-	ctx, cancel := context.WithTimeout(ctx, groupPatience)
+	impatient, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	current, _ := o.BlockGroups(at)
 	for _, g := range current {
-		if load := loads[g]; load != nil {
-			select {
-			case <-load.done:
-			case <-ctx.Done():
-			}
+		load, givenUp := loads[g], ctx.Done()
+		if load == nil {
+			continue
+		}
+		if load.first {
+			givenUp = impatient.Done()
+		}
+		select {
+		case <-load.done:
+		case <-givenUp:
 		}
 	}
+	return 1 + sort.Search(len(steps)-1, func(i int) bool {
+		later, _ := o.BlockGroups(steps[i].next)
+		return !slices.Equal(later, current)
+	})
 }

@@ -71,7 +71,7 @@ func ShowStep(ctx context.Context, order *loader.Order, at loader.Cursor, rows i
 			return nil, tooLarge
 		}
 		var err error
-		if message, err = collator.Stream(order, at, 1, make([]byte, message.Need)); err != nil {
+		if message, err = collator.Stream(ctx, order, at, 1, make([]byte, message.Need)); err != nil {
 			return nil, err
 		}
 	}

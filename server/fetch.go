@@ -13,7 +13,7 @@ func (s *service) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.Fetc
 
 func (s *service) fetch(ctx context.Context, rows *opened, request *pb.FetchRequest) (*pb.FetchResponse, error) {
 	message, _, err := s.collateBorrowed(ctx, rows, 0, func(c *loader.Collator, buffer []byte) (loader.Message, error) {
-		return c.Fetch(rows.Rows, request.GetRows(), buffer)
+		return c.Fetch(ctx, rows.Rows, request.GetRows(), buffer)
 	})
 	if err != nil {
 		return nil, err

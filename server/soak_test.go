@@ -203,7 +203,7 @@ func (c *soakClient) read(server *testServer) error {
 
 func (c *soakClient) check(response *pb.StreamResponse) error {
 	for _, batch := range response.GetBatches() {
-		want, err := c.collator.Stream(c.order, cursorOf(c.request.GetCursor()), 1, c.buffer)
+		want, err := c.collator.Stream(context.Background(), c.order, cursorOf(c.request.GetCursor()), 1, c.buffer)
 		if err = errors.Join(err, c.compare(response.GetPayload(), batch, want)); err != nil {
 			return err
 		}
@@ -218,7 +218,7 @@ func (c *soakClient) fetch(ctx context.Context, client pb.LoaderServiceClient) e
 	if err != nil {
 		return err
 	}
-	want, err := c.collator.Fetch(c.order.Rows, numbers, c.buffer)
+	want, err := c.collator.Fetch(context.Background(), c.order.Rows, numbers, c.buffer)
 	return errors.Join(err, c.compare(response.GetPayload(), response.GetBatches()[0], want))
 }
 

@@ -91,13 +91,13 @@ func (st *stream) next(ctx context.Context) (response *pb.StreamResponse, err er
 }
 
 // write returns what writes a message of about this size, and the bytes that it should need.
-func (st *stream) write(size int) (write writeFunc, need int) {
+func (st *stream) write(ctx context.Context, size int) (write writeFunc, need int) {
 	count := 1
 	if st.batchBytes > 0 {
 		count = max(1, min(st.count*4, size/st.batchBytes))
 	}
 	return func(c *loader.Collator, buffer []byte) (loader.Message, error) {
-		return c.Stream(st.order, st.at, count, buffer)
+		return c.Stream(ctx, st.order, st.at, count, buffer)
 	}, count * st.batchBytes
 }
 
@@ -111,7 +111,7 @@ func (st *stream) throughSocket(ctx context.Context) (_ *pb.StreamResponse, size
 		// A stream and its connection's writer would otherwise keep waking each other ahead of the rest.
 		runtime.Gosched()
 	}
-	write, need := st.write(share)
+	write, need := st.write(ctx, share)
 	message, lease, err := st.collateBorrowed(ctx, st.rows, need, write)
 	st.previous = lease
 	return &pb.StreamResponse{Payload: message.payload, Batches: message.batches}, len(message.payload), err
@@ -119,7 +119,7 @@ func (st *stream) throughSocket(ctx context.Context) (_ *pb.StreamResponse, size
 
 // throughRing returns no response if the next batch is too large for the ring.
 func (st *stream) throughRing(ctx context.Context) (_ *pb.StreamResponse, size int, err error) {
-	write, need := st.write(ringMessageBytes)
+	write, need := st.write(ctx, ringMessageBytes)
 	// batchBytes is rounded up, which must not cost a slot.
 	for need--; need <= ringBytes; {
 		room, buffer, err := st.ring.reserve(ctx, need)

@@ -3,6 +3,7 @@ package shards
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -133,14 +134,14 @@ func (c *cache) trim(coming int64, spared string) (room int64) {
 	}
 	room -= room / slackShare
 	slices.SortFunc(files, func(a, b held) int { return cmp.Compare(b.waste, a.waste) })
-	// What is about to be read goes only if all else is not enough.
-	for _, ruthless := range []bool{false, true} {
+	// Carrying over is a copy, so mirrors that need little of it go first. What is about to be read goes last.
+	for _, wantedShare := range []float64{0.5, 0.9, math.Inf(1)} {
 		for i := 0; i < len(files) && used+coming > room; i++ {
 			f, left := &files[i], int64(0)
 			switch spans, bytes := wantedOf(f.path); {
-			case f.path == spared, !ruthless && 4*bytes > 3*f.bytes:
+			case f.path == spared, float64(bytes) > wantedShare*float64(f.bytes):
 				continue
-			case !ruthless && bytes > 0 && carryOver(f.path, spans) == nil:
+			case wantedShare < 1 && bytes > 0 && carryOver(f.path, spans) == nil:
 				left = bytes
 			default:
 				_ = os.Remove(f.path)
