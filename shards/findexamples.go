@@ -17,10 +17,11 @@ func (d *Dataset) findExamples(ctx context.Context, s *Split, files []*tokenFile
 		ends := &exampleEnds{list: w}
 		w.Append(0)
 		if !listed {
-			return scanForEnds(ctx, s, uint32(*d.options.EOSID), d.Format == formatLLM, ends)
+			return d.scanForEnds(ctx, s, uint32(*d.options.EOSID), ends)
 		}
 		for i, t := range files {
-			if err := readSpans(t.spans, s.byToken.starts[i], s.byToken.starts[i+1], ends); err != nil {
+			first := s.byToken.starts[i]
+			if err := readSpans(t.spans, s.byToken.starts[i+1]-first, func(end int64) { ends.add(first + end) }); err != nil {
 				return fmt.Errorf("%s: %w\nhint: copy it again, or move it away and give eos_id", t.spans.path, err)
 			}
 		}
@@ -52,8 +53,8 @@ func (e *exampleEnds) add(end int64) {
 
 // scanForEnds cuts the tokens after each delimiter, and at each file's end. llm.c puts the
 // delimiter first, and lets documents run on into the next file.
-func scanForEnds(ctx context.Context, s *Split, delimiter uint32, delimiterFirst bool, ends *exampleEnds) error {
-	fileEnds := s.byToken.starts[1:]
+func (d *Dataset) scanForEnds(ctx context.Context, s *Split, delimiter uint32, ends *exampleEnds) error {
+	fileEnds, delimiterFirst := s.byToken.starts[1:], d.Format == formatLLM
 	if delimiterFirst {
 		fileEnds = fileEnds[len(fileEnds)-1:]
 	}
@@ -75,7 +76,7 @@ func scanForEnds(ctx context.Context, s *Split, delimiter uint32, delimiterFirst
 		}
 	})
 	if err == nil && !found {
-		return fmt.Errorf("the id %d is nowhere in the tokens\nhint: check eos_id and dtype", delimiter)
+		return fmt.Errorf("the id %d is nowhere in %s\nhint: check eos_id and dtype", delimiter, d.Path)
 	}
 	for _, end := range fileEnds {
 		ends.add(end)
@@ -83,8 +84,8 @@ func scanForEnds(ctx context.Context, s *Split, delimiter uint32, delimiterFirst
 	return err
 }
 
-// readSpans reads OLMo's list of the documents that make up the tokens from first up to end.
-func readSpans(f *file, first, end int64, ends *exampleEnds) error {
+// readSpans reads OLMo's list of the documents that make up a file's tokens, and visits their ends.
+func readSpans(f *file, tokens int64, visit func(end int64)) error {
 	handle, err := f.open()
 	if err != nil {
 		return err
@@ -96,6 +97,7 @@ func readSpans(f *file, first, end int64, ends *exampleEnds) error {
 	}
 	rows := csv.NewReader(unzipped)
 	rows.FieldsPerRecord, rows.ReuseRecord = -1, true
+	var last int64
 	for {
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
@@ -107,13 +109,14 @@ func readSpans(f *file, first, end int64, ends *exampleEnds) error {
 		line, _ := rows.FieldPos(0)
 		start, startErr := strconv.ParseInt(row[0], 10, 64)
 		stop, stopErr := strconv.ParseInt(row[min(1, len(row)-1)], 10, 64)
-		if len(row) < 2 || startErr != nil || stopErr != nil || start != ends.last-first || stop < start || stop > end-first {
-			return fmt.Errorf("line %d does not give a document that starts at token %d of %d", line, ends.last-first, end-first)
+		if len(row) < 2 || startErr != nil || stopErr != nil || start != last || stop < start || stop > tokens {
+			return fmt.Errorf("line %d does not give a document that starts at token %d of %d", line, last, tokens)
 		}
-		ends.add(first + stop)
+		last = stop
+		visit(stop)
 	}
-	if ends.last != end {
-		return fmt.Errorf("its documents end at token %d of %d", ends.last-first, end-first)
+	if last != tokens {
+		return fmt.Errorf("its documents end at token %d of %d", last, tokens)
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (d *Dataset) joinTokenFiles(files []*tokenFile) (*Split, error) {
 	var tokens, examples []int64
 	var firstToken int64
 	for _, t := range files {
-		if t.format != first.format || (t.index == nil) != (first.index == nil) || (t.lossMask == nil) != (first.lossMask == nil) {
+		if t.describe() != first.describe() {
 			return nil, fmt.Errorf("%s (%s) and %s (%s) are not alike\nhint: narrow the pattern, or restore the missing files",
 				first.tokens.path, first.describe(), t.tokens.path, t.describe())
 		}
@@ -186,6 +186,10 @@ func (d *Dataset) joinTokenFiles(files []*tokenFile) (*Split, error) {
 
 func (t *tokenFile) describe() string {
 	description := t.format
+	if t.format == formatRaw {
+		// Only its ending tells a file with no header from whatever else a pattern matches.
+		description += fmt.Sprintf(", ending in %q", strings.TrimRight(filepath.Ext(t.tokens.path), ".0123456789"))
+	}
 	if t.index != nil {
 		description += ", with an index"
 	}

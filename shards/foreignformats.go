@@ -31,10 +31,16 @@ const (
 
 	numpyMagic    = "\x93NUMPY"
 	llmHeaderSize = 1024
+	llmNarrowDate = 2024_05_20
+	llmWideDate   = 2024_08_01
 )
 
 // notTokens are endings of files that would otherwise pass as raw tokens, and give garbage.
-var notTokens = []string{".txt", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".arrow", ".gz", ".zst", ".npz", ".pt", ".pkl", ".md", shardSuffix}
+var notTokens = []string{
+	".txt", ".json", ".jsonl", ".csv", ".tsv", ".md", ".py", ".yaml", ".yml", ".log",
+	".gz", ".zst", ".zstd", ".bz2", ".xz", ".lz4", ".zip", ".tar",
+	".parquet", ".arrow", ".feather", ".npz", ".pt", ".pth", ".pkl", ".safetensors", ".h5", ".hdf5", ".mds", ".tfrecord", shardSuffix,
+}
 
 func (d *Dataset) readTokenFile(path string) (*tokenFile, error) {
 	if slices.ContainsFunc(notTokens, func(ending string) bool { return strings.HasSuffix(strings.ToLower(path), ending) }) {
@@ -46,24 +52,19 @@ func (d *Dataset) readTokenFile(path string) (*tokenFile, error) {
 	}
 	t := &tokenFile{format: formatRaw, part: part{tokens: f}}
 	stem, isBin := strings.CutSuffix(path, ".bin")
-	llmType, isLLM := llmTokenType(head)
 	switch {
 	case isBin && isFile(stem+".idx"):
 		err = d.readMegatron(t, stem+".idx")
 	case bytes.HasPrefix(head, []byte(numpyMagic)):
 		err = d.readNumPy(t, head)
-	case isLLM:
-		t.format = formatLLM
-		if llmType == nil {
-			return nil, fmt.Errorf("%s is an llm.c file of version %d, which tokenfeed does not know", path, binary.LittleEndian.Uint32(head[4:]))
-		}
-		err = d.placeTokens(t, llmType, llmHeaderSize, int64(binary.LittleEndian.Uint32(head[8:])), "its header")
+	case hasLLMHeader(head):
+		err = d.readLLM(t, head)
 	case strings.HasSuffix(path, ".ds"):
 		err = d.readDatatrove(t)
 	default:
 		err = d.placeTokens(t, nil, 0, -1, "")
 		if stem, ok := strings.CutSuffix(path, ".npy"); err == nil && ok && isFile(stem+".csv.gz") {
-			t.spans, _, err = d.addFile(stem+".csv.gz", 0)
+			err = d.readDolma(t, stem+".csv.gz")
 		}
 	}
 	return t, err
@@ -99,19 +100,54 @@ func (d *Dataset) placeTokens(t *tokenFile, stated *tokenType, offset, count int
 	return nil
 }
 
-// llmTokenType reports whether head starts an llm.c file. The type is nil for an unknown version.
-func llmTokenType(head []byte) (*tokenType, bool) {
+// hasLLMHeader knows llm.c's files by 256 numbers, most of them 0, that start with a date. Each kind
+// of file has its own date, and so have forks.
+func hasLLMHeader(head []byte) bool {
 	if len(head) < 12 {
-		return nil, false
+		return false
 	}
-	switch magic, version := binary.LittleEndian.Uint32(head), binary.LittleEndian.Uint32(head[4:]); {
-	case magic == 20240520 && version == 1:
-		return &tokenType{width: 2}, true
-	case magic == 20240801 && version == 7:
-		return &tokenType{width: 4}, true
+	date := binary.LittleEndian.Uint32(head)
+	return date == llmNarrowDate || date == llmWideDate ||
+		date > 2024_00_00 && date < 2100_00_00 && len(head) >= llmHeaderSize && isZeros(head[llmHeaderSize/2:llmHeaderSize])
+}
+
+func isZeros(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+
+func (d *Dataset) readLLM(t *tokenFile, head []byte) error {
+	t.format = formatLLM
+	date, version, count := binary.LittleEndian.Uint32(head), binary.LittleEndian.Uint32(head[4:]), int64(binary.LittleEndian.Uint32(head[8:]))
+	size := t.tokens.seen.size - llmHeaderSize
+	var stated tokenType
+	switch {
+	case date == llmNarrowDate && version == 1:
+		stated.width = 2
+	case date == llmWideDate && version == 7:
+		stated.width = 4
+	case count > 0 && (size == 2*count || size == 4*count) && isZeros(head[12:llmHeaderSize]):
+		stated.width = size / count
 	default:
-		return nil, magic == 20240520 || magic == 20240801
+		return fmt.Errorf("%s has a header of llm.c (%d, version %d) that is not that of training tokens\n"+
+			"hint: leave out files of questions, weights and tokenizers", t.tokens.path, date, version)
 	}
+	return d.placeTokens(t, &stated, llmHeaderSize, count, "its header")
+}
+
+// readDolma notes a file's list of documents. Dolma makes each file at its full size and cuts it
+// when it is done, unless it wrote nothing. So zeros at the end are tokens only if the list has them.
+func (d *Dataset) readDolma(t *tokenFile, listPath string) (err error) {
+	if t.spans, _, err = d.addFile(listPath, 0); err != nil {
+		return err
+	}
+	size := t.tokens.seen.size
+	tail, err := t.tokens.readAt(max(size-blockSize, 0), min(size, blockSize))
+	if err != nil || !isZeros(tail) {
+		return err
+	}
+	if err := readSpans(t.spans, t.tokens.columns.tokens.count, func(int64) {}); err != nil {
+		return fmt.Errorf("%s: %w\nhint: %s ends in zeros, as Dolma leaves a file that it has not finished or not used; leave it out",
+			listPath, err, t.tokens.path)
+	}
+	return nil
 }
 
 func (d *Dataset) readNumPy(t *tokenFile, head []byte) error {
@@ -147,6 +183,7 @@ func (d *Dataset) readDatatrove(t *tokenFile) error {
 	t.format = "datatrove"
 	path := t.tokens.path
 	var stated *tokenType
+	count := int64(-1)
 	if isFile(path + ".metadata") {
 		f := newFile(path + ".metadata")
 		seen, err := stampOfPath(f.path)
@@ -157,12 +194,15 @@ func (d *Dataset) readDatatrove(t *tokenFile) error {
 		if err != nil {
 			return err
 		}
-		line, _, _ := strings.Cut(string(metadata), "\n")
+		line, rest, _ := strings.Cut(string(metadata), "\n")
 		if line = strings.TrimSpace(line); strings.HasSuffix(line, "|2") || strings.HasSuffix(line, "|4") {
 			stated = &tokenType{width: int64(line[len(line)-1] - '0')}
+			if !isFile(path + ".index") { // else the index is the witness
+				_, _ = fmt.Sscan(rest, &count)
+			}
 		}
 	}
-	if err := d.placeTokens(t, stated, 0, -1, "its metadata"); err != nil {
+	if err := d.placeTokens(t, stated, 0, count, "its metadata"); err != nil {
 		return err
 	}
 	tokens := t.tokens.columns.tokens.count
