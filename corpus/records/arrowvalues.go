@@ -1,7 +1,9 @@
 package records
 
 import (
+	"math/big"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,17 +27,26 @@ func newArrowGetter(column arrow.Array, steps []int) arrowGetter {
 	}
 }
 
-// newFieldGetter also reads the JSON type, in which datasets stores values of mixed kinds.
+// newFieldGetter also reads Arrow's own extension types. In that for JSON, datasets stores values of mixed kinds.
 func newFieldGetter(field arrow.Field, column arrow.Array, steps []int) arrowGetter {
 	get := newArrowGetter(column, steps)
 	name, _ := field.Metadata.GetValue("ARROW:extension:name")
 	if extension, ok := field.Type.(arrow.ExtensionType); ok {
 		name = extension.ExtensionName()
 	}
-	if name != "arrow.json" {
-		return get
+	switch name {
+	case "arrow.json":
+		return func(row int, record *Record) Value { return storedJSON(get(row, record)) }
+	case "arrow.uuid":
+		return func(row int, record *Record) Value {
+			id := get(row, record)
+			if id.Kind == Null {
+				return id
+			}
+			return record.spell(Text, appendUUID(record.bytes, id.Bytes))
+		}
 	}
-	return func(row int, record *Record) Value { return storedJSON(get(row, record)) }
+	return get
 }
 
 // newObjectGetter may leave out nulls, which is how a table stores the members that a row lacks.
@@ -71,6 +82,23 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 		return func(int, *Record) Value { return Value{Kind: Null} }
 	case array.ExtensionArray:
 		return newArrowGetter(column.Storage(), steps)
+	case *array.RunEndEncoded:
+		get := newArrowGetter(column.Values(), steps)
+		return func(row int, record *Record) Value { return get(column.GetPhysicalIndex(row), record) }
+	case array.Union:
+		return newUnionGetter(column)
+	case *array.Decimal32:
+		return decimalGetter(column, func(row int) *big.Int { return big.NewInt(int64(column.Value(row))) })
+	case *array.Decimal64:
+		return decimalGetter(column, func(row int) *big.Int { return big.NewInt(int64(column.Value(row))) })
+	case *array.Decimal128:
+		return decimalGetter(column, func(row int) *big.Int { return column.Value(row).BigInt() })
+	case *array.Decimal256:
+		return decimalGetter(column, func(row int) *big.Int { return column.Value(row).BigInt() })
+	case *array.Time32:
+		return timeGetter(column, column.Values())
+	case *array.Time64:
+		return timeGetter(column, column.Values())
 	case *array.Dictionary:
 		// Not column.Dictionary, which writes to an array that other goroutines share.
 		get := newArrowGetter(array.MakeFromData(column.Data().Dictionary()), steps)
@@ -101,7 +129,7 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 		return spelled(Number, func(dst []byte, row int) []byte { return strconv.AppendInt(dst, column.Value(row), 10) })
 	}
 	kind := Text // dates and times
-	if id := column.DataType().ID(); arrow.IsInteger(id) || arrow.IsDecimal(id) {
+	if arrow.IsInteger(column.DataType().ID()) {
 		kind = Number
 	}
 	if widen := newWidener(column); widen != nil {
@@ -111,6 +139,29 @@ func newPresentGetter(column arrow.Array, steps []int) arrowGetter {
 		}
 	}
 	return spelled(kind, func(dst []byte, row int) []byte { return append(dst, column.ValueStr(row)...) })
+}
+
+func newUnionGetter(column array.Union) arrowGetter {
+	getters := make([]arrowGetter, column.NumFields())
+	for i := range getters {
+		getters[i] = newArrowGetter(column.Field(i), nil)
+	}
+	if dense, ok := column.(*array.DenseUnion); ok {
+		return func(row int, record *Record) Value {
+			return getters[dense.ChildID(row)](int(dense.ValueOffset(row)), record)
+		}
+	}
+	return func(row int, record *Record) Value { return getters[column.ChildID(row)](row, record) }
+}
+
+func decimalGetter(column arrow.Array, digits func(row int) *big.Int) arrowGetter {
+	scale := int(column.DataType().(arrow.DecimalType).GetScale())
+	return spelled(Number, func(dst []byte, row int) []byte { return appendDecimal(dst, digits(row), scale) })
+}
+
+func timeGetter[T arrow.Time32 | arrow.Time64](column arrow.Array, values []T) arrowGetter {
+	unit := column.DataType().(arrow.TemporalWithUnit).TimeUnit().Multiplier()
+	return spelled(Text, func(dst []byte, row int) []byte { return appendTimeOfDay(dst, time.Duration(values[row])*unit) })
 }
 
 func spelled(kind Kind, write func(dst []byte, row int) []byte) arrowGetter {

@@ -143,6 +143,8 @@ func parquetList(node *parquet.Column) (repeated, item *parquet.Column) {
 	}
 	if logical := node.Type().LogicalType(); logical == nil {
 		return nil, nil
+	} else if _, isMap := logical.Value.(*format.MapType); isMap { // a list of keys with their values, as in Arrow
+		return node.Columns()[0], node.Columns()[0]
 	} else if _, isList := logical.Value.(*format.ListType); !isList {
 		return nil, nil
 	}

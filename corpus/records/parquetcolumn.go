@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -76,7 +77,9 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 	case *format.NullType:
 		physical = parquet.Int32 // as it is stored, though it has no values
 	case *format.DecimalType:
-		c.spell = func(dst []byte, v *parquet.Value) []byte { return appendDecimal(dst, v, int(logical.Scale)) }
+		c.spell = func(dst []byte, v *parquet.Value) []byte {
+			return appendDecimal(dst, decimalDigits(v), int(logical.Scale))
+		}
 		return nil
 	case *format.DateType:
 		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte {
@@ -92,8 +95,18 @@ func (c *parquetColumn) setLeaf(leaf *parquet.Column) error {
 			return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*(1e9/perSecond)).UTC().AppendFormat(dst, layout)
 		}
 		return nil
-	case *format.TimeType, *format.Float16Type, *format.UUIDType:
-		physical = -1 // their stored bytes would not be what users see
+	case *format.TimeType:
+		unit := logical.Unit.Value.Duration()
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte { return appendTimeOfDay(dst, time.Duration(integer(v))*unit) }
+		return nil
+	case *format.Float16Type:
+		c.spell = func(dst []byte, v *parquet.Value) []byte {
+			return appendFloat(dst, float64(float16.FromLEBytes(v.ByteArray()).Float32()), 32)
+		}
+		return nil
+	case *format.UUIDType:
+		c.kind, c.spell = Text, func(dst []byte, v *parquet.Value) []byte { return appendUUID(dst, v.ByteArray()) }
+		return nil
 	}
 	switch physical {
 	case parquet.Boolean:
@@ -132,7 +145,7 @@ func integer(v *parquet.Value) int64 {
 	return v.Int64()
 }
 
-func appendDecimal(dst []byte, v *parquet.Value, scale int) []byte {
+func decimalDigits(v *parquet.Value) *big.Int {
 	digits := big.NewInt(integer(v))
 	if v.Kind() != parquet.Int32 && v.Kind() != parquet.Int64 { // big-endian two's complement
 		stored := v.ByteArray()
@@ -140,10 +153,7 @@ func appendDecimal(dst []byte, v *parquet.Value, scale int) []byte {
 			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
 		}
 	}
-	if dst = digits.Append(dst, 10); scale > 0 {
-		dst = strconv.AppendInt(append(dst, 'e'), int64(-scale), 10)
-	}
-	return dst
+	return digits
 }
 
 // start gives the row groups to read.

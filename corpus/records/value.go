@@ -149,20 +149,3 @@ func Quote[T string | []byte](text T) string {
 	}
 	return strconv.Quote(string(text[:end])) + "..."
 }
-
-// appendFloat always shows a point or an exponent, so that a real number that
-// happens to be whole is not taken for an integer.
-func appendFloat(dst []byte, f float64, bits int) []byte {
-	switch {
-	case math.IsInf(f, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(dst, "-Infinity"...)
-	}
-	start := len(dst)
-	dst = strconv.AppendFloat(dst, f, 'g', -1, bits)
-	if !bytes.ContainsAny(dst[start:], ".eN") {
-		dst = append(dst, ".0"...)
-	}
-	return dst
-}

@@ -1,0 +1,46 @@
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"time"
+)
+
+// Parquet and Arrow spell their values alike, so that a table gives the same text in either.
+
+// appendFloat always shows a point or an exponent, so that a real number that
+// happens to be whole is not taken for an integer.
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	switch {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	}
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, f, 'g', -1, bits)
+	if !bytes.ContainsAny(dst[start:], ".eN") {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}
+
+func appendDecimal(dst []byte, digits *big.Int, scale int) []byte {
+	const widest = 76 // of the decimal types
+	if scale < 0 || scale > widest {
+		return fmt.Appendf(dst, "%de%d", digits, -scale)
+	}
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return append(dst, new(big.Rat).SetFrac(digits, unit).FloatString(scale)...)
+}
+
+func appendTimeOfDay(dst []byte, sinceMidnight time.Duration) []byte {
+	return time.Time{}.Add(sinceMidnight).AppendFormat(dst, "15:04:05.999999999")
+}
+
+func appendUUID(dst, id []byte) []byte {
+	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
+}
