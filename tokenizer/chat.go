@@ -5,6 +5,21 @@ import (
 	"maps"
 )
 
+type namedTemplate struct {
+	Name     string `json:"name"`
+	Template string `json:"template"`
+}
+
+// gatherChatTemplates moves a pair of templates from their files to the config, where transformers
+// reads them too, so that the tokenizer's files need no folder.
+func (t *Tokenizer) gatherChatTemplates() {
+	if tools, ok := t.files[toolTemplateFile]; ok {
+		t.config.fields["chat_template"], _ = json.Marshal([]namedTemplate{{"default", string(t.files[chatTemplateFile])}, {"tool_use", string(tools)}})
+		t.files = maps.Clone(t.files)
+		delete(t.files, chatTemplateFile)
+	}
+}
+
 // ChatTemplate returns the Jinja template for conversations, or "", and the one
 // for those with tools if that is another.
 func (t *Tokenizer) ChatTemplate() (source, toolSource string) {
@@ -12,7 +27,7 @@ func (t *Tokenizer) ChatTemplate() (source, toolSource string) {
 		return string(file), ""
 	}
 	stored := t.config.fields["chat_template"]
-	var named []struct{ Name, Template string }
+	var named []namedTemplate
 	if json.Unmarshal(stored, &source) == nil || json.Unmarshal(stored, &named) != nil {
 		return source, ""
 	}

@@ -106,6 +106,17 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
+func TestTheTemplateForToolsSurvivesSaving(t *testing.T) {
+	loaded := load(t, tinyBERT, "chat_template.jinja", "plain", "additional_chat_templates/tool_use.jinja", "<tools>")
+	again, err := tokenizer.Load(loaded.Files())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if plain, tools := again.ChatTemplate(); plain != "plain" || tools != "<tools>" {
+		t.Errorf("the templates are %q and %q", plain, tools)
+	}
+}
+
 func TestTypeIDsOnlyForModelsThatTakeThem(t *testing.T) {
 	if got := load(t, tinyBERT).Template(true).TypeIDs; !slices.Equal(got, []int{0, 0, 0, 1, 1}) {
 		t.Errorf("BERT has the types %v", got)

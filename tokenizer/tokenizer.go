@@ -30,6 +30,7 @@ const (
 	configFile       = "tokenizer_config.json"
 	specialsFile     = "special_tokens_map.json"
 	chatTemplateFile = "chat_template.jinja"
+	toolTemplateFile = "additional_chat_templates/tool_use.jinja"
 	modelConfigFile  = "config.json"
 )
 
@@ -69,8 +70,8 @@ type definition struct {
 
 // Load reads a tokenizer from the contents of its files, keyed by name. It
 // needs tokenizer.json, and uses tokenizer_config.json, special_tokens_map.json,
-// chat_template.jinja and config.json if they are there. The caller must not
-// change them afterwards.
+// chat_template.jinja, additional_chat_templates/tool_use.jinja and config.json
+// if they are there. The caller must not change them afterwards.
 func Load(files map[string][]byte) (*Tokenizer, error) {
 	if _, ok := files[tokenizerFile]; !ok {
 		return nil, errors.New("there is no tokenizer.json\nhint: save the tokenizer with save_pretrained")
@@ -84,6 +85,7 @@ func Load(files map[string][]byte) (*Tokenizer, error) {
 		return nil, err
 	}
 	t := &Tokenizer{files: files, config: c}
+	t.gatherChatTemplates()
 	if err := t.compile(&d); err != nil {
 		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
 	}

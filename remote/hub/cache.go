@@ -84,8 +84,8 @@ func (c cache) write(commit, name, hash string, data []byte) {
 		hash = gitHash(data)
 	}
 	link := c.path("snapshots", commit, name)
-	linked := publishFile(c.path("blobs", hash), data) &&
-		publish(link, func(draft string) error { return os.Symlink(filepath.Join("..", "..", "blobs", hash), draft) })
+	blob := strings.Repeat("../", 2+strings.Count(name, "/")) + "blobs/" + hash
+	linked := publishFile(c.path("blobs", hash), data) && publish(link, func(draft string) error { return os.Symlink(blob, draft) })
 	if !linked {
 		publishFile(link, data)
 	}

@@ -25,11 +25,12 @@ const (
 // fileNames are the tokenizer and the companions that may stand beside it.
 var fileNames = [...]string{
 	tokenizerFile, "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "config.json",
+	"additional_chat_templates/tool_use.jinja",
 }
 
 // Tokenizer returns tokenizer.json and whichever of tokenizer_config.json,
-// special_tokens_map.json, chat_template.jinja and the model's config.json
-// exist, keyed by those names.
+// special_tokens_map.json, chat_template.jinja, the model's config.json and
+// additional_chat_templates/tool_use.jinja exist, keyed by those names.
 //
 // nameOrPath is a file, a model folder, or failing those a hub name such as
 // "google-bert/bert-base-uncased", with an optional "@revision". A file has

@@ -55,7 +55,8 @@ func (h *mockHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.intercept != nil && h.intercept(w, r) {
 		return
 	}
-	data, ok := h.files[path.Base(r.URL.Path)]
+	_, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"+model+"/resolve/"), "/")
+	data, ok := h.files[name]
 	switch {
 	case !strings.HasPrefix(r.URL.Path, "/"+model+"/resolve/"):
 		w.WriteHeader(http.StatusUnauthorized)
@@ -140,10 +141,28 @@ func TestCacheHasTheStandardLayout(t *testing.T) {
 	}
 }
 
+func TestAFileInAFolderIsCached(t *testing.T) {
+	h := newMockHub(t)
+	h.files["additional_chat_templates/tool_use.jinja"] = "tools"
+	wantFiles(t, model, h.files)
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	wantFiles(t, model, h.files)
+}
+
+func TestVariablesAreReadAsHuggingFaceReadsThem(t *testing.T) {
+	newMockHub(t)
+	for name, value := range map[string]string{"WORK": "/scratch", "HF_HOME": "${WORK}/$UNSET_HERE", "HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "1"} {
+		t.Setenv(name, value)
+	}
+	if s := readSettings(); s.cache != "/scratch/$UNSET_HERE/hub" || s.offline {
+		t.Errorf("the cache is %q, and offline is %v", s.cache, s.offline)
+	}
+}
+
 func TestCacheSavesDownloads(t *testing.T) {
 	h := newMockHub(t)
 	wantFiles(t, model, h.files)
-	h.wantRequests(t, "HEAD GET GET GET GET GET")
+	h.wantRequests(t, "HEAD GET GET GET GET GET GET")
 	wantFiles(t, model, h.files)
 	h.wantRequests(t, "HEAD")
 
@@ -152,7 +171,7 @@ func TestCacheSavesDownloads(t *testing.T) {
 	wantFiles(t, model+"@"+oldCommit, oldFiles)
 	h.wantRequests(t, "")
 	wantFiles(t, model, h.files)
-	h.wantRequests(t, "HEAD GET GET GET GET GET")
+	h.wantRequests(t, "HEAD GET GET GET GET GET GET")
 
 	write(t, openCache(filepath.Join(h.home, "hub"), repo{name: model}).path("blobs", gitHash([]byte("second"))), "sec")
 	wantFiles(t, model, h.files)
