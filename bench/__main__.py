@@ -11,7 +11,7 @@ from bench.harness.settings import BENCH, DATA, Settings
 
 SUITES = [
     *("stream", "memory", "trainer", "objectives", "storage", "mixing", "streams"),
-    *("tokenize", "build", "clean", "vocabulary"),
+    *("tokenize", "build", "clean", "vocabulary", "matrix", "wait"),
 ]
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--scale", type=float, default=1.0, help="share of the full data to use (default: 1)")
-    add("--rounds", type=int, help="alternating rounds (default: 3; 1 for build)")
+    add("--rounds", type=int, help="alternating rounds (default: 3; 1 for build, matrix, wait)")
     add("--seconds", type=float, default=0.5, help="length of one contender's turn (default: 0.5)")
     add("--contenders", type=_names, default=[], metavar="A,B", help="only those with A or B in their name")
     add("--cases", type=_names, default=[], metavar="A,B", help="only those with A or B in their name")
