@@ -77,8 +77,8 @@ func samePath(a, b string) bool {
 }
 
 func (p *plan) checkIsNoInput(flag, path string) error {
-	target, err := os.Stat(path)
-	if err != nil || !target.Mode().IsRegular() {
+	target, _ := os.Stat(path)
+	if target == nil || !target.Mode().IsRegular() {
 		return nil
 	}
 	for _, source := range p.sources {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"strings"
 	"text/tabwriter"
 
@@ -48,6 +50,9 @@ func cleanCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, arguments []string) error {
 		finishReading(arguments)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(30) // the heap is a few large buffers, so collecting is cheap
+		}
 		toStdout := o.Out == "" || o.Out == "-"
 		if asJSON && toStdout {
 			return errors.New("--json and the records would share standard output\nhint: pass --out FILE")

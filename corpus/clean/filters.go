@@ -75,7 +75,15 @@ func compileShare(wanted class) func(*settings) func() worker {
 		least := s.share("min", 0)
 		most := s.share("max", least)
 		return judging(func(text []byte) string {
-			found, all := countClass(text, wanted)
+			var found, all int
+			for len(text) > 0 {
+				if most == 1 && float64(found) > least*float64(all+len(text)) { // whatever the rest holds
+					return ""
+				}
+				end := runeStart(text, min(len(text), 256))
+				n, of := countClass(text[:end], wanted)
+				found, all, text = found+n, all+of, text[end:]
+			}
 			if share := float64(found) / float64(max(all, 1)); share < least || share > most {
 				return percent(found, all) + " is " + name
 			}

@@ -16,7 +16,7 @@ var recipeCases = [][2]string{
 	{"", `no cleaning step ""`},
 	{"length:5,dedupe", `no cleaning step "dedupe"`},
 	{"length:min=5,most=9", `length has no option "most"`},
-	{"urls:wiht=x", `urls has no option "wiht"`},
+	{"urls:by=x", `urls has no option "by"`},
 	{"length:min=9,max=5", `cannot have max="5"`},
 	{"length:1,min=2", "has min twice"},
 	{"letters:NaN", "a share from 0 to 1"},

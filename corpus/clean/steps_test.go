@@ -53,7 +53,7 @@ var stepCases = [][3]string{
 	{"replace:(?P<n>a),b,with=${n}x$1y,html", "a,b", "axay,html"},
 	{"replace:^a+", "aaba", "ba"},
 	{"stopwords", "The end of the\nthe <a> (the road)", "end\n<a> (road)"},
-	{"urls,stems", "Running www.a.org 走った internationalizations", "run <URL> 走った internation"},
+	{"urls,stems", "Running www.a.org 走った characteristically", "run <URL> 走った characterist"},
 	{"lemmas", "Mice were also running first, as AIDS fell", "Mouse be also run first, as AIDS fall"},
 	{"sentences", "Mr. J. K. Lee paid $3.50 in the U.S. Senate. So did I. No. 5 won!\nOK", "Mr. J. K. Lee paid $3.50 in the U.S. Senate.|So did I.|No. 5 won!|OK"},
 	{"sentences", "「行く。」と言った。「本当？」他说。“好。”", "「行く。」と言った。|「本当？」|他说。|“好。”"},

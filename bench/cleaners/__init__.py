@@ -1,0 +1,1 @@
+"""Contenders that clean and deduplicate JSON Lines."""
