@@ -20,11 +20,12 @@ _BERTS = {
 @functools.cache
 def model(objective: str = "", labels: int | None = None) -> Any:
     if objective == "seq2seq":
-        config = transformers.T5Config(d_model=8, d_kv=8, d_ff=8, num_layers=1, decoder_start_token_id=0)
+        config = transformers.T5Config(d_model=8, d_kv=8, d_ff=8, num_layers=1)
+        config.decoder_start_token_id = 0
         return transformers.T5ForConditionalGeneration(config)
-    size = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    size: Any = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     if objective in _BERTS:
-        return _BERTS[objective](transformers.BertConfig(num_labels=labels or 2, **size))
+        return _BERTS[objective](transformers.BertConfig(**size | {"num_labels": labels or 2}))
     return transformers.LlamaForCausalLM(
         transformers.LlamaConfig(vocab_size=50_257, max_position_embeddings=131_072, **size)
     )
