@@ -218,8 +218,13 @@ func (m *mapping) readHeader() error {
 	if hash != entry.Hash {
 		return &damageError{m.file, "was overwritten by another shard, " + shardPath("", hash)}
 	}
-	if m.tokens.count != entry.Tokens || m.offsets.count != entry.Examples+1 || m.offsets.width != 4 || m.tokens.width != 2 && m.tokens.width != 4 {
+	if m.tokens.count != entry.Tokens || m.offsets.count != entry.Examples+1 {
 		return m.damaged("its header and the manifest disagree")
+	}
+	for name, c := range named {
+		if !hasItsWidth(name, c.width) {
+			return m.damaged("its column %q has values of %d bytes", name, c.width)
+		}
 	}
 	return nil
 }

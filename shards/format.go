@@ -57,6 +57,21 @@ func (e columnEntry) name() string { return string(bytes.TrimRight(e.Name[:], "\
 // what each adds to the one before.
 func storesDifferences(name string) bool { return name == columnOffsets || name == columnClassOffsets }
 
+// hasItsWidth says whether a shard's column may have values of this width.
+func hasItsWidth(name string, width int64) bool {
+	switch Field(name) {
+	case columnTokens, FieldClass, FieldClasses, FieldTags:
+		return width == 2 || width == 4
+	case columnOffsets, columnClassOffsets, FieldBoundary, FieldValue:
+		return width == 4
+	case FieldLossMask:
+		return width == 1
+	case FieldKept:
+		return width == 8
+	}
+	return true
+}
+
 func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
 
 // A column is a run of equally wide little-endian values in a file.
