@@ -1,13 +1,15 @@
 """What the command line asked for."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 BENCH = Path(__file__).resolve().parents[1]
 DATA = BENCH / "data"
 CORES = len(os.sched_getaffinity(0))
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Settings:
 
     def wants_contender(self, name: str) -> bool:
         return _matches(name, self.contenders)
+
+    def chosen(self, contenders: Mapping[str, T]) -> dict[str, T]:
+        return {name: contender for name, contender in contenders.items() if self.wants_contender(name)}
 
     def wants_case(self, name: str) -> bool:
         return _matches(name, self.cases)

@@ -41,11 +41,6 @@ class Reader(Stopwatch):
         self.open()
         check(self._workload, next(self._batches))
 
-    def cold_rows_per_second(self, seconds: float) -> float:
-        """Stops at a tenth of the rows, after which too many are warm."""
-        self.open()
-        return self._read(seconds, most_rows=len(self._workload.rows()) / 10)
-
     def seconds_to_first_batch(self) -> float:
         start = time.perf_counter()
         self.open()

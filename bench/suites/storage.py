@@ -99,7 +99,7 @@ def zstd_speed(settings: Settings, report: Report) -> None:
             "ours_stored", {"url": url, "variables": {"TOKENFEED_FRAME_CACHE_BYTES": "0"}}
         ),
     }
-    contenders = _chosen(settings, compressed | {OURS: Contender("ours", {})} | FASTEST_LIBRARIES)
+    contenders = settings.chosen(compressed | {OURS: Contender("ours", {})} | FASTEST_LIBRARIES)
     with started(
         (name, it.start(text if name in compressed else plain, opened=False))
         for name, it in contenders.items()
@@ -125,7 +125,7 @@ def bucket(settings: Settings, report: Report) -> None:
         return
     workload = window(settings.scale)
     both = {OURS: Contender("ours_stored", {}), BLOCK: Contender("ours_stored", {"shuffle": "block"})}
-    contenders = _chosen(settings, both | FROM_BUCKETS)
+    contenders = settings.chosen(both | FROM_BUCKETS)
     folders = {name: workload.path(it.module.removesuffix("_stored")) for name, it in contenders.items()}
     # TLS, as buckets are really read, and as LitData's downloader requires.
     with seaweedfs.running(DATA, tls=True) as server:
@@ -177,10 +177,6 @@ def _report_bucket(
         )
     columns = ["Loader", "Rate over the best", "Target", "First batch over the best", "Target for it"]
     report.table("window: from S3, against the libraries", columns, rows)
-
-
-def _chosen(settings: Settings, contenders: dict[str, Contender]) -> dict[str, Contender]:
-    return {name: contender for name, contender in contenders.items() if settings.wants_contender(name)}
 
 
 def _start(contender: Contender, workload: Workload) -> Remote[ColdReader]:

@@ -1,6 +1,5 @@
-"""Shuffled batches from shards: speed, time to the first batch, size on disk and cold files."""
+"""Shuffled batches from shards: speed, time to the first batch and size on disk."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import page_cache
@@ -10,7 +9,7 @@ from bench.harness.report import Cell, Report, at_least, at_most, medians, ratio
 from bench.harness.rounds import by_name, each, started
 from bench.harness.settings import Settings
 from bench.harness.stopwatch import race
-from bench.loaders import numpy_gather, ours
+from bench.loaders import ours
 from bench.loaders.reader import Contender, Reader
 from bench.loaders.resuming import LATE_STEP, Resumer
 from bench.workloads.batches import Window, Workload, classify, window
@@ -31,10 +30,10 @@ SCRIPTS = {
     GATHER: Contender("numpy_gather", {}),
     "NumPy gather, ready-made rows": Contender("numpy_rows", {}),
 }
-TIMES_FASTEST_LIBRARY = {"window": 3, "classify": 50}
-TIMES_GATHER = {"classify": 1.5}
+# On one host, and over TCP.
+TIMES_FASTEST_LIBRARY = {"window": (10, 4), "classify": (150, 75)}
+TIMES_GATHER = {"window": (0.85, None), "classify": (4, 1.5)}
 SHARE_OF_DATASETS_FIRST_BATCH = 0.1
-COLD_SECONDS = 1
 BYTES_A_TOKEN, BYTES_AN_EXAMPLE = 2.01, 10
 
 
@@ -51,14 +50,14 @@ def prepare(settings: Settings) -> None:
 
 def run(settings: Settings, report: Report) -> None:
     for workload in window(settings.scale), classify(settings.scale):
-        for case in speed, start, disk, cold:
+        for case in speed, start, disk:
             if settings.wants_case(f"{workload.name}/{case.__name__}"):
                 case(workload, settings, report)
 
 
 def speed(workload: Workload, settings: Settings, report: Report) -> None:
     with serving(ours.store(workload)) as server:
-        contenders = _chosen(settings, _ours(server.address) | LIBRARIES | SCRIPTS)
+        contenders = settings.chosen(_ours(server.address) | LIBRARIES | SCRIPTS)
         with started((name, it.start(workload, opened=False)) for name, it in contenders.items()) as remotes:
             # One at a time: MosaicML Streaming's processes race for names in shared memory.
             each(remotes, lambda remote: remote.call(Reader.open_and_check))
@@ -67,19 +66,22 @@ def speed(workload: Workload, settings: Settings, report: Report) -> None:
             samples = race(remotes, settings)
     rates = medians(samples)
     fastest = max(LIBRARIES, key=lambda name: rates.get(name, 0))
-    targets = {fastest: TIMES_FASTEST_LIBRARY[workload.name], GATHER: TIMES_GATHER.get(workload.name)}
+    targets = {fastest: TIMES_FASTEST_LIBRARY[workload.name], GATHER: TIMES_GATHER[workload.name]}
     unit, per_row = ("M tokens/s", workload.max_length) if isinstance(workload, Window) else ("M rows/s", 1)
     rows: list[list[Cell]] = []
     for name, rate in rates.items():
         tcp, private = ratio(rates.get(TCP), rate), ratio(rates.get(PRIVATE), rate)
-        rows.append([name, rate * per_row / 1e6, private, tcp, at_least(tcp, targets.get(name))])
-    columns = ["Loader", unit, "Private server over it", "TCP over it", "Target for TCP"]
+        for_private, for_tcp = targets.get(name, (None, None))
+        rows.append(
+            [name, rate * per_row / 1e6, private, at_least(private, for_private), tcp, at_least(tcp, for_tcp)]
+        )
+    columns = ["Loader", unit, "Private server over it", "Target", "TCP over it", "Target for TCP"]
     report.table(f"{workload.name}: speed", columns, rows, samples)
 
 
 def start(workload: Workload, settings: Settings, report: Report) -> None:
     with serving(ours.store(workload)) as server:
-        contenders = _chosen(settings, _ours(server.address) | {DATASETS: LIBRARIES[DATASETS]})
+        contenders = settings.chosen(_ours(server.address) | {DATASETS: LIBRARIES[DATASETS]})
         _warm(workload, contenders)
         samples = by_name(_first_batches(workload, contenders) for _ in settings.round_numbers())
         with Remote("core", Resumer, workload, server.address) as resumer:
@@ -105,27 +107,8 @@ def disk(workload: Workload, _: Settings, report: Report) -> None:
     )
 
 
-def cold(workload: Workload, settings: Settings, report: Report) -> None:
-    def turns() -> Iterator[dict[str, float]]:
-        for _ in settings.round_numbers():
-            page_cache.evict(ours.store(workload))
-            with serving(ours.store(workload)) as server:
-                yield {TCP: _cold_rate(workload, _ours(server.address)[TCP])}
-            page_cache.evict(numpy_gather.store(workload))
-            yield {GATHER: _cold_rate(workload, SCRIPTS[GATHER])}
-
-    samples = by_name(turns())
-    rates = medians(samples)
-    rows: list[list[Cell]] = [[name, rate, rates[TCP] / rate] for name, rate in rates.items()]
-    report.table(f"{workload.name}: cold files", ["Loader", "Rows/s", "TCP over it"], rows, samples)
-
-
 def _ours(address: str) -> dict[str, Contender]:
     return {TCP: Contender("ours", {"server": address}), PRIVATE: Contender("ours", {})}
-
-
-def _chosen(settings: Settings, contenders: dict[str, Contender]) -> dict[str, Contender]:
-    return {name: contender for name, contender in contenders.items() if settings.wants_contender(name)}
 
 
 def _warm(workload: Workload, contenders: dict[str, Contender]) -> None:
@@ -138,8 +121,3 @@ def _first_batches(workload: Workload, contenders: dict[str, Contender]) -> dict
     """Every round has fresh processes, since a process starts its private server and connects only once."""
     with started((name, it.start(workload, opened=False)) for name, it in contenders.items()) as remotes:
         return each(remotes, lambda remote: remote.call(Reader.seconds_to_first_batch))
-
-
-def _cold_rate(workload: Workload, contender: Contender) -> float:
-    with contender.start(workload, opened=False) as remote:
-        return remote.call(Reader.cold_rows_per_second, COLD_SECONDS)
