@@ -50,7 +50,7 @@ func (r *Rows) beforeAppend(ctx context.Context, known []content) (*Rows, error)
 	for i := range min(len(sources), len(known)) {
 		now := sources[i].Rows
 		if labels := now.Dataset.Labels; labels != nil && known[i].Labels == hashLabels(labels, known[i].LabelCount) {
-			known[i].Labels = now.content.Labels
+			known[i].Labels, known[i].LabelCount = now.content.Labels, now.content.LabelCount
 		}
 		var err error
 		if sources[i].Rows, err = now.onPrefix(ctx, known[i]); err != nil {

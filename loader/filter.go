@@ -47,7 +47,8 @@ func (s *subset) filter(ctx context.Context, d *shards.Dataset, o *Options) (Fil
 	key := fmt.Sprint(s.key, " filter 1 ", f.shortest, f.longest, f.halves, f.cutLeft, f.limit)
 	// The list ends with two of the counts.
 	list, err := shards.Derive(ctx, key, s.listWidth(), func(w *shards.ListWriter) error {
-		err := s.each(ctx, s.all(), func(examples []int64, extents []shards.Extent) error { return f.keep(examples, extents, w) })
+		f.counts = Filtered{}
+		err := s.each(ctx, s.all(), func(examples []int64, extents []shards.Extent) error { return f.keep(ctx, examples, extents, w) })
 		w.Append(uint64(f.counts.Unlabelled))
 		w.Append(uint64(f.counts.Cut))
 		return err
@@ -67,7 +68,7 @@ func (s *subset) filter(ctx context.Context, d *shards.Dataset, o *Options) (Fil
 	return counts, err
 }
 
-func (f *filter) keep(examples []int64, extents []shards.Extent, w *shards.ListWriter) error {
+func (f *filter) keep(ctx context.Context, examples []int64, extents []shards.Extent, w *shards.ListWriter) error {
 	for len(examples) > 0 {
 		// Masks are read a few megabytes at a time.
 		n := 0
@@ -76,7 +77,7 @@ func (f *filter) keep(examples []int64, extents []shards.Extent, w *shards.ListW
 		}
 		sequencesEach := 0
 		if f.masked {
-			if err := f.reader.Read(func() error { return f.readMasks(examples[:n], extents[:n]) }); err != nil {
+			if err := f.reader.ReadContext(ctx, func() error { return f.readMasks(examples[:n], extents[:n]) }); err != nil {
 				return err
 			}
 			sequencesEach = len(f.copies) / n

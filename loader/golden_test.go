@@ -1,16 +1,21 @@
 package loader
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -86,6 +91,9 @@ var goldenRuns = map[string]goldenRun{
 		`{"phases": [{"weights": [3, 1], "rows": 40}]}`,
 	},
 
+	"compressed":        {[]string{compressedDataset}, `{}`, `"batch_size": 6`, ""},
+	"compressed-window": {[]string{compressedDataset}, `{"layout": "window", "max_length": 40}`, `"batch_size": 2`, ""},
+
 	// Its state was saved on the first of the dataset's two shards.
 	appendedRun: {[]string{"documents"}, goldenPack, `"batch_size": 2, "epochs": 2`, ""},
 }
@@ -95,6 +103,8 @@ const (
 	goldenPack   = `{"layout": "pack", "max_length": 8}`
 	goldenBlocks = `"shuffle": "block", "block_tokens": 13, "blocks_per_group": 2, `
 	appendedRun  = "appended"
+
+	compressedDataset, compressedExamples = "compressed", 5000
 )
 
 // scheduleJSON shuffles unless the run says otherwise: the later of two keys counts.
@@ -162,6 +172,47 @@ func TestGoldenStatesGiveGoldenBatches(t *testing.T) {
 	}
 }
 
+// compressedExample has skewed ids and some repeats, as text does.
+func compressedExample(number int) []uint32 {
+	tokens := make([]uint32, 1+xxh3.HashString(fmt.Sprint(number))%15)
+	for i := range tokens {
+		hash := xxh3.HashString(fmt.Sprint(number%1500, i))
+		tokens[i] = uint32(hash%50_000) >> (hash >> 60)
+	}
+	return tokens
+}
+
+// The runs read a few of its frames, and this reads all.
+func TestGoldenFramesHoldTheirExamples(t *testing.T) {
+	files := must(filepath.Glob(filepath.Join(goldenFolder, compressedDataset, "train", "*")))
+	if dictionaries := bytes.Count(must(os.ReadFile(files[0])), []byte("\x37\xa4\x30\xec")); dictionaries != 2 {
+		t.Fatalf("the shard has %d dictionaries, want one for its tokens and one for its offsets", dictionaries)
+	}
+	number := 0
+	err := openGolden(compressedDataset).Splits[0].EachExample(t.Context(), func(example *shards.Example) error {
+		if want := compressedExample(number); !slices.Equal(example.Tokens, want) {
+			return fmt.Errorf("got %v, want %v", example.Tokens, want)
+		}
+		number++
+		return nil
+	})
+	if err != nil || number != compressedExamples {
+		t.Fatalf("after %d examples: %v", number, err)
+	}
+}
+
+// writeDocuments builds a dataset of count documents.
+func writeDocuments(t *testing.T, dir, compression string, shardTokens int64, count int, document func(int) []uint32) {
+	build := must(shards.Begin(t.Context(), dir, false))
+	defer build.Close()
+	build.Compression, build.ShardTokens = compression, shardTokens
+	split := must(build.Split("train"))
+	for number := range count {
+		must(0, split.Add(&shards.Example{Tokens: document(number)}))
+	}
+	must(build.Commit(shards.Meaning{Task: shards.TaskLM}, nil, nil))
+}
+
 // before gives the rows as they were when their split had this many examples.
 func before(t *testing.T, rows *Rows, examples int64) *Rows {
 	prefix, _ := rows.split.Prefix(examples)
@@ -213,6 +264,10 @@ func writeGoldenDataset(t *testing.T, dir string) {
 			data = binary.LittleEndian.AppendUint16(data, 500+id)
 		}
 		must(0, os.WriteFile(dir, data, 0o644))
+		return
+	}
+	if filepath.Base(dir) == compressedDataset {
+		writeDocuments(t, dir, shards.Zstd, 1<<20, compressedExamples, compressedExample)
 		return
 	}
 	meaning, fields := shards.Meaning{Task: shards.TaskLM}, []shards.Field(nil)

@@ -114,7 +114,10 @@ func joinSources(sources []*Rows) (*Rows, error) {
 		r.Dataset.LargestIDKnown = r.Dataset.LargestIDKnown && s.Dataset.LargestIDKnown
 	}
 	if t := lead.Dataset.Tokenizer; t != nil {
-		r.Dataset.Path = lead.Dataset.Path // where the tokenizer's files lie
+		// The leader alone knows where the tokenizer's files lie.
+		common := *lead.Dataset
+		common.LargestID, common.LargestIDKnown = r.Dataset.LargestID, r.Dataset.LargestIDKnown
+		r.Dataset = &common
 		r.Options.VocabSize = cmp.Or(r.Options.VocabSize, new(int64(t.VocabSize)))
 	}
 	r.useSplit(shards.Join(splits))

@@ -110,7 +110,7 @@ func (r *Rows) identify(c content) {
 func (r *Rows) layOut(ctx context.Context) error {
 	o := &r.Options
 	r.examples = wholeSplit(r.Dataset, r.split)
-	tokens, err := r.examples.slice(r.slices)
+	tokens, err := r.examples.slice(ctx, r.slices)
 	if err != nil {
 		return err
 	}

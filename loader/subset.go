@@ -70,7 +70,7 @@ func readList(list *shards.List, first, count int64) ([]int64, error) {
 }
 
 // slice narrows a whole split, and returns the run of tokens that is left.
-func (s *subset) slice(slices string) (tokens shards.Extent, err error) {
+func (s *subset) slice(ctx context.Context, slices string) (tokens shards.Extent, err error) {
 	tokens = shards.Extent{Length: int(s.split.Tokens())}
 	if slices == "" {
 		return tokens, nil
@@ -82,6 +82,6 @@ func (s *subset) slice(slices string) (tokens shards.Extent, err error) {
 	s.first, s.count, s.key = first, end-first, fmt.Sprintf("%s [%d:%d]", s.key, first, end)
 	var reader shards.Reader
 	var edges [2]shards.Extent
-	err = reader.Read(func() error { return reader.Extents(s.split, []int64{first, end - 1}, edges[:]) })
+	err = reader.ReadContext(ctx, func() error { return reader.Extents(s.split, []int64{first, end - 1}, edges[:]) })
 	return shards.Extent{Start: edges[0].Start, Length: int(edges[1].Start-edges[0].Start) + edges[1].Length}, err
 }

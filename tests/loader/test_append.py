@@ -171,6 +171,19 @@ def test_labels_may_be_added_but_not_changed(from_tokens):
         tokenfeed.Dataset(from_tokens(examples, labels)).loader(2, shuffle=True).load_state_dict(state)
 
 
+def test_labels_may_be_added_twice_within_one_epoch(from_tokens):
+    path = from_tokens(counting(*[2] * 8), list("bdbdbdbd"))
+    loader = tokenfeed.Dataset(path).loader(2, shuffle=True)
+    want = epoch_of(loader, 0)
+    loader.seek(1, epoch=0)
+    for first, label in [(100, "a"), (200, "c")]:
+        state = loader.state_dict()
+        from_tokens(counting(2, first=first), [label], out=path, append=True)
+        loader = tokenfeed.Dataset(path).loader(2, shuffle=True)
+        loader.load_state_dict(state)
+    assert read(loader) == want[1:]
+
+
 def test_any_other_change_is_refused(versions, from_tokens):
     old, new, _ = loaders(versions)
     read(old, 1)

@@ -131,6 +131,17 @@ def test_sources_with_different_tokenizers_are_refused(shared, tmp_path):
         tokenfeed.Mixture({neox: 1, build("c", "mistral03.json"): 1}, rows=4)
 
 
+def test_a_mixture_shows_text_with_its_sources_tokenizer(shared, tmp_path):
+    tokenizer = shared / "tokenizers" / "gpt_neox.json"
+    tokenfeed.build(
+        [{"text": "one apple"}, {"text": "two pears"}], out=tmp_path / "data", tokenizer=tokenizer
+    )
+    dataset = tokenfeed.Dataset(tmp_path / "data")
+    shown = str(tokenfeed.Mixture({dataset[:1]: 1, dataset[1:]: 1}, rows=2).show(batch_size=2))
+    assert "apple" in shown
+    assert "pears" in shown
+
+
 def test_a_later_phase_leaves_earlier_groups_unchanged(from_tokens):
     source = tokenfeed.Dataset(from_tokens(counting(*range(1, 41))), keys=["example_ids"])
     first = tokenfeed.Mixture({source: 1}, rows=20)
