@@ -17,7 +17,7 @@ type Object struct {
 	Name     string // within its folder
 	Size     int64
 	Modified time.Time // zero if the server does not say
-	Version  string    // changes with the content; "" if the server does not say
+	Version  string    // changes with the content; "" if the server promises no such thing
 
 	folder *Folder
 	key    string
@@ -110,5 +110,8 @@ func (o Object) probe(ctx context.Context) (Object, error) {
 		return Object{}, o.explain("read", err)
 	}
 	o.probed, o.Size, o.Modified, o.Version = s.seen, s.seen.size, s.seen.modified, s.seen.version
+	if _, isWeb := o.folder.source.(*website); isWeb && !s.seen.strong {
+		o.Version = "" // a weak ETag or a time in seconds may outlast an edit
+	}
 	return o, nil
 }

@@ -15,6 +15,7 @@ import (
 type identity struct {
 	size     int64 // -1 if the reply does not say
 	version  string
+	strong   bool // no two contents share the version
 	modified time.Time
 	ranged   bool // the server sends the part that is asked for
 }
@@ -35,6 +36,7 @@ func parseReply(response *http.Response) (r reply, err error) {
 	r.modified, _ = http.ParseTime(header.Get("Last-Modified"))
 	tag := strings.Trim(strings.TrimPrefix(header.Get("Etag"), "W/"), `"`)
 	r.version = cmp.Or(header.Get("X-Goog-Generation"), tag, header.Get("Last-Modified"))
+	r.strong = header.Get("X-Goog-Generation") != "" || tag != "" && !strings.HasPrefix(header.Get("Etag"), "W/")
 	r.size, r.end = response.ContentLength, response.ContentLength
 	switch response.StatusCode {
 	case http.StatusOK:

@@ -302,3 +302,15 @@ func FuzzReply(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAStrongTagIsAVersion(t *testing.T) {
+	for tag, want := range map[string]string{`"1"`: "1", `W/"1"`: "", "": ""} {
+		s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Etag", tag)
+			http.ServeContent(w, r, "", time.Unix(1e9, 0), strings.NewReader("content"))
+		})
+		if o, err := s.folder(t).Stat(t.Context(), "a"); err != nil || o.Version != want {
+			t.Errorf("the tag %s gave the version %q, %v", tag, o.Version, err)
+		}
+	}
+}
