@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -20,6 +21,26 @@ const longestTurn = 250 * time.Millisecond
 // for the disk, so there are more of them than processors.
 func newTurns() chan struct{} { return make(chan struct{}, max(16, 2*runtime.GOMAXPROCS(0))) }
 
+// takeTurn comes before borrowing, so that calls in line hold no buffer. A long turn is handed on
+// only while half the budget is free, so that a stalled store leaves room for other datasets.
+func (s *service) takeTurn(ctx context.Context, rows *opened) (end func(), err error) {
+	select {
+	case rows.turns <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	handOn := sync.OnceFunc(func() { <-rows.turns })
+	overdue := time.AfterFunc(longestTurn, func() {
+		if s.buffers.inUse() < s.buffers.budget/2 {
+			handOn()
+		}
+	})
+	return func() {
+		overdue.Stop()
+		handOn()
+	}, nil
+}
+
 // A writeFunc has a collator write a message into a buffer.
 type writeFunc func(*loader.Collator, []byte) (loader.Message, error)
 
@@ -31,19 +52,9 @@ type collated struct {
 	need    int
 }
 
-func (s *service) collate(ctx context.Context, rows *opened, buffer []byte, write writeFunc) (_ collated, err error) {
+func (s *service) collate(rows *opened, buffer []byte, write writeFunc) (_ collated, err error) {
 	defer contain(&err)
-	select {
-	case rows.turns <- struct{}{}:
-	case <-ctx.Done():
-		return collated{}, ctx.Err()
-	}
-	started, overdue := time.Now(), time.AfterFunc(longestTurn, func() { <-rows.turns })
-	defer func() {
-		if overdue.Stop() {
-			<-rows.turns
-		}
-	}()
+	started := time.Now()
 	collator, _ := s.collators.Get().(*loader.Collator)
 	if collator == nil {
 		collator = new(loader.Collator)
@@ -67,12 +78,17 @@ func (s *service) collate(ctx context.Context, rows *opened, buffer []byte, writ
 // collateBorrowed collates into a borrowed buffer of at least this size, and larger if one batch
 // needs it. Sending the payload gives the buffer back.
 func (s *service) collateBorrowed(ctx context.Context, rows *opened, size int, write writeFunc) (collated, *lease, error) {
+	endTurn, err := s.takeTurn(ctx, rows)
+	if err != nil {
+		return collated{}, nil, err
+	}
+	defer endTurn()
 	for ctx.Err() == nil {
 		lease, err := s.buffers.borrow(ctx, size)
 		if err != nil {
 			return collated{}, nil, err
 		}
-		message, err := s.collate(ctx, rows, lease.data, write)
+		message, err := s.collate(rows, lease.data, write)
 		if message.batches != nil {
 			s.metrics.socketBytes.Add(float64(len(message.payload)))
 			return message, lease, nil

@@ -2,35 +2,38 @@ package server
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tokenfeed/tokenfeed/loader"
 )
 
-func TestStalledReadsHoldUpNoOtherCall(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, rows := &service{metrics: newMetrics()}, &opened{turns: newTurns()}
-		ctx, cancel := context.WithCancel(t.Context())
-		var stalled sync.WaitGroup
-		for range 3 * cap(rows.turns) {
-			stalled.Go(func() {
-				_, _ = s.collate(ctx, rows, nil, func(*loader.Collator, []byte) (loader.Message, error) {
-					<-ctx.Done()
-					return loader.Message{}, errors.New("the store never answered")
+func TestStalledReadsGiveWayAndLeaveBudget(t *testing.T) {
+	const streams, budget = 200, 200 * minBuffer * 4
+	// Small messages all get their turn. Large ones would take the whole budget, and so wait.
+	for size, allStart := range map[int]bool{minBuffer: true, 4 * minBuffer: false} {
+		synctest.Test(t, func(t *testing.T) {
+			s, rows := &service{buffers: newBuffers(budget)}, &opened{turns: make(chan struct{}, 16)}
+			ctx, cancel := context.WithCancel(leaseWatcher{}.TagConn(t.Context(), nil))
+			var stalled sync.WaitGroup
+			for range streams {
+				stalled.Go(func() {
+					_, _, _ = s.collateBorrowed(leaseWatcher{}.TagRPC(ctx, nil), rows, size, func(*loader.Collator, []byte) (loader.Message, error) {
+						<-ctx.Done()
+						return loader.Message{}, ctx.Err()
+					})
 				})
-			})
-		}
-		synctest.Wait()
-		got, err := s.collate(ctx, rows, nil, func(*loader.Collator, []byte) (loader.Message, error) { return loader.Message{Need: 1}, nil })
-		if err != nil || got.need != 1 {
-			t.Errorf("got %+v, %v", got, err)
-		}
-		cancel()
-		if stalled.Wait(); len(rows.turns) > 0 {
-			t.Errorf("%d turns are still taken", len(rows.turns))
-		}
-	})
+			}
+			time.Sleep(time.Hour)
+			if held := s.buffers.inUse(); (held == streams*size) != allStart || held > budget/2+cap(rows.turns)*size {
+				t.Errorf("%d stalled streams of %d bytes hold %d of %d", streams, size, held, budget)
+			}
+			cancel()
+			if stalled.Wait(); len(rows.turns) > 0 || s.buffers.inUse() > 0 {
+				t.Errorf("%d turns and %d bytes are still taken", len(rows.turns), s.buffers.inUse())
+			}
+		})
+	}
 }

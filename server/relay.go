@@ -81,8 +81,8 @@ func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Wr
 			return err
 		}
 		result := status.Convert(relayCall(ctx, connection, string(method), request, replies))
-		if err := writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}); err != nil {
-			return err
+		if writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}) != nil {
+			return nil //nolint:nilerr // the owner has gone
 		}
 	}
 }

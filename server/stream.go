@@ -126,8 +126,12 @@ func (st *stream) throughRing(ctx context.Context) (_ *pb.StreamResponse, size i
 		if err != nil {
 			return nil, 0, err
 		}
-		message, err := st.collate(ctx, st.rows, buffer, write)
+		endTurn, err := st.takeTurn(ctx, st.rows)
 		if err != nil {
+			return nil, 0, err
+		}
+		message, err := st.collate(st.rows, buffer, write)
+		if endTurn(); err != nil {
 			return nil, 0, err
 		}
 		if size = len(message.payload); message.batches != nil {

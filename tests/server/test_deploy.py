@@ -23,7 +23,7 @@ DEPLOY = ROOT / "deploy"
 
 @pytest.fixture
 def container(tmp_path, authority, http):
-    """Runs a container's command here: its folders lie in tmp_path, and its ports are free ones on loopback."""
+    """Runs a container's command here, with its folders in tmp_path and its ports on loopback."""
     tls = authority().issue("127.0.0.1")
 
     def run(program, arguments, env, dataset, probe):

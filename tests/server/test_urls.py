@@ -1,4 +1,4 @@
-"""A dataset's URL reaches its store untouched and is shown nowhere, and a slow store delays only its readers."""
+"""A URL reaches its store untouched and is never shown, and a slow store delays only its readers."""
 
 import functools
 import http.server
@@ -91,7 +91,9 @@ def test_serve_names_a_url_by_its_folder(site, serve, capfd):
 
 
 def stall(server, channel, count):
-    request = pb.StreamRequest(selection=pb.Selection(dataset="data"), schedule_json='{"batch_size": 1}')
+    # Each batch takes a quarter of a megabyte.
+    selection = pb.Selection(dataset="data", options_json='{"layout": "window", "max_length": 2000}')
+    request = pb.StreamRequest(selection=selection, schedule_json='{"batch_size": 64, "epochs": null}')
     stream = channel.unary_stream("/tokenfeed.v1.LoaderService/Stream")
     calls = [stream(request.SerializeToString()) for _ in range(count)]
     while server.metric("tokenfeed_streams") < count:
@@ -101,10 +103,13 @@ def stall(server, channel, count):
 
 @pytest.mark.timeout(60)
 def test_a_stalled_store_delays_no_other_call_nor_a_stop(site, monitored, from_tokens):
-    server = monitored(site.url, f"local={from_tokens([[7]])}", "--drain=0", env={"GOMAXPROCS": "2"})
+    local = f"local={from_tokens([[7]])}"
+    server = monitored(site.url, local, "--drain=0", "--buffer-mb=16", env={"GOMAXPROCS": "2"})
     site.answering.clear()
     with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
         calls = stall(server, channel, 100)
+        while server.metric("tokenfeed_buffer_bytes") < 8 << 20:
+            time.sleep(0.05)
         health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
         assert health.status == health_pb2.HealthCheckResponse.SERVING
         assert firsts(tokenfeed.Dataset("local", server=server.address)) == [7]
@@ -113,15 +118,13 @@ def test_a_stalled_store_delays_no_other_call_nor_a_stop(site, monitored, from_t
         assert server.wait() == 0
 
 
-@pytest.mark.xfail(strict=True, reason="the collator takes no context")
+@pytest.mark.timeout(60)
 def test_a_cancelled_stream_stops_waiting_for_the_store(site, monitored):
     server = monitored(site.url)
     site.answering.clear()
     with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
         for call in stall(server, channel, 8):
             call.cancel()
-        for _ in range(100):
-            if not server.metric("tokenfeed_open_calls"):
-                break
+        while server.metric("tokenfeed_open_calls"):
             time.sleep(0.05)
-        assert server.metric("tokenfeed_open_calls") == server.metric("tokenfeed_buffer_bytes") == 0
+        assert server.metric("tokenfeed_buffer_bytes") == 0
