@@ -107,3 +107,16 @@ def test_a_forked_child_streams_and_reconnects(path, serve, want):
     assert parent.poll(60)
     assert parent.recv() == (want[1:], [1, 2])
     assert list(mine) == want[1:]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forking_in_mid_stream_runs_none_of_grpcios_handlers(path, capfd):
+    dataset = tokenfeed.Dataset(path, **WINDOWS)
+    for _ in range(20):
+        stream = sums(dataset)
+        next(stream)
+        child = multiprocessing.get_context("fork").Process(target=dataset.__getitem__, args=[0], daemon=True)
+        child.start()
+        child.join(60)
+        assert child.exitcode == 0
+    assert capfd.readouterr().err == ""

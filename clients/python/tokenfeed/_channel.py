@@ -1,5 +1,6 @@
 """Carries calls to a server, as bytes."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,10 @@ from typing import NamedTuple, Protocol
 import grpc
 
 from tokenfeed._errors import OptionError
+
+# grpcio reads this at its first use. Its fork handlers can deadlock the child inside fork(), and are
+# not needed, since a forked process calls through the relay.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 SERVICE = "/tokenfeed.v1.LoaderService/"
 
