@@ -21,6 +21,8 @@ const (
 	longText = 1 << 20
 	// maxText is the most bytes in a text, before or after it is normalized.
 	maxText = math.MaxInt32
+	// Normalizers may make a text maxGrowth times as long, plus longText. Unicode's own forms reach 11.
+	maxGrowth = 64
 )
 
 // An Encoder turns texts into ids, on one goroutine at a time. Its caches take
@@ -37,6 +39,7 @@ type Encoder struct {
 	divert func(text []byte, words []Span)
 
 	ids          []uint32 // the output of the running Append
+	room         int      // the most bytes that its text may grow to
 	specialTexts int64
 }
 
@@ -95,7 +98,7 @@ func (e *Encoder) append(dst []uint32, text []byte, leads bool) ([]uint32, error
 	if leads {
 		_, lead = utf8.DecodeRune(text)
 	}
-	e.ids = dst
+	e.ids, e.room = dst, min(maxGrowth*len(text)+longText, maxText)
 	err := e.run(0, text, lead)
 	if err == nil {
 		dst = e.ids
@@ -126,7 +129,7 @@ func (e *Encoder) run(i int, text []byte, lead int) (err error) {
 				return e.takeAdded(i, text, lead, token, start)
 			}
 		case lead > 0 || !s.OnlyFirst:
-			if lead > 0 {
+			if scratch.Room = e.room; lead > 0 {
 				if lead, err = normalize.Lead(s.Rewrite, scratch, text, lead); err != nil {
 					return err
 				}

@@ -123,6 +123,9 @@ func (t *Tokenizer) compile(d *definition) (err error) {
 	if d.Model == nil {
 		return errors.New("it has no model\nhint: name the tokenizer.json that save_pretrained writes, or its folder")
 	}
+	if err := d.checkSize(); err != nil {
+		return err
+	}
 	normalizers, err := d.Normalizer.Compile()
 	if err != nil {
 		return err

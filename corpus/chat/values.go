@@ -12,6 +12,10 @@ import (
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 )
 
+// maxBrackets bounds lists and objects, which take far more memory than their text. Brackets in
+// strings count, since strings may spell more of them.
+const maxBrackets = 500_000
+
 // readList reads a list, one object, or text that spells either as JSON.
 func readList(value *records.Value) ([]jinja.Value, error) {
 	source := *value
@@ -26,6 +30,8 @@ func readList(value *records.Value) ([]jinja.Value, error) {
 		return nil, fmt.Errorf("is %s, not a list", source.Kind)
 	case !utf8.Valid(source.Bytes):
 		return nil, errors.New("is not UTF-8")
+	case bytes.Count(source.Bytes, []byte("{"))+bytes.Count(source.Bytes, []byte("[")) > maxBrackets:
+		return nil, fmt.Errorf("has over %d opening brackets, and a conversation at most %d messages", maxBrackets, MaxMessages)
 	}
 	v, err := convert(source)
 	list := asList(v)

@@ -172,15 +172,13 @@ func (c *parquetChunk) fill(columns []*parquetColumn, most int64) (err error) {
 	for i := range c.columns {
 		c.columns[i].reset()
 	}
-	for c.rows = 0; int64(c.rows) < most && c.Size() < chunkBytes; {
-		// Few enough that long rows cannot swell the chunk by much.
-		step := int(min(int64(min(c.rows+1, 32)), most-int64(c.rows)))
+	// One row at a time, since any may be huge.
+	for c.rows = 0; int64(c.rows) < most && c.Size() < chunkBytes; c.rows++ {
 		for i, column := range columns {
-			if err := column.read(&c.columns[i], step); err != nil {
+			if err := column.readRow(&c.columns[i]); err != nil {
 				return err
 			}
 		}
-		c.rows += step
 	}
 	return nil
 }

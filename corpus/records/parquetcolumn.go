@@ -205,32 +205,26 @@ func (c *parquetColumn) close() {
 	}
 }
 
-// read appends the next rows. A nil column is one that the file lacks.
-func (c *parquetColumn) read(dst *parquetValues, rows int) error {
-	for range rows {
-		if c == nil {
-			dst.cells = append(dst.cells, parquetCell{})
-			continue
+// readRow appends the next row. A nil column is one that the file lacks.
+func (c *parquetColumn) readRow(dst *parquetValues) error {
+	switch {
+	case c == nil:
+		dst.cells = append(dst.cells, parquetCell{})
+		return nil
+	case c.group != nil:
+		c.group.readRow(dst)
+		return nil
+	case len(c.unread) == 0:
+		if err := c.refill(); isEnd(err) {
+			return fmt.Errorf("the column %q has too few rows", c.leaf.Name())
+		} else if err != nil {
+			return err
 		}
-		if c.group != nil {
-			c.group.readRow(dst)
-			continue
-		}
-		if len(c.unread) == 0 {
-			if err := c.refill(); isEnd(err) {
-				return fmt.Errorf("the column %q has too few rows", c.leaf.Name())
-			} else if err != nil {
-				return err
-			}
-		}
-		if c.itemLevel > 0 {
-			if err := c.readList(dst); err != nil {
-				return err
-			}
-			continue
-		}
-		dst.cells, c.unread = append(dst.cells, c.scalar(dst, &c.unread[0])), c.unread[1:]
 	}
+	if c.itemLevel > 0 {
+		return c.readList(dst)
+	}
+	dst.cells, c.unread = append(dst.cells, c.scalar(dst, &c.unread[0])), c.unread[1:]
 	return nil
 }
 

@@ -3,6 +3,8 @@
 package normalize
 
 import (
+	"fmt"
+
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/pattern"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/spec"
 	"github.com/tokenfeed/tokenfeed/tokenizer/internal/ucd"
@@ -17,6 +19,9 @@ type Normalizer interface {
 
 // Scratch is the memory that one normalizer reuses from text to text.
 type Scratch struct {
+	// Room, unless it is 0, is the most bytes that a result may have.
+	Room int
+
 	out, run []byte
 	chars    []rune
 	matches  []pattern.Span
@@ -36,8 +41,16 @@ func (s *Scratch) buffer(size int) []byte {
 
 // keep holds on to out, which may have grown, and returns it as a result.
 func (s *Scratch) keep(out []byte) ([]byte, error) {
-	s.out = out
+	if s.out = out; s.overflows(len(out)) {
+		return nil, s.overflow()
+	}
 	return out, nil
+}
+
+func (s *Scratch) overflows(size int) bool { return s.Room > 0 && size > s.Room }
+
+func (s *Scratch) overflow() error {
+	return fmt.Errorf("the tokenizer's normalizers make this text longer than its limit of %d bytes\nhint: check them in tokenizer.json", s.Room)
 }
 
 // Spec is a normalizer as tokenizer.json writes it.

@@ -43,7 +43,9 @@ func (r Replace) Apply(s *Scratch, text []byte) ([]byte, error) {
 			out, changed = s.buffer(len(text)), true
 		}
 		for _, m := range s.matches {
-			out = append(append(out, text[copied:m.Start]...), r.Content...)
+			if out = append(append(out, text[copied:m.Start]...), r.Content...); s.overflows(len(out)) {
+				return nil, s.overflow()
+			}
 			copied = int(m.End)
 		}
 	}

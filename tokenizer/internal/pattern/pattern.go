@@ -49,6 +49,15 @@ func (s Spec) Compile() (Pattern, error) {
 	return compileRegex(*s.Regex)
 }
 
+// Size is the bytes of the expression that the engine would be given for s, if any.
+func (s Spec) Size() int {
+	if s.Regex == nil || wellKnown(*s.Regex) != nil {
+		return 0
+	}
+	translated, _ := translate(*s.Regex) // Compile reports the error
+	return len(translated.expr)
+}
+
 // A Literal matches itself. It is never empty.
 type Literal string
 
