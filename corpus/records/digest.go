@@ -1,10 +1,17 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math"
+	"strconv"
 )
+
+const sampleBlocks, sampleBlockBytes = 4, 4 << 10
+
+// SampleBytes is the size up to which a file's sample is its hash.
+const SampleBytes = sampleBlocks * sampleBlockBytes
 
 // Digest returns what [Reader.Digest] would, for a source that is repeatable.
 func (s Source) Digest(ctx context.Context) (string, error) {
@@ -14,24 +21,50 @@ func (s Source) Digest(ctx context.Context) (string, error) {
 	return s.DigestOfStart(ctx, math.MaxInt64)
 }
 
-// DigestOfStart returns the digest that a local file had when it ended after size bytes.
+// DigestOfStart returns the [Reader.Hash] that the file had when it ended after size bytes.
 func (s Source) DigestOfStart(ctx context.Context, size int64) (string, error) {
 	return s.hash(ctx, func(stored storage) io.Reader { return stored.Range(0, size) })
 }
 
 // Sample returns a digest of a few blocks of the whole file, the same wherever it is stored.
-func (s Source) Sample(ctx context.Context) (string, error) {
-	const blocks, blockBytes = 4, 4 << 10
-	return s.hash(ctx, func(stored storage) io.Reader {
-		if stored.Size() <= blocks*blockBytes {
-			return stored.Range(0, blocks*blockBytes)
-		}
-		pieces := make([]io.Reader, blocks)
-		for i := range pieces {
-			pieces[i] = io.NewSectionReader(stored, scale(stored.Size()-blockBytes, int64(i), blocks-1), blockBytes)
-		}
-		return io.MultiReader(pieces...)
-	})
+func (s Source) Sample(ctx context.Context) (string, error) { return s.hash(ctx, sampleOf) }
+
+// Version is the store's version of the file, or else its time of modification. An edit changes
+// it, and so may copying.
+func (s Source) Version() string {
+	if s.remote != nil {
+		return cmp.Or(s.remote.object.Version, strconv.FormatInt(s.remote.object.Modified.Unix(), 10))
+	}
+	return strconv.FormatInt(s.modified, 10)
+}
+
+// Hash covers all the stored bytes, wherever they are stored, once Next has returned nil.
+// It is empty if the reader passed over some.
+func (r *Reader) Hash() string {
+	if r.stamp != "" && r.input.passed.Load() != r.stored.Size() {
+		return ""
+	}
+	return r.input.digest()
+}
+
+// Sample returns what [Source.Sample] would, without opening the file again.
+func (r *Reader) Sample() (string, error) {
+	sum, err := hashStream(context.Background(), sampleOf(r.stored))
+	if err != nil {
+		return "", r.describe(err)
+	}
+	return sum, nil
+}
+
+func sampleOf(stored storage) io.Reader {
+	if stored.Size() <= SampleBytes {
+		return io.NewSectionReader(stored, 0, stored.Size())
+	}
+	pieces := make([]io.Reader, sampleBlocks)
+	for i := range pieces {
+		pieces[i] = io.NewSectionReader(stored, scale(stored.Size()-sampleBlockBytes, int64(i), sampleBlocks-1), sampleBlockBytes)
+	}
+	return io.MultiReader(pieces...)
 }
 
 func (s Source) hash(ctx context.Context, choose func(storage) io.Reader) (string, error) {
@@ -40,14 +73,21 @@ func (s Source) hash(ctx context.Context, choose func(storage) io.Reader) (strin
 		return "", s.describe(err)
 	}
 	defer stored.Close()
-	stream := choose(stored)
+	sum, err := hashStream(ctx, choose(stored))
+	if err != nil && ctx.Err() == nil {
+		err = s.describe(err)
+	}
+	return sum, err
+}
+
+func hashStream(ctx context.Context, stream io.Reader) (string, error) {
 	m, buffer := newMeter(stream, nil), buffers.Get().(*[chunkBytes]byte)
 	defer buffers.Put(buffer)
 	for ctx.Err() == nil {
 		if _, err := m.Read(buffer[:]); isEnd(err) {
 			return m.digest(), nil
 		} else if err != nil {
-			return "", s.describe(err)
+			return "", err
 		}
 	}
 	return "", context.Cause(ctx)

@@ -3,6 +3,7 @@ package records
 import (
 	"encoding/hex"
 	"io"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 )
@@ -11,6 +12,7 @@ import (
 type meter struct {
 	source io.Reader
 	hash   *xxh3.Hasher
+	passed atomic.Int64 // a decompressor reads ahead on its own goroutine
 	// progress hears of bytes that pass, and report of those that are read by seeking.
 	progress, report func(int64)
 }
@@ -21,7 +23,10 @@ func newMeter(source io.Reader, progress func(int64)) *meter {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.source.Read(p)
-	_, _ = m.hash.Write(p[:n])
+	if n > 0 {
+		_, _ = m.hash.Write(p[:n])
+		m.passed.Add(int64(n))
+	}
 	if m.progress != nil {
 		m.progress(int64(n))
 	}

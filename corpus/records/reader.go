@@ -129,7 +129,10 @@ func (r *Reader) finish() error {
 // Digest identifies the stored bytes, once Next has returned nil.
 // For a list of URLs it covers the pages too, and so never equals [Source.Digest].
 func (r *Reader) Digest() string {
-	digest := cmp.Or(r.stamp, r.input.digest())
+	digest := r.stamp
+	if digest == "" {
+		digest = r.input.digest()
+	}
 	if r.pages != nil {
 		digest += " " + r.pages.digest()
 	}

@@ -23,7 +23,7 @@ type span struct {
 // share may be empty, and a source in it may give no record.
 func Share(sources []Source, index, count int) ([]Source, error) {
 	if index < 0 || index >= count {
-		return nil, fmt.Errorf("there is no part %d of %d\nhint: number the parts from 1", index+1, count)
+		return nil, fmt.Errorf("there is no part %d of %d\nhint: number the parts from 0", index, count)
 	}
 	var total int64
 	for _, source := range sources {

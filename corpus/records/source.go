@@ -20,12 +20,13 @@ type Source struct {
 	// Index is, in a share, the source's place among those that were divided.
 	Index int
 
-	name    string
-	format  string
-	regular bool
-	remote  *remoteFile
-	fetcher *fetcher // for the pages, if it is a list of URLs
-	span    *span    // nil for the whole file
+	name     string
+	format   string
+	regular  bool
+	modified int64 // in nanoseconds, when a local file was found
+	remote   *remoteFile
+	fetcher  *fetcher // for the pages, if it is a list of URLs
+	span     *span    // nil for the whole file
 }
 
 // String names the source for a message.
@@ -50,5 +51,5 @@ func (s Source) Repeatable() bool { return s.regular }
 func Streamed(stream io.Reader, name string) Source { return Source{Stream: stream, name: name} }
 
 func fileSource(path string, info fs.FileInfo) Source {
-	return Source{Path: path, Size: info.Size(), format: formatOfName(path), regular: info.Mode().IsRegular()}
+	return Source{Path: path, Size: info.Size(), format: formatOfName(path), regular: info.Mode().IsRegular(), modified: info.ModTime().UnixNano()}
 }

@@ -35,7 +35,7 @@ func (s Source) open() (storage, error) {
 		return nil, errors.Unwrap(err)
 	}
 	opened, err := file.Stat()
-	if err == nil && s.span != nil && opened.Size() != s.span.size {
+	if err == nil && s.span != nil && (opened.Size() != s.span.size || opened.ModTime().UnixNano() != s.modified) {
 		err = errChanged
 	}
 	if err != nil {

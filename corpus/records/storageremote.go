@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -89,7 +88,7 @@ func (s Source) remoteStamp() (string, error) {
 	if !isWebAddress(s.Path) {
 		return stamp, nil
 	}
-	if _, notTime := http.ParseTime(object.Version); notTime == nil || s.span == nil && s.format != Parquet {
+	if s.span == nil && s.format != Parquet {
 		return "", nil
 	}
 	stored, err := s.open()
@@ -101,7 +100,7 @@ func (s Source) remoteStamp() (string, error) {
 		return "", nil
 	}
 	sample, err := s.Sample(s.remote.ctx)
-	return stamp + " " + sample, err
+	return stamp + " " + sample + " " + s.Path, err // an ETag tells versions of one address apart, and no more
 }
 
 type fetchedFile struct{ *bytes.Reader }
