@@ -1,0 +1,267 @@
+"""For each page, the files and names that its snippets take for granted, in a fixture named after it."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import seaweedfs
+import torch
+from building.test_collect import site  # noqa: F401
+from docs.reader import Reader
+from loader.test_token_files import megatron, write_megatron  # noqa: F401
+from object_store import s3  # noqa: F401
+from trainers import tiny
+from trainers.conftest import fresh_accelerate, quick_collections  # noqa: F401
+
+import tokenfeed
+
+ANIMALS = ["cat", "dog", "fox", "owl"]
+TEXTS = [f"The {ANIMALS[n % 4]} number {n} walked {n * 7} miles to town on day {n * 13}." for n in range(300)]
+ROWS = [
+    {"text": text, "title": "A walk", "body": text, "category": ANIMALS[n % 4], "label": n % 4}
+    for n, text in enumerate(TEXTS)
+]
+IDS = [[1 + (n + place) % 50 for place in range(30 + n % 20)] + [0] for n in range(200)]
+PAGE = f"<html><title>A walk</title><article><p>{' '.join(TEXTS[:9])}</p></article></html>"
+VOCABULARY, BERT_VOCABULARY = 300, 30_522
+
+
+def write(path, text):
+    """Compresses the file if its name ends in .zst."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with pa.output_stream(path) as file:
+        file.write(text.encode())
+
+
+def write_json_lines(path, rows):
+    write(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def write_csv(path, rows):
+    with open(path, "w", newline="") as file:
+        table = csv.DictWriter(file, rows[0])
+        table.writeheader()
+        table.writerows(rows)
+
+
+def write_crawl(folder="crawl"):
+    write_json_lines(f"{folder}/a.jsonl.zst", ROWS[:150])
+    write_json_lines(f"{folder}/b.jsonl.zst", ROWS[150:])
+
+
+def classifier():
+    return tiny.bert(vocab_size=BERT_VOCABULARY, num_labels=len(ANIMALS))
+
+
+@pytest.fixture(scope="session")
+def small_tokenizer(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs") / "tokenizer"
+    cli("tokenizer", "train", "-", "--vocab-size", VOCABULARY, "--out", folder, input="\n".join(TEXTS))
+    return folder
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Reader(monkeypatch) as reader:
+        yield reader
+
+
+@pytest.fixture
+def documents(reader, small_tokenizer):
+    """Builds a dataset of plain documents."""
+    return lambda out: tokenfeed.build(ROWS, out=out, tokenizer=small_tokenizer, quiet=True)
+
+
+@pytest.fixture
+def corpora(s3):  # noqa: F811
+    """The manual's bucket, on the tests' own server."""
+    s3.write("s3://corpora/ready", b"ready")
+    yield s3
+    for folder in ("web", "crawl"):
+        s3.delete(f"s3://corpora/{folder}")
+
+
+@pytest.fixture
+def with_trainer(reader):
+    from transformers import Trainer
+
+    write_csv("train.csv", ROWS[:12])
+    write_csv("test.csv", ROWS[12:20])
+    reader.names.update(Trainer=Trainer, model=classifier(), args=tiny.arguments("checkpoints"))
+
+
+@pytest.fixture
+def readme_page(reader, with_trainer):
+    np.concatenate(IDS).astype(np.uint16).tofile("train.bin")
+    reader.names.update(gpt=torch.nn.Embedding(64, 64), cross_entropy=torch.nn.functional.cross_entropy)
+    yield
+    assert reader.names["loss"].isfinite()
+
+
+@pytest.fixture
+def first_run_page(reader):
+    yield
+    names = reader.names
+    assert 0.43 < names["loss"] < 0.5
+    assert names["tables"].tokenizer.decode(names["answer"][0], skip_special_tokens=True) == "7 times 8 is 56"
+
+
+@pytest.fixture
+def migrating_page(reader, with_trainer, megatron, monkeypatch):  # noqa: F811
+    import datasets
+    from transformers import AutoTokenizer, DataCollatorWithPadding
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("datasets").absolute())
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    for name in ("web", "code"):
+        write_megatron(megatron, f"{name}_text_document", IDS, np.uint16)
+    names = reader.names
+    names.update(datasets=datasets, DataCollatorWithPadding=DataCollatorWithPadding)
+    names.update(tokenizer=AutoTokenizer.from_pretrained("bert-base-uncased"))
+    yield
+    for folder in ("reviews", "same-ids"):
+        for split, theirs in names["encoded"].items():
+            assert examples(folder, split) == list(theirs["input_ids"])
+    assert torch.equal(names["labels"][:, :-1], names["tokens"][:, 1:])
+    assert examples("web") == IDS
+
+
+def examples(folder, split="train"):
+    return [batch["input_ids"][0].tolist() for batch in tokenfeed.Dataset(folder, split).loader(1)]
+
+
+@pytest.fixture
+def building_page(reader, corpora, small_tokenizer):
+    write("mag.txt", "".join(f"{row['text']}\t\t{row['category']}\n" for row in ROWS))
+    write_csv("a.csv", ROWS[:200])
+    write_csv("b.csv", ROWS[200:])
+    write_crawl()
+    shutil.copy(small_tokenizer / "tokenizer.json", ".")
+    reader.names["rows"] = [{"input_ids": ids} for ids in IDS]
+    pa.parquet.write_table(pa.Table.from_pylist(reader.names["rows"]), "ids.parquet")
+    # The page builds the same datasets once from the shell and once from Python.
+    reader.before["summary = "] = lambda: [shutil.rmtree(folder) for folder in ("web", "intents")]
+
+
+@pytest.fixture
+def cleaning_page(reader):
+    write_crawl()
+    write_csv("reviews.csv", ROWS)
+    write("steps.txt", "repair\nlowercase\n")
+    reader.names["rows"] = ROWS
+    reader.before["save_pretrained"] = lambda: reader.names.update(train=tokenfeed.Dataset("reviews"))
+
+
+@pytest.fixture
+def collecting_page(reader, corpora, site, small_tokenizer):  # noqa: F811
+    write_crawl()
+    corpora.upload(Path("crawl"), "s3://corpora/crawl")
+    write("saved-pages/walk.html", PAGE)
+    pa.parquet.write_table(pa.Table.from_pylist(ROWS), "stories.parquet")
+    site.files = {"data/train-0.parquet": Path("stories.parquet").read_bytes(), "walk.html": PAGE.encode()}
+    write("links.txt", f"{site.url}/walk.html\n")
+    # The hub is the test's own here, and has no models.
+    shutil.copytree(small_tokenizer, "gpt2")
+    reader.replacements["roneneldan/TinyStories"] = "o/n"
+    reader.replacements["--format urls"] = "--format urls --allow-private-urls"
+    yield
+    assert TEXTS[0] in Path("pages.jsonl").read_text()
+
+
+@pytest.fixture
+def distributed_builds_page(reader):
+    write_crawl()
+    reader.before["--append"] = lambda: write_json_lines("crawl/c.jsonl.zst", [{"text": "One more."}])
+
+
+@pytest.fixture
+def loading_page(reader, documents):
+    documents("web")
+    reader.names["model"] = tiny.llama(vocab_size=VOCABULARY)
+    for name in ("code", "maths"):
+        documents(name)
+        reader.names[name] = tokenfeed.Dataset(name, layout="window", max_length=2048)
+
+
+@pytest.fixture
+def objectives_page(reader):
+    turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Good morning"}]
+    write_json_lines("chats.jsonl", [{"messages": turns}])
+    reader.names["dataset"] = [{"tokens": ["Paris", "sleeps"], "ner_tags": ["B-LOC", "O"]}]
+
+
+@pytest.fixture
+def serving_page(reader, corpora, documents, monkeypatch):
+    import trustme
+
+    documents("mag")
+    documents("s3://corpora/web")
+    Path("data").mkdir()
+    np.concatenate(IDS).astype(np.uint16).tofile("data/train_0.bin")
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1", "localhost")
+    authority.cert_pem.write_to_path("ca.crt")
+    certificate.cert_chain_pems[0].write_to_path("tls.crt")
+    certificate.private_key_pem.write_to_path("tls.key")
+    monkeypatch.setenv("TOKENFEED_CA", "ca.crt")
+    (port,) = seaweedfs.free_ports(1)
+    hosts = {" ": " 127.0.0.1", "feed-0": "127.0.0.1", "feed-1": "localhost", "feed.example.com": "localhost"}
+    reader.replacements.update({f"{theirs}:7070": f"{ours}:{port}" for theirs, ours in hosts.items()})
+
+
+@pytest.fixture
+def storage_page(corpora, documents):
+    documents("web")
+
+
+@pytest.fixture
+def token_files_page(reader, megatron):  # noqa: F811
+    write_megatron(megatron, "corpus_text_document", IDS, np.uint16)
+    np.concatenate(IDS).astype(np.uint16).tofile("train.bin")
+    tokens = np.concatenate([[50256, *ids] for ids in IDS]).astype(np.uint16)
+    header = np.array([20240520, 1, len(tokens)] + [0] * 253, np.int32)
+    Path("fineweb_train_1.bin").write_bytes(header.tobytes() + tokens.tobytes())
+
+
+@pytest.fixture
+def trainers_page(reader, with_trainer):
+    import lightning
+    import transformers
+    from accelerate import Accelerator
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.model = classifier()
+
+        def training_step(self, batch):
+            return self.model(**batch).loss
+
+        validation_step = training_step
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters())
+
+    files = {"train": "train.csv", "test": "test.csv"}
+    tokenfeed.build(files, out="intents", tokenizer="bert-base-uncased", label="category", quiet=True)
+    reader.names.update(lightning=lightning, transformers=transformers, module=Module())
+    reader.before["accelerator."] = lambda: reader.names.update(accelerator=Accelerator(cpu=True))
+    yield
+    assert reader.names["classify"](TEXTS[0])[0]["label"] in ANIMALS
+
+
+@pytest.fixture
+def vocabularies_page(reader, small_tokenizer):
+    write_crawl()
+    write_crawl("web")
+    write_json_lines("held-out.jsonl", ROWS[:10])
+    write("en.txt", "I like cats.\n")
+    write("ja.txt", "猫が好きです。\n")
+    shutil.copytree(small_tokenizer, "mine")

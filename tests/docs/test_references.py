@@ -1,0 +1,91 @@
+"""What the manual names exists, and what exists is in the manual."""
+
+import ast
+import re
+import shlex
+
+import pytest
+
+import tokenfeed
+from docs import manual
+
+each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
+OTHER_TOOLS_FLAGS = {"--long"}  # zstd
+
+
+@pytest.fixture(scope="module")
+def flags(cli):
+    """The flags of each command, from the binary's help."""
+
+    def walk(*command):
+        text = cli(*command, "--help").stdout
+        yield command, set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text.partition("\nFlags:")[2], re.M))
+        listed = text.partition("Available Commands:\n")[2].partition("\n\n")[0]
+        for name in re.findall(r"^  (\w+)", listed, re.M):
+            if name not in ("completion", "help"):
+                yield from walk(*command, name)
+
+    return dict(walk())
+
+
+def calls(shell):
+    """The arguments of each tokenfeed command in some shell code."""
+    for line in shell.replace("\\\n", " ").splitlines():
+        for rest in re.findall(r"(?:^\s*|[|;&] )tokenfeed (.*)", line):
+            words = shlex.split(rest, comments=True)
+            yield words[: min([*(words.index(end) for end in ("|", "&&") if end in words), len(words)])]
+
+
+@pytest.mark.parametrize("page", [*manual.PAGES, manual.ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_resolve(page):
+    for link in manual.links(page):
+        if "://" not in link:
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), link
+            assert not anchor or anchor in manual.anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    readme, *others = manual.PAGES
+    assert {f"docs/{page.name}" for page in others} - set(manual.links(readme)) == set()
+
+
+@each_page
+def test_commands_and_flags_exist(page, flags):
+    """This also covers prose, and the snippets that cannot run."""
+    shell = [snippet.code for snippet in manual.snippets(page) if snippet.language == "sh"]
+    for code in shell + manual.inline_code(page):
+        if code.startswith("--"):
+            assert set(FLAG.findall(code)) - OTHER_TOOLS_FLAGS.union(*flags.values()) == set(), code
+        for words in calls(code):
+            command = max((known for known in flags if tuple(words[: len(known)]) == known), key=len)
+            # A forked worker's client starts `relay`, which the help leaves out.
+            assert command or words[0] == "relay" or words[0] in flags[()], code
+            assert {word.partition("=")[0] for word in words if FLAG.match(word)} <= flags[command], code
+
+
+@each_page
+def test_python_names_exist(page, flags):
+    python = [snippet.code for snippet in manual.snippets(page) if snippet.language == "python"]
+    known = {flag[2:].replace("-", "_") for flag in flags["build",]} | {"engine", "parts"}
+    for node in ast.walk(ast.parse("\n".join(python))):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "tokenfeed":
+            assert node.attr in tokenfeed.__all__
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "tokenfeed.build":
+            assert {keyword.arg for keyword in node.keywords} <= known
+
+
+def test_every_command_and_flag_is_in_the_manual(flags):
+    text = "\n".join(page.read_text(encoding="utf-8") for page in manual.PAGES)
+    mentioned = {"--help", *FLAG.findall(text)}
+    # The flags of `show` are the options of a dataset and its loader.
+    options = {"--" + name.replace("_", "-") for name in manual.inline_code(manual.ROOT / "docs/loading.md")}
+    missing = [
+        " ".join([*command, flag])
+        for command, own in flags.items()
+        for flag in sorted(own - mentioned - (options if command == ("show",) else set()))
+    ]
+    missing += [name for name in map(" ".join, flags) if f"tokenfeed {name}" not in text]
+    assert missing == []
