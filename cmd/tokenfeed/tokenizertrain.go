@@ -56,6 +56,12 @@ func trainCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, arguments []string) error {
 		finishReading(arguments)
+		// To the options, 0 is a size that was not given.
+		for _, name := range []string{"vocab-size", "merges", "alphabet-limit"} {
+			if size, _ := flags.GetInt(name); size == 0 && flags.Changed(name) {
+				return fmt.Errorf("--%s is 0\nhint: give 1 or more, or leave it out", name)
+			}
+		}
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(25) // most of the heap is a few large arrays
 		}

@@ -174,7 +174,7 @@ func (s *settings) choice(name string, choices ...string) int {
 	return max(i, 0)
 }
 
-// text resolves \n, \t and \\, which shells make hard to type.
+// text resolves \n, \t and \\, which shells make hard to type, and \, for a comma.
 func (s *settings) text(name string) string {
-	return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t").Replace(s.Options[name])
+	return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\,`, ",").Replace(s.Options[name])
 }

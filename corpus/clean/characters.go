@@ -55,7 +55,7 @@ var classes = sync.OnceValue(func() *classTable {
 	set(letter|mark, unicode.M)
 	set(digit, unicode.Nd)
 	set(space, unicode.White_Space)
-	set(symbol, unicode.So)
+	set(symbol, unicode.So, unicode.Sm, unicode.Sc)
 	set(cased, unicode.Lu, unicode.Ll, unicode.Lt, unicode.Other_Lowercase, unicode.Other_Uppercase)
 	set(terminal, unicode.Sentence_Terminal)
 	set(han, unicode.Han)
@@ -65,6 +65,9 @@ var classes = sync.OnceValue(func() *classTable {
 	set(hangul, unicode.Hangul)
 	for _, r := range "ーｰﾞﾟ" { // Unicode gives these to no script
 		t[r] |= katakana
+	}
+	for _, r := range "*/%#&^" { // Unicode files these elsewhere
+		t[r] |= symbol
 	}
 	for _, r := range "'’-_." {
 		t[r] |= joiner

@@ -226,7 +226,8 @@ func toShingles(hashes []uint64, size int) int {
 	return len(hashes) - size + 1
 }
 
-// appendWordHashes ignores case and punctuation. An emoji, or a letter of a script with no spaces, is a word.
+// appendWordHashes ignores case and punctuation. A letter of a script with no spaces is
+// a word, and so is an emoji or a sign, which may be all that tells 5 + 3 from 5 * 3.
 func appendWordHashes(hashes []uint64, text []byte) []uint64 {
 	t := classes()
 	var word uint64
@@ -248,7 +249,7 @@ func appendWordHashes(hashes []uint64, text []byte) []uint64 {
 		if word != 0 {
 			hashes, word = append(hashes, word), 0
 		}
-		if c&(unspaced|symbol) != 0 {
+		if c&(unspaced|symbol) != 0 || r == '-' && i < len(text) && text[i]-'0' < 10 {
 			hashes = append(hashes, mix(uint64(r)))
 		}
 	}

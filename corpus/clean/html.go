@@ -58,6 +58,13 @@ func removeTags(r *rewriter) {
 			}
 		}
 	}
+	var closes, searched bool
+	closesTags := func() bool {
+		if !searched {
+			closes, searched = bytes.Contains(text, []byte("</")), true
+		}
+		return closes
+	}
 	first := len(r.out)
 	for i := 0; ; {
 		n := bytes.IndexByte(text[i:], '<')
@@ -65,7 +72,10 @@ func removeTags(r *rewriter) {
 			return
 		}
 		start := i + n
-		end, role, name := readTag(text, start)
+		end, role, name, doubtful := readTag(text, start)
+		if doubtful && !closesTags() {
+			end, role = -1, 0
+		}
 		switch rest := text[start+1:]; {
 		case bytes.HasPrefix(rest, []byte("!--")):
 			end = skipPast(start+2, "-->")
@@ -99,8 +109,9 @@ func hasPrefixFold(text []byte, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(string(text[:len(prefix)]), prefix)
 }
 
-// readTag returns the end of the tag at text[start], or -1.
-func readTag(text []byte, start int) (end, role int, name []byte) {
+// readTag returns the end of the tag at text[start], or -1. A doubtful one could as well be
+// a title, as Korean writes <Big Bang> and <X-Men>, a type such as List<Object>, or "x<a and y=1 or z>3".
+func readTag(text []byte, start int) (end, role int, name []byte, doubtful bool) {
 	i := start + 1
 	if i < len(text) && text[i] == '/' {
 		i++
@@ -111,37 +122,38 @@ func readTag(text []byte, start int) (end, role int, name []byte) {
 		lower = append(lower, text[i]|0x20)
 	}
 	if name = text[from:i]; len(name) == 0 || i == len(text) || text[i] > ' ' && text[i] != '/' && text[i] != '>' {
-		return -1, 0, nil
+		return -1, 0, nil, false
 	}
 	if role = elements()[string(lower)]; role == 0 {
 		// Custom elements, and Word's <o:p>.
 		if !bytes.ContainsAny(name, "-:") || !isASCIILetter(name[0]) || !isASCIILetter(name[len(name)-1]) {
-			return -1, 0, nil
+			return -1, 0, nil, false
 		}
-		role = inlineElement
+		role, doubtful = inlineElement, true
 	}
-	bare, valued := 0, false // words outside quotes, and whether any has a value
+	doubtful = doubtful || len(name) > 2 && name[0] < 'a' && name[1] >= 'a'
+	bare, valued, quoted := 0, 0, false // words outside quotes, and how many have a value
 	for ; i < len(text) && text[i] != '<'; i++ {
 		switch c := text[i]; {
-		case c == '>' && !valued && (bare > 2 || bare > 0 && len(name) == 1): // as in "a<b and c>d"
-			return -1, 0, nil
+		case c == '>' && valued == 0 && (bare > 2 || bare > 0 && len(name) == 1): // as in "a<b and c>d"
+			return -1, 0, nil, false
 		case c == '>':
-			return i + 1, role, name
+			return i + 1, role, name, !quoted && text[i-1] != '/' && (doubtful || bare > valued)
 		case c == '=':
-			if valued = true; i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\'') {
+			if valued++; i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\'') {
 				n := bytes.IndexByte(text[i+2:], text[i+1])
 				if n < 0 {
-					return -1, 0, nil
+					return -1, 0, nil, false
 				}
-				i += n + 2
+				i, quoted = i+n+2, true
 			}
 		case c > ' ' && c != '/' && text[i-1] <= ' ':
 			if bare++; bare > 64 {
-				return -1, 0, nil
+				return -1, 0, nil, false
 			}
 		}
 	}
-	return -1, 0, nil
+	return -1, 0, nil, false
 }
 
 func compileEntities(*settings) func() worker {

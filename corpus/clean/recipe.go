@@ -132,7 +132,9 @@ func parseStep(name, rest, folder string) (s Step, after string, err error) {
 			return s, "", fmt.Errorf("the step %s has %s twice\nhint: give it once, or repeat the step", name, key)
 		}
 		end := k.valueEnd(rest)
-		s.Options[key], rest = rest[:end], rest[end:]
+		if s.Options[key], rest = rest[:end], rest[end:]; key == "with" {
+			s.Options[key] = unquoteBlank(s.Options[key])
+		}
 	}
 	for _, o := range k.options {
 		if _, given := s.Options[o.name]; !given {
@@ -146,6 +148,14 @@ func parseStep(name, rest, folder string) (s Step, after string, err error) {
 	}
 	_, err = compileStep(s)
 	return s, rest, err
+}
+
+// unquoteBlank lets with=" " be a space, which editors strip from a line's end. Other quotes are text.
+func unquoteBlank(value string) string {
+	if quotes := strings.ReplaceAll(value, " ", ""); (quotes == `""` || quotes == "''") && value == strings.TrimSpace(value) {
+		return value[1 : len(value)-1]
+	}
+	return value
 }
 
 func (k *kind) startsWithOption(text string) bool {
@@ -166,15 +176,18 @@ func (k *kind) noSuchOption(name string) error {
 
 func plainName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
 
-// valueEnd lets a value hold commas, unless an option or a step follows one.
-// A pattern may hold anything, so no step follows it.
+// valueEnd lets a value hold commas, unless an option or a step follows one that has no backslash.
+// Except after a pattern, any name is taken for a step, so that a misspelt one is refused.
 func (k *kind) valueEnd(text string) int {
-	for i := range len(text) {
-		if text[i] != ',' {
+	for i := 0; i < len(text); i++ {
+		if strings.HasPrefix(text[i:], `\,`) || strings.HasPrefix(text[i:], `\\`) {
+			i++
+			continue
+		} else if text[i] != ',' {
 			continue
 		}
 		next := leadingName(strings.TrimLeft(text[i+1:], " "))
-		if k.startsWithOption(text[i+1:]) || k.name != replaceStep && (findKind(next) != nil || findPreset(next) != "" || next != "" && i > 0) {
+		if k.startsWithOption(text[i+1:]) || findKind(plainName(next)) != nil || findPreset(next) != "" || k.name != replaceStep && next != "" && i > 0 {
 			return i
 		}
 	}
@@ -187,9 +200,12 @@ func ReadRecipe(path string) (recipe Recipe, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+	for i, written := range strings.Split(text, "\n") {
+		line := strings.TrimSpace(written)
+		if line == "" || line[0] == '#' {
 			continue
+		} else if strings.HasSuffix(line, "with=") { // the spaces are its value
+			line = strings.TrimLeft(written, " \t")
 		}
 		if strings.ContainsAny(line[:1], "[{-") {
 			return nil, fmt.Errorf("%s, line %d: a recipe is not JSON or YAML\nhint: write one step a line, as for --clean", path, i+1)

@@ -1,13 +1,18 @@
 package clean
 
 import (
+	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strconv"
 	"strings"
 )
 
 func compileReplace(s *settings) func() worker {
-	pattern, err := regexp.Compile(s.Options["pattern"])
+	pattern, err := regexp.Compile(s.Options["pattern"]) // as it was typed, for the error's sake
+	if err == nil {
+		pattern, err = regexp.Compile(widenClasses(s.Options["pattern"]))
+	}
 	if err != nil {
 		s.refuse("pattern", "RE2 syntax, which has no look-around or back-references ("+err.Error()+")")
 		return nil
@@ -23,14 +28,51 @@ func compileReplace(s *settings) func() worker {
 	})(s)
 }
 
+// widenClasses makes \w, \d, \s and their opposites hold for every script, as in Python.
+// RE2's are ASCII, so that removing [^\w\s] would leave nothing of Korean.
+func widenClasses(pattern string) string {
+	members := map[byte]string{'w': `\pL\pM\pN_`, 'd': `\p{Nd}`, 's': `\t-\r\x{85}\pZ`}
+	inClass := false
+	pieces := regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\[wdsWDS]-?|\\.|\[:\^?\w+:\]|\[\^?\]?|\]`)
+	return pieces.ReplaceAllStringFunc(pattern, func(piece string) string {
+		switch {
+		case piece[0] == ']':
+			inClass = false
+		case strings.HasPrefix(piece, "[:"):
+		case piece[0] == '[':
+			inClass = !inClass || !strings.HasSuffix(piece, "]") // inside a class, [ is itself
+		case isASCIILetter(piece[1]) && members[piece[1]|0x20] != "":
+			class := members[piece[1]|0x20]
+			if piece[1] < 'a' {
+				class = complement(class)
+			}
+			if !inClass {
+				class = "[" + class + "]"
+			}
+			return class + strings.ReplaceAll(piece[2:], "-", `\-`) // which starts no range
+		}
+		return piece
+	})
+}
+
+// complement spells out the other characters, since a class cannot hold a negated one.
+func complement(members string) string {
+	class, _ := syntax.Parse("[^"+members+"]", syntax.Perl) // of constants
+	var ranges strings.Builder
+	for i := 0; i < len(class.Rune); i += 2 {
+		fmt.Fprintf(&ranges, `\x{%x}-\x{%x}`, class.Rune[i], class.Rune[i+1])
+	}
+	return ranges.String()
+}
+
 // parseReplacement takes groups as Python and sed write them, and as Go does.
 // It refuses one that the pattern lacks, which Go would replace by nothing.
 func parseReplacement(s *settings, pattern *regexp.Regexp) string {
-	marks := regexp.MustCompile(`\\[nt\\]|[\\$](\d+)|\$\{(\w+)\}|\\g<(\w+)>|\$\$?`)
+	marks := regexp.MustCompile(`\\[nt\\,]|[\\$](\d+)|\$\{(\w+)\}|\\g<(\w+)>|\$\$?`)
 	return marks.ReplaceAllStringFunc(s.Options["with"], func(found string) string {
 		group := strings.Join(marks.FindStringSubmatch(found)[1:], "")
 		if group == "" {
-			return map[string]string{`\n`: "\n", `\t`: "\t", `\\`: `\`, "$": "$$", "$$": "$$"}[found]
+			return map[string]string{`\n`: "\n", `\t`: "\t", `\\`: `\`, `\,`: ",", "$": "$$", "$$": "$$"}[found]
 		}
 		number, err := strconv.Atoi(group)
 		if err != nil {

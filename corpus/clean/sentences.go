@@ -54,12 +54,24 @@ func sentenceEnd(text []byte) int {
 	return len(text)
 }
 
+// startsQuery tells "id=7" after the question mark of a URL.
+func startsQuery(text []byte) bool {
+	n := 0
+	for n < len(text) && (isASCIIAlphanumeric(text[n]) || text[n] == '_') {
+		n++
+	}
+	return n > 0 && n < len(text) && text[n] == '='
+}
+
 // abbreviations are those of English and Portuguese after which a sentence seldom ends.
 const abbreviations = " Mr Mrs Ms Dr Prof St Mt Gen Gov Sen Rep Rev Capt Col Lt Sgt Fig fig Vol vol vs cf e.g i.e pp " +
 	"Sr Sra Srta Dra Profa Exmo Exma Av av pág sr sra dr dra prof "
 
 // goesOn tells a break by Unicode's rules that is none.
 func goesOn(sentence, rest []byte) bool {
+	if bytes.HasSuffix(sentence, []byte("?")) {
+		return startsQuery(rest)
+	}
 	sentence = bytes.TrimRight(sentence, " \u00a0")
 	switch last, _ := utf8.DecodeLastRune(sentence); last {
 	case '」', '』', '”', '’', '"', '\'', '）':
@@ -74,7 +86,8 @@ func goesOn(sentence, rest []byte) bool {
 		initial, size := utf8.DecodeLastRune(word)
 		isInitial := unicode.IsUpper(initial) && (size == len(word) && initial != 'I' || size < len(word) && word[len(word)-size-1] == '.')
 		isNumbered := len(rest) > 0 && rest[0]-'0' < 10 && strings.Contains(" No no p art Art Jan Feb Aug Sept Oct Nov Dec ", " "+string(word)+" ")
-		return isInitial || isNumbered || strings.Contains(abbreviations, " "+string(word)+" ")
+		isItem := len(sentence) <= 3 && len(word) > 0 && len(bytes.Trim(word, "0123456789")) == 0 // the number in a list
+		return isInitial || isNumbered || isItem || strings.Contains(abbreviations, " "+string(word)+" ")
 	}
 	return false
 }

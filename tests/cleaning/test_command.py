@@ -103,6 +103,12 @@ def test_recipes_and_word_files_as_editors_save_them(clean_rows, tmp_path, encod
     assert rows == [{"text": "opens in York"}]
 
 
+@pytest.mark.parametrize("value", [" ", '" "', "' '"])
+def test_a_recipe_can_replace_by_a_space(clean_rows, tmp_path, value):
+    (tmp_path / "steps.txt").write_text(f"replace:\\s+,with={value}\r\n")
+    assert clean_rows([{"text": "a \t b"}], "--recipe", tmp_path / "steps.txt") == [{"text": "a b"}]
+
+
 def test_conversations(clean_rows):
     def chat(said, arguments):
         call = {"role": "assistant", "content": None, "tool_calls": [{"name": "F", "arguments": arguments}]}

@@ -5,7 +5,8 @@ import pytest
 import regex
 
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー&&\p{L}]"
-UNIT = regex.compile(rf"{UNSPACED}|\p{{So}}|[[\p{{L}}\p{{M}}\p{{Nl}}\p{{Nd}}]--{UNSPACED}]+", regex.V1)
+SIGN = r"[\p{So}\p{Sm}\p{Sc}*/%#&^]|-(?=[0-9])"
+UNIT = regex.compile(rf"{UNSPACED}|{SIGN}|[[\p{{L}}\p{{M}}\p{{Nl}}\p{{Nd}}]--{UNSPACED}]+", regex.V1)
 
 
 def shingles(text):
@@ -54,6 +55,7 @@ def test_minhash_is_the_same_on_disk_and_on_any_threads(clean_rows, real):
 
 def test_short_texts_are_not_all_alike(cleaned):
     texts = ["yes", "no", "", "?", "!!", "good 😀", "good 😡", "猫", "犬", "room 12", "room 13"]
+    texts += [f"What is 5 {sign} 3?" for sign in "+-*/<>"] + ["C++", "C#", "$5", "€5", "5", "-5"]
     assert cleaned([*texts, "Yes!", "", "?"], "minhash") == texts
 
 

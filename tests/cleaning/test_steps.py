@@ -90,6 +90,12 @@ def test_whitespace_and_replacement_are_pythons(cleaned, real):
     ]
 
 
+@pytest.mark.parametrize("pattern", [r"[^\w\s]", r"\W+", r"\d+", r"\S+\s", r"[\W_]\D"])
+def test_classes_hold_for_every_script(cleaned, real, pattern):
+    texts = [text for text in real["all"][:-300:5] if not regex.search(r"\pM", text)]
+    assert cleaned(texts, f"replace:{pattern},with=#") == [re.sub(pattern, "#", text) for text in texts]
+
+
 def test_addresses_are_replaced(cleaned, real):
     emails = PIIFormatter(remove_ips=False, email_replacement="<EMAIL>")
     assert cleaned(real["c4"], "emails") == [emails.format(text) for text in real["c4"]]
