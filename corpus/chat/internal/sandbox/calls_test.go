@@ -21,15 +21,20 @@ func TestNoArgumentsMakeTheEngineCrash(t *testing.T) {
 		split splitlines startswith strip title update values`) {
 		calls = append(calls, "."+name)
 	}
+	rendered := 0
 	for _, call := range calls {
 		for _, subject := range values {
 			for _, arguments := range append(values, "", "1, 2", "'a', -1", "'a', 'b', 'c'") {
 				source := "{{ (" + subject + ")" + call + "(" + arguments + ") }}"
-				if _, err := render(source); err != nil && strings.Contains(err.Error(), "runtime error") ||
-					err != nil && strings.Contains(err.Error(), "interface conversion") {
+				if _, err := render(source); err == nil {
+					rendered++
+				} else if strings.Contains(err.Error(), "runtime error") || strings.Contains(err.Error(), "interface conversion") {
 					t.Errorf("%s: %v", source, err)
 				}
 			}
 		}
+	}
+	if rendered < 1000 {
+		t.Errorf("only %d calls were made", rendered)
 	}
 }
