@@ -2,7 +2,9 @@ package shards
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -58,11 +60,33 @@ func openCache() (*cache, error) {
 	return &cache{dir, limit}, cacheError(MakePrivateFolder(dir))
 }
 
+// useCache calls use again if the cache was deleted under it.
+func useCache[T any](use func(*cache) (T, error)) (result T, err error) {
+	for range 8 {
+		var c *cache
+		if c, err = openCache(); err == nil {
+			result, err = use(c)
+		}
+		if _, ours := errors.AsType[unusableError](err); !ours || !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return result, err
+}
+
+type unusableError struct{ error }
+
+func (e unusableError) Unwrap() error { return e.error }
+
 func cacheError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the cache cannot be used: %w\nhint: set TOKENFEED_CACHE to a folder of your own with free space", err)
+	hint := "set TOKENFEED_CACHE to a folder of your own with free space"
+	if errors.Is(err, syscall.EMFILE) {
+		hint = `raise "ulimit -n"`
+	}
+	return unusableError{fmt.Errorf("the cache cannot be used: %w\nhint: %s", err, hint)}
 }
 
 // MakePrivateFolder makes a folder that only this user can enter, or checks that it is one.

@@ -62,3 +62,19 @@ func TestAnEvictedListStillReads(t *testing.T) {
 		t.Fatal("a list changed")
 	}
 }
+
+func TestTheCacheMayBeDeletedWhileAListIsMade(t *testing.T) {
+	dir, deleted := t.TempDir(), false
+	t.Setenv("TOKENFEED_CACHE", dir)
+	list := must(Derive(t.Context(), "seven", 4, func(w *ListWriter) error {
+		w.Append(7)
+		if deleted {
+			return nil
+		}
+		deleted = true
+		return os.RemoveAll(dir)
+	}))
+	if got := lookUp(list, 0); got[0] != 7 || list.Len() != 1 {
+		t.Fatalf("got %v", got)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/remote/store"
 )
@@ -52,6 +53,9 @@ type Options struct {
 func Open(path string, options Options) (*Dataset, error) {
 	if info, err := os.Stat(path); store.IsURL(path) || err == nil && info.IsDir() && !isFile(path+".idx") {
 		return openFolder(context.Background(), path)
+	}
+	if address, _, signed := strings.Cut(path, "?"); signed && strings.Contains(address, ":/") {
+		return nil, fmt.Errorf("%q is not an address that tokenfeed reads\nhint: start it with s3://, gs://, az:// or https://", store.Redact(address))
 	}
 	return openTokenFiles(path, options)
 }

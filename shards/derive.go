@@ -24,11 +24,12 @@ func (d *Dataset) CacheKey(s *Split) string {
 
 // Derive returns the cached list that key names, calling fill if it is absent or damaged. The key
 // must cover the data and the version of the algorithm. Numbers take width bytes: 4 or 8.
+// fill may be called more than once.
 func Derive(ctx context.Context, key string, width uint8, fill func(*ListWriter) error) (*List, error) {
-	c, err := openCache()
-	if err != nil {
-		return nil, err
-	}
+	return useCache(func(c *cache) (*List, error) { return c.derive(ctx, key, width, fill) })
+}
+
+func (c *cache) derive(ctx context.Context, key string, width uint8, fill func(*ListWriter) error) (*List, error) {
 	stem := c.stem(key)
 	// Ranks that start together make the list once.
 	unlock, err := lockFile(ctx, stem+".lock", 0o700)

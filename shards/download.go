@@ -27,9 +27,18 @@ const (
 	claimPatience = 10 * time.Second
 )
 
-// Downloads that a batch waits for never queue behind those that run ahead. Each lane has room for
-// more than one call, so that one stalled store does not hold up the rest.
-var demandLane, aheadLane = semaphore.NewWeighted(3 * callBytes), semaphore.NewWeighted(2 * callBytes)
+// Downloads that a batch waits for never queue behind those that run ahead. Each dataset has lanes of
+// its own, so that one stalled store does not hold up the rest.
+type (
+	lane  int
+	lanes [2]*semaphore.Weighted
+)
+
+const demandLane, aheadLane lane = 0, 1
+
+func newLanes() *lanes {
+	return &lanes{semaphore.NewWeighted(2 * callBytes), semaphore.NewWeighted(2 * callBytes)}
+}
 
 var requestBuffers = sync.Pool{New: func() any { return new([hugePageSize]byte) }}
 
@@ -120,7 +129,7 @@ func (s span) follow() int64 {
 }
 
 // download returns once every chunk of the spans is present, or at the first failure.
-func download(ctx context.Context, lane *semaphore.Weighted, spans []span) error {
+func download(ctx context.Context, in lane, spans []span) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	own := semaphore.NewWeighted(callBytes)
 	for request := range requests(spans) {
@@ -130,6 +139,7 @@ func download(ctx context.Context, lane *semaphore.Weighted, spans []span) error
 		}
 		group.Go(func() error {
 			defer own.Release(weight)
+			lane := request.m.file.folder.lanes[in]
 			if err := lane.Acquire(groupCtx, weight); err != nil {
 				return err
 			}

@@ -81,7 +81,7 @@ func (f *file) open() (*os.File, error) {
 
 func (f *file) mapIn(ctx context.Context) (*mapping, error) {
 	if f.folder.store != nil {
-		return f.mapMirror(ctx)
+		return useCache(func(c *cache) (*mapping, error) { return f.mapMirror(ctx, c) })
 	}
 	handle, err := f.open()
 	if err != nil {
@@ -185,6 +185,18 @@ func (f *file) checkBlock(block, checksums []byte, offset int64) error {
 	return nil
 }
 
+// columnsIn decodes the file's header, which must be that of the shard that the manifest names.
+func (f *file) columnsIn(header []byte, size int64) (map[string]column, error) {
+	hash, named, err := decodeHeader(header, size)
+	switch {
+	case err != nil:
+		return nil, f.damaged("it %s", err)
+	case f.entry != nil && hash != f.entry.Hash:
+		return nil, &damageError{f, "was overwritten by another shard, " + shardPath("", hash)}
+	}
+	return named, nil
+}
+
 func (m *mapping) readHeader() error {
 	blocks := len(m.data) / (blockSize + checksumSize)
 	if blocks == 0 || len(m.data)%(blockSize+checksumSize) != 0 {
@@ -195,9 +207,9 @@ func (m *mapping) readHeader() error {
 	if err := m.checkBlock(0); err != nil {
 		return err
 	}
-	hash, named, err := decodeHeader(m.data[:blockSize], int64(blocks*blockSize))
+	named, err := m.file.columnsIn(m.data[:blockSize], int64(blocks*blockSize))
 	if err != nil {
-		return m.damaged("it %s", err)
+		return err
 	}
 	if !m.placeFramed(named) {
 		return m.damaged("it lacks the frames of a compressed column")
@@ -214,9 +226,6 @@ func (m *mapping) readHeader() error {
 	entry := m.file.entry
 	if entry == nil {
 		return nil
-	}
-	if hash != entry.Hash {
-		return &damageError{m.file, "was overwritten by another shard, " + shardPath("", hash)}
 	}
 	if m.tokens.count != entry.Tokens || m.offsets.count != entry.Examples+1 {
 		return m.damaged("its header and the manifest disagree")

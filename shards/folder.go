@@ -19,6 +19,7 @@ type folder struct {
 	// path is fit to show. For a store it is the address without its secrets.
 	path  string
 	store *store.Folder
+	lanes *lanes
 }
 
 func findFolder(ctx context.Context, dir string) (folder, error) {
@@ -29,7 +30,7 @@ func findFolder(ctx context.Context, dir string) (folder, error) {
 	if err != nil {
 		return folder{}, err
 	}
-	return folder{remote.String(), remote}, nil
+	return folder{remote.String(), remote, newLanes()}, nil
 }
 
 func (f folder) join(name string) string {

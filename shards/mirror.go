@@ -23,11 +23,7 @@ type mirror struct {
 }
 
 // mapMirror maps the file's mirror, and makes sure of its header and checksums.
-func (f *file) mapMirror(ctx context.Context) (*mapping, error) {
-	c, err := openCache()
-	if err != nil {
-		return nil, err
-	}
+func (f *file) mapMirror(ctx context.Context, c *cache) (*mapping, error) {
 	handle, err := os.OpenFile(f.mirrorPath(c), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, cacheError(err)

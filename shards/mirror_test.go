@@ -169,6 +169,11 @@ func TestDamageInTheStoreIsNamed(t *testing.T) {
 	ok(t, os.WriteFile(path, damaged, 0o666))
 	wantError(t, cached.Verify(t.Context(), func(int64) {}), site.url, filepath.Base(path), "byte 98304")
 
+	otherDir, other := buildExamples(t, "", 1<<30, varied(5, 300, 1000, 49999))
+	ok(t, os.Rename(firstShard(otherDir, other), path))
+	wantError(t, cached.Verify(t.Context(), func(int64) {}), site.url, filepath.Base(path))
+	ok(t, os.WriteFile(path, damaged, 0o666))
+
 	t.Setenv("TOKENFEED_CACHE", t.TempDir())
 	d := site.open(t)
 	_, err := allExamples(t, d.Splits[0])
@@ -240,9 +245,36 @@ func TestScatteredReadsBringInTheRest(t *testing.T) {
 			t.Fatalf("%d of %d bytes came", site.bytes.Load(), d.Bytes)
 		}
 	}
-	ok(t, sweepLane.Acquire(t.Context(), sweepSlots))
-	sweepLane.Release(sweepSlots)
+	ok(t, storeSweeps.Acquire(t.Context(), storeSteps))
+	storeSweeps.Release(storeSteps)
 	if !reader.Waited() || site.requests.Load() > 30 || site.bytes.Load() != d.Bytes {
 		t.Fatalf("%d bytes of %d came in %d requests", site.bytes.Load(), d.Bytes, site.requests.Load())
 	}
+}
+
+func TestAStalledStoreHoldsUpNoOther(t *testing.T) {
+	examples := varied(9, 4000, 2000, 50000)
+	dir, _ := buildExamples(t, "", 1<<30, examples)
+	stalled, healthy := serveFolder(t, dir), serveFolder(t, dir)
+	s := stalled.open(t).Splits[0]
+	wantShuffled(t, &Reader{}, s, examples, 0, 1)
+	var waiting atomic.Int64
+	stalled.fault.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		waiting.Add(1)
+		<-r.Context().Done()
+	})))
+	for rank := range int64(8) {
+		var copies []Copy
+		for row := range int64(50) {
+			copies = append(copies, Copy{Extent: Extent{(row*8 + rank) * 8192, 1}})
+		}
+		reader := &Reader{access: Scattered}
+		go func() {
+			_ = reader.ReadContext(t.Context(), func() error { return reader.Tokens(s, copies, make([]byte, 2), 2) })
+		}()
+	}
+	for waiting.Load() < 2*callBytes/leastRequest {
+		time.Sleep(time.Millisecond)
+	}
+	wantShuffled(t, &Reader{}, healthy.open(t).Splits[0], examples, 0, 100)
 }

@@ -87,7 +87,7 @@ func (p *mappingPool) wake(m *mapping) {
 // cost is what an idle mapping counts for. A mirror also holds a file open, and those are scarcer.
 func (m *mapping) cost() int {
 	if m.mirror != nil {
-		return 16
+		return max(16, 4*pool.limit/openFileLimit())
 	}
 	return 1
 }

@@ -194,6 +194,7 @@ func (r *Reader) pinTogether(s *Split, count int, fileAt func(int) *file) error 
 	}
 	mappings := make([]*mapping, len(files))
 	var group errgroup.Group
+	group.SetLimit(max(min(openFileLimit()/32, 64), 1))
 	for i, f := range files {
 		group.Go(func() (err error) {
 			mappings[i], err = pool.pin(r.ctx, f)
@@ -212,7 +213,7 @@ func (r *Reader) pinTogether(s *Split, count int, fileAt func(int) *file) error 
 // startPass forgets the pieces of the last pass, whose mappings may now be given back.
 func (r *Reader) startPass() {
 	r.pieces = r.pieces[:0]
-	if len(r.pinned) >= maxPins {
+	if len(r.pinned) >= maxPins || r.mirrored && len(r.pinned) >= openFileLimit()/16 {
 		r.unpinAll()
 	}
 }

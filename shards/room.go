@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -33,3 +34,12 @@ func bytesSetting(variable string, usual int64) (int64, error) {
 	}
 	return int64(size), nil
 }
+
+// openFileLimit is how many files the process may have open.
+var openFileLimit = sync.OnceValue(func() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return 1024
+	}
+	return int(min(limit.Cur, 1<<20))
+})

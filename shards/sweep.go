@@ -13,11 +13,11 @@ const (
 	// Each byte that a batch waited for pays for this many read ahead. So a run soon has all its
 	// data near, a look at one batch reads little, and the reading stops when the batches do.
 	sweepGain = 64
-	// A step from a disk takes this many of the slots, and one from a store takes one.
-	sweepSlots, diskStepSlots = 16, 4
+	// This many steps are under way at once, from disks and from stores.
+	diskSteps, storeSteps = 4, 16
 )
 
-var sweepLane = semaphore.NewWeighted(sweepSlots)
+var diskSweeps, storeSweeps = semaphore.NewWeighted(diskSteps), semaphore.NewWeighted(storeSteps)
 
 // A sweeper brings a file near in the background, in large steps from its start to its end. For data
 // that fits, that costs far less than the scattered reads of a shuffled epoch.
@@ -38,13 +38,13 @@ func (m *mapping) sweepOn(waited int64) {
 		return
 	}
 	s.credit = min(s.credit+waited*sweepGain, roundUp(int64(len(m.data)), hugePageSize))
-	slots := int64(diskStepSlots)
+	steps := diskSweeps
 	if m.mirror != nil {
-		slots = 1
+		steps = storeSweeps
 	}
-	for workers := s.credit / hugePageSize; workers > 0 && sweepLane.TryAcquire(slots); workers-- {
+	for workers := s.credit / hugePageSize; workers > 0 && steps.TryAcquire(1); workers-- {
 		go func() {
-			defer sweepLane.Release(slots)
+			defer steps.Release(1)
 			for pool.pinAgain(m) {
 				more := m.sweepStep()
 				pool.unpin(m, true)

@@ -82,6 +82,11 @@ func (f *file) checkInStore(ctx context.Context, progress func(bytes int64)) err
 				return err
 			}
 		}
+		if start == 0 {
+			if _, err := f.columnsIn(run[:blockSize], size); err != nil {
+				return err
+			}
+		}
 		progress(int64(len(run)))
 	}
 	return nil
