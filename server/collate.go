@@ -29,6 +29,10 @@ func (s *service) takeTurn(ctx context.Context, rows *opened) (end func(), err e
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	// A timer wakes a thread, which costs as much as a small batch, and is needless with turns to spare.
+	if len(rows.turns) <= cap(rows.turns)/4 {
+		return func() { <-rows.turns }, nil
+	}
 	handOn := sync.OnceFunc(func() { <-rows.turns })
 	overdue := time.AfterFunc(longestTurn, func() {
 		if s.buffers.inUse() < s.buffers.budget/2 {

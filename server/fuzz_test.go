@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -75,6 +76,22 @@ func FuzzRequests(f *testing.F) {
 			for _, batch := range message.GetBatches() {
 				contents(slices.Clip(message.GetPayload()), batch) // panics on a view out of bounds
 			}
+		}
+	})
+}
+
+func FuzzFrames(f *testing.F) {
+	for _, seed := range []string{"", "\x00\x02\x00\x00\x00ab", "\xff\x02\x00\x00\x00a", "\x00\xff\xff\xff\xff"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		data, err := readFrame(bytes.NewReader(input), 64)
+		if err != nil {
+			return
+		}
+		var again bytes.Buffer
+		if err := writeFrame(&again, input[0], mem.BufferSlice{mem.SliceBuffer(data)}); err != nil || len(data) > 64 || !bytes.HasPrefix(input, again.Bytes()) {
+			t.Errorf("%q was read as %q: %v", input, data, err)
 		}
 	})
 }

@@ -28,7 +28,7 @@ func TestAStreamOutlastsAPauseOfAnHour(t *testing.T) {
 		defer func() {
 			_ = connection.Close()
 			stop()
-			<-served
+			_ = <-served
 		}()
 		selection := &pb.Selection{Dataset: "counting", OptionsJson: `{"layout": "window", "max_length": 100}`}
 		stream, err := client.Stream(ctx, &pb.StreamRequest{Selection: selection, ScheduleJson: `{"batch_size": 1}`})

@@ -48,6 +48,9 @@ func ServePrivately(ctx context.Context, requests io.Reader, replies io.Writer, 
 	if err != nil {
 		return err
 	}
+	if config.direct, err = listenUnix(filepath.Join(dir, "fetch")); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	catalog := NewCatalog()

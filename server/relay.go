@@ -3,11 +3,9 @@ package server
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"math"
-	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,9 +18,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
-
-// relayMessage is the kind of a frame that holds a message. Other kinds are status codes.
-const relayMessage = 255
 
 // A Target is the server that a relay calls.
 type Target struct {
@@ -45,9 +40,8 @@ func (t Target) credentials() (credentials.TransportCredentials, error) {
 
 // Relay makes calls, one at a time, for a forked Python process, in which grpcio hangs.
 //
-// A frame is a byte for its kind, a little-endian u32 length, and that many bytes. A call is two
-// frames from requests: the method's full name, then the request. Its answer is a frame for each
-// message, then one whose kind is the status code and whose bytes are the status message.
+// A call is two frames from requests: the method's full name, then the request. Its answer is a frame
+// for each message, then one whose kind is the status code and whose bytes are the status message.
 func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Writer) error {
 	security, err := target.credentials()
 	if err != nil {
@@ -72,11 +66,11 @@ func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Wr
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+target.Token)
 	}
 	for in := bufio.NewReader(requests); ; {
-		method, err := readFrame(in)
+		method, err := readFrame(in, math.MaxInt32)
 		if err != nil {
 			return nil //nolint:nilerr // the owner has gone
 		}
-		request, err := readFrame(in)
+		request, err := readFrame(in, math.MaxInt32)
 		if err != nil {
 			return err
 		}
@@ -99,32 +93,13 @@ func relayCall(ctx context.Context, connection *grpc.ClientConn, method string, 
 	for err == nil {
 		var message mem.BufferSlice
 		if err = stream.RecvMsg(&message); err == nil {
-			err = writeFrame(replies, relayMessage, message)
+			err = writeFrame(replies, messageFrame, message)
 			message.Free()
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return err
-}
-
-func readFrame(r io.Reader) ([]byte, error) {
-	var header [5]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return nil, err
-	}
-	data := make([]byte, binary.LittleEndian.Uint32(header[1:]))
-	_, err := io.ReadFull(r, data)
-	return data, err
-}
-
-func writeFrame(w io.Writer, kind byte, data mem.BufferSlice) error {
-	frame := net.Buffers{binary.LittleEndian.AppendUint32([]byte{kind}, uint32(data.Len()))}
-	for _, buffer := range data {
-		frame = append(frame, buffer.ReadOnlyData())
-	}
-	_, err := frame.WriteTo(w)
 	return err
 }
 

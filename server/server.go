@@ -47,6 +47,9 @@ type Config struct {
 	Log *slog.Logger
 	// Metrics, if set, serves /metrics and /healthz over HTTP.
 	Metrics net.Listener
+
+	// direct, if set, serves fetches with no token, and so is only for a private folder.
+	direct net.Listener
 }
 
 // Serve answers calls for the catalog's datasets until ctx ends, drains, and closes the listeners.
@@ -72,6 +75,11 @@ func Serve(ctx context.Context, listener net.Listener, catalog *Catalog, config 
 	reflection.Register(server)
 	if config.Metrics != nil {
 		defer s.monitor(ctx, config.Metrics, config.Certificate).Close()
+	}
+
+	if config.direct != nil {
+		defer config.direct.Close()
+		go s.serveDirectly(config.direct)
 	}
 
 	s.log.Info("listening", "address", Address(listener), "tls", config.Certificate != nil, "auth", config.Token != "")

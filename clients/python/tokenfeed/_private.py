@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import re
+import shutil
 import subprocess
 import threading
 from collections.abc import Iterable
@@ -51,11 +52,9 @@ class _Server:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
-        # A killed server cannot remove its socket.
-        path = getattr(self, "address", "").removeprefix("unix:")
-        if os.path.exists(path):
-            os.remove(path)
-            os.rmdir(os.path.dirname(path))
+        # A killed server cannot remove its sockets.
+        if address := getattr(self, "address", ""):
+            shutil.rmtree(os.path.dirname(address.removeprefix("unix:")), ignore_errors=True)
 
 
 _lock = threading.Lock()

@@ -3,17 +3,15 @@
 import contextlib
 import os
 import socket
-import struct
 import subprocess
 from collections.abc import Iterator
 
 import grpc
 
+from tokenfeed import _frames
 from tokenfeed._binary import binary
 from tokenfeed._channel import SERVICE, CallError, Endpoint, Replies
 
-_HEADER = struct.Struct("<BI")
-_MESSAGE = 255
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -28,7 +26,6 @@ class _Relay:
         tls = [f"--tls-name={endpoint.tls_name}", f"--tls-ca={endpoint.authorities}"]
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
-        self._replies = self._socket.makefile("rb")
         with theirs:
             self._process = subprocess.Popen(
                 [binary(), "relay", *tls, "--", endpoint.address],
@@ -39,17 +36,10 @@ class _Relay:
             )
 
     def send(self, *frames: bytes) -> None:
-        self._socket.sendall(b"".join(_HEADER.pack(0, len(frame)) + frame for frame in frames))
+        self._socket.sendall(b"".join(map(_frames.frame, frames)))
 
     def receive(self) -> tuple[int, bytes]:
-        kind, size = _HEADER.unpack(self._read(_HEADER.size))
-        return kind, self._read(size)
-
-    def _read(self, size: int) -> bytes:
-        data = self._replies.read(size)
-        if len(data) < size:
-            raise ConnectionError("the relay ended")
-        return data
+        return _frames.receive(self._socket)
 
     def interrupt(self) -> None:
         with contextlib.suppress(OSError):
@@ -58,7 +48,6 @@ class _Relay:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        self._replies.close()
         self._socket.close()
 
 
@@ -100,7 +89,7 @@ def _exchange(relay: _Relay, method: str, request: bytes) -> Iterator[bytes]:
         relay.send((SERVICE + method).encode(), request)
         while True:
             kind, data = relay.receive()
-            if kind != _MESSAGE:
+            if kind != _frames.MESSAGE:
                 break
             yield data
     except OSError as error:

@@ -14,7 +14,7 @@ import torch.distributed as dist
 import torch.utils.data
 from grpc import StatusCode
 
-from tokenfeed import _failover, _options, _private
+from tokenfeed import _direct, _failover, _options, _private
 from tokenfeed._channel import CallError, Channel, Endpoint, GrpcChannel
 from tokenfeed._errors import OptionError
 from tokenfeed._failover import Failover
@@ -53,6 +53,8 @@ class Source:
     """That of the private server which offers them."""
     _met: set[str] = field(default_factory=set)
     """The addresses whose copy of the files is in the selection's revisions."""
+    _fetch_prefix: bytes = field(default=b"", repr=False)
+    """The selection, encoded once for a private server, whose datasets keep their names."""
 
     @classmethod
     def joining(cls, sources: Sequence["Source"]) -> "Source":
@@ -94,6 +96,7 @@ class Source:
             source._met.clear()
             selection.digest = source._note(first, reply).digest
             source._meet_replicas(first)
+        source._fetch_prefix = source._addressed(pb.FetchRequest())
         return source, description
 
     def _meet_replicas(self, first: Endpoint) -> None:
@@ -110,7 +113,11 @@ class Source:
         return self._note(*self._call("Describe", request))
 
     def fetch(self, rows: list[int]) -> tuple[memoryview, pb.Batch]:
-        payload, reply = split(self._call("Fetch", pb.FetchRequest(rows=rows))[1])
+        request, data = pb.FetchRequest(rows=rows), None
+        if address := self.address:
+            # Messages that are joined read as one.
+            data = _direct.fetch(address, self._fetch_prefix + request.SerializeToString())
+        payload, reply = split(data or self._call("Fetch", request)[1])
         return payload, reply.batches[0]
 
     def show(self, request: pb.ShowRequest) -> pb.ShowResponse:

@@ -1,0 +1,68 @@
+"""Rows by index come from a private server without gRPC, which takes over after any failure."""
+
+import concurrent.futures
+
+import psutil
+import pytest
+import torch.utils.data
+from reference import counting
+
+import tokenfeed
+from tokenfeed import _direct, _source
+
+
+@pytest.fixture
+def dataset(from_tokens):
+    return tokenfeed.Dataset(from_tokens(counting(*[2000] * 30)), keys=["input_ids"])
+
+
+def firsts(dataset, rows):
+    return [(row["input_ids"][0] - 1) // 2000 for row in dataset.__getitems__(rows)]
+
+
+def private_server():
+    (server,) = (child for child in psutil.Process().children() if "--private" in child.cmdline())
+    return server
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_and_forked_workers_get_their_own_rows_without_grpc(dataset, monkeypatch):
+    monkeypatch.setattr(_source, "_connect", None)
+    asked = [[row % 30] * (1 + row % 7 * 40) for row in range(200)]
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda rows: firsts(dataset, rows), asked)) == asked
+    loader = torch.utils.data.DataLoader(dataset, num_workers=2, multiprocessing_context="fork")
+    for row, batch in enumerate(loader):
+        assert batch["input_ids"][0, 0] == 1 + 2000 * row
+        assert firsts(dataset, [29 - row]) == [29 - row]
+
+
+def test_a_killed_server_is_replaced(dataset, monkeypatch):
+    assert firsts(dataset, [1]) == [1]
+    private_server().kill()
+    assert firsts(dataset, [2]) == [2]
+    monkeypatch.setattr(_source, "_connect", None)
+    assert firsts(dataset, [3]) == [3]
+
+
+def test_a_late_reply_is_never_taken_for_the_next(dataset, monkeypatch):
+    monkeypatch.setattr(_direct, "_SILENT_SECONDS", 1)
+    monkeypatch.setattr(_direct, "_idle", {})
+    server, connect = private_server(), _source._connect
+
+    def thaw(endpoint):
+        server.resume()
+        return connect(endpoint)
+
+    monkeypatch.setattr(_source, "_connect", thaw)
+    server.suspend()
+    assert firsts(dataset, [1]) == [1]
+    assert firsts(dataset, [2]) == [2]
+    _direct._close_idle()
+
+
+def test_errors_are_those_of_grpc_and_spoil_nothing(dataset):
+    for count, cause in [(70_000, "must be from 1 to"), (1_100_000, "too large")]:
+        with pytest.raises(tokenfeed.OptionError, match=cause):
+            firsts(dataset, [1] * count)
+        assert firsts(dataset, [4]) == [4]
