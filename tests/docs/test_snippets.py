@@ -61,7 +61,8 @@ def test_addresses_beyond_loopback_are_noticed(monkeypatch):
 
 WRITE_MDS = """
 import json, numpy, streaming
-with streaming.MDSWriter(out="mds", columns={"tokens": "ndarray:int32"}, compression="zstd", size_limit=512) as writer:
+columns = {"tokens": "ndarray:int32"}
+with streaming.MDSWriter(out="mds", columns=columns, compression="zstd", size_limit=512) as writer:
     for start in range(0, 640, 16):
         writer.write({"tokens": numpy.arange(start, start + 16, dtype=numpy.int32)})
 """
