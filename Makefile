@@ -41,6 +41,9 @@ bench: $(READY) build
 	tests/install-seaweedfs
 	bench/run $(SUITES)
 
+soak:
+	CGO_ENABLED=1 go test -race ./server -run Soak -soak 20m -timeout 30m -v
+
 dist: $(UV)
 	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
 		TOKENFEED_TARGET=$$target $(UV) build --quiet --wheel --python $(PYTHON) || exit; \
