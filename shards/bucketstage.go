@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
@@ -27,7 +26,7 @@ type bucketStage struct {
 	folder   *store.Folder
 	work     string
 	unlock   func()
-	replaces *store.Object // the manifest that was there
+	replaces *string // the version of the manifest that was there
 	sent     map[string]bool
 	upload   errgroup.Group
 	copies   errgroup.Group
@@ -65,31 +64,43 @@ func (s *bucketStage) lockWorkFolder(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *bucketStage) inspect(ctx context.Context) error {
-	objects, err := s.folder.List(ctx, "")
+func (s *bucketStage) inspect(ctx context.Context) (err error) {
+	if s.replaces, err = manifestVersion(ctx, s.folder); err != nil {
+		return err
+	}
+	objects, err := listSettled(ctx, s.folder)
 	if err != nil {
 		return fmt.Errorf("cannot build into %s: %w", s.folder, err)
 	}
 	// A build that failed leaves its files, which do not make the place someone else's.
-	usable := !slices.ContainsFunc(objects, func(o store.Object) bool {
-		return !madeByBuild(o.Name) && o.Name != "" && !strings.HasSuffix(o.Name, "/")
-	})
-	if slices.ContainsFunc(objects, func(o store.Object) bool { return o.Name == ManifestName }) {
-		manifest, err := s.folder.Stat(ctx, ManifestName)
-		if err != nil {
-			return err
-		}
+	usable := !slices.ContainsFunc(objects, func(o store.Object) bool { return !madeByBuild(o.Name) && o.Name != ManifestName })
+	if s.replaces != nil {
 		data, err := s.folder.ReadAll(ctx, ManifestName, maxManifestBytes)
 		if err != nil {
 			return err
 		}
 		_, err = decodeAnyManifest(data)
-		s.replaces, usable = &manifest, !errors.Is(err, errNotManifest)
+		usable = !errors.Is(err, errNotManifest)
 	}
 	if !usable {
 		return notReplaceable(s.folder.String())
 	}
 	return nil
+}
+
+// manifestVersion returns nil if there is no manifest.
+func manifestVersion(ctx context.Context, folder *store.Folder) (*string, error) {
+	manifest, err := folder.Stat(ctx, ManifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return &manifest.Version, err
+}
+
+// overtaken reports whether the manifest is not known to be the one that was there at the start.
+func (s *bucketStage) overtaken() bool {
+	now, err := manifestVersion(s.ctx, s.folder)
+	return err != nil || (now == nil) != (s.replaces == nil) || now != nil && *now != *s.replaces
 }
 
 func (s *bucketStage) workFolder() string { return s.work }
@@ -145,7 +156,7 @@ func (s *bucketStage) publish(manifest []byte, files, _ []string) error {
 		return err
 	}
 	// The list comes before the manifest, so that the files of a later build are not in it.
-	objects, err := s.folder.List(s.ctx, "")
+	objects, err := listSettled(s.ctx, s.folder)
 	if err != nil {
 		return err
 	}
@@ -158,21 +169,46 @@ func (s *bucketStage) publish(manifest []byte, files, _ []string) error {
 			stale = append(stale, object.Name)
 		}
 	}
-	switch {
-	case found < len(files):
+	if found < len(files) {
 		err = store.ErrChanged
-	case s.replaces == nil:
-		err = s.folder.Create(s.ctx, ManifestName, manifest)
-	default:
-		err = s.folder.Replace(s.ctx, ManifestName, manifest, s.replaces.Version)
+	} else {
+		err = s.swap(manifest, stale)
 	}
 	if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("another process changed %s during this build, which published nothing\nhint: run it again", s.folder)
 	}
-	if err == nil {
-		_ = deleteObjects(s.ctx, s.folder, stale) // what is left only wastes space
-	}
 	return err
+}
+
+// swap puts the manifest, and then deletes the stale files. What it leaves only wastes space.
+func (s *bucketStage) swap(manifest []byte, stale []string) error {
+	if len(stale) == 0 {
+		return s.putManifest(manifest)
+	}
+	notice, err := postNotice(s.ctx, s.folder)
+	if err != nil {
+		return err
+	}
+	// If this manifest is there already, builds that began on it have not seen the notice.
+	late := s.overtaken() || s.replaces != nil && s.holds(manifest)
+	if err := s.putManifest(manifest); err != nil || late {
+		notice.withdraw()
+		return err
+	}
+	notice.delete(stale)
+	return nil
+}
+
+func (s *bucketStage) holds(manifest []byte) bool {
+	head := manifest[:min(len(manifest), 100)] // which has the checksum
+	return !(folder{store: s.folder}).manifestReplaced(s.ctx, head)
+}
+
+func (s *bucketStage) putManifest(manifest []byte) error {
+	if s.replaces == nil {
+		return s.folder.Create(s.ctx, ManifestName, manifest)
+	}
+	return s.folder.Replace(s.ctx, ManifestName, manifest, *s.replaces)
 }
 
 func deleteObjects(ctx context.Context, folder *store.Folder, names []string) error {

@@ -190,7 +190,7 @@ func (b *Build) Commit(meaning Meaning, classMap []uint32, tokenizerFiles map[st
 }
 
 func (b *Build) commit(m *Manifest, classMap []uint32, tokenizerFiles map[string][]byte) (*Manifest, error) {
-	m.Version, m.Features, m.LargestID = Version, []string{}, b.largestID
+	m.Version, m.LargestID = Version, b.largestID
 	var present []string
 	if b.base != nil {
 		m.Splits, m.ClassMaps, present = slices.Clone(b.base.Splits), slices.Clone(b.base.ClassMaps), b.base.files()
@@ -265,15 +265,8 @@ func (m *Manifest) addSplit(split SplitEntry) error {
 	return nil
 }
 
-// finish lists the manifest's features, and encodes it only if it could be read back.
+// finish encodes the manifest only if it could be read back.
 func (m *Manifest) finish() ([]byte, error) {
-	for _, split := range m.Splits {
-		for _, field := range split.Fields {
-			if !slices.Contains(m.Features, string(field)) {
-				m.Features = append(m.Features, string(field))
-			}
-		}
-	}
 	if err := m.validateAny(); err != nil {
 		return nil, err
 	}
