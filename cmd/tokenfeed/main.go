@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tokenfeed/tokenfeed/report"
 )
@@ -31,6 +33,10 @@ func main() {
 		return fmt.Errorf("%w\nhint: run \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(buildCommand(), mergeCommand(), cleanCommand(), cleanTextsCommand(), tokenizerCommand(), inspectCommand(), showCommand(), verifyCommand(), serveCommand(), relayCommand())
+	// People copy options such as --vocab_size from Python.
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "tokenfeed:", report.Printable(err.Error()))
 		os.Exit(1)
