@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"os"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -100,11 +102,42 @@ func TestAppendNeverDoublesData(t *testing.T) {
 	_, err = build(t, appending, write(t, "b.jsonl", two+one))
 	wantError(t, err, `"b.jsonl" starts with the 12 bytes`)
 	_, err = build(t, appending, write(t, "a.jsonl", one+one+two))
-	wantError(t, err, `"a.jsonl" may start`)
+	wantError(t, err, `"a.jsonl" starts`)
 	_, err = build(t, appending, piped(three), write(t, "new.jsonl", `{"ids":[4]}`))
 	wantError(t, err, "already in")
 	mustBuild(t, appending, write(t, "b.jsonl", `{"ids":[5]}`+"\n"+one)) // a name may be used again
 	wantEqual(t, readBack(t, "out", "train").tokens, "[[1] [1] [2] [3] [5] [1]]")
+}
+
+// longRows is more than one part reads of a file.
+func longRows(count int, id func(row int) int) string {
+	return manyRows(count, func(row int) string { return fmt.Sprintf(`{"ids":[%d]%2000s}`, id(row), "") })
+}
+
+// longFile has the id in a row that no sample covers. Its time follows the id, whatever the clock's step.
+func longFile(t *testing.T, name string, id int) Input {
+	t.Helper()
+	input := write(t, name, longRows(1500, func(row int) int { return map[int]int{100: id}[row] }))
+	must(t, os.Chtimes(name, time.Time{}, time.Unix(int64(id), 0)))
+	return input
+}
+
+func TestAppendNeverGuessesAtAFileThatWasCut(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, buildParts(t, Options{Recipe: idsRecipe}, "parts", 3, longFile(t, "a.jsonl", 1)))
+	_, err := merge(t, "out", "parts")
+	must(t, err)
+	wantEqual(t, mustBuild(t, appending, Input{Path: "a.jsonl"}).Unchanged, "true")
+	for _, input := range []Input{longFile(t, "renamed.jsonl", 1), longFile(t, "a.jsonl", 2)} {
+		_, err = build(t, appending, input)
+		wantError(t, err, "seems to be a copy")
+	}
+	_, err = build(t, appending, write(t, "a.jsonl", longRows(1501, func(int) int { return 0 })))
+	wantError(t, err, "may start")
+	// Name, size and time are the first file's.
+	other := write(t, "a.jsonl", longRows(1500, func(int) int { return 7 }))
+	must(t, os.Chtimes("a.jsonl", time.Time{}, time.Unix(1, 0)))
+	wantEqual(t, *mustBuild(t, appending, other).Appended, "1500")
 }
 
 func TestAppendRefusesAnotherRecipe(t *testing.T) {

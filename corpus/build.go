@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -50,6 +51,36 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 		return nil, err
 	}
 	return p.build(ctx, build)
+}
+
+// CheckOut fails where a merge into Out would, so that no parts are built in vain. It returns a
+// summary if the dataset is already there, and nil if there is work to do.
+func CheckOut(ctx context.Context, o Options) (summary *Summary, err error) {
+	if err := o.checkOutput(); err != nil {
+		return nil, err
+	}
+	build, err := shards.Begin(ctx, o.Out, o.Overwrite)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, build.Close()) }()
+	refusal := build.CheckOverwrite()
+	if refusal == nil {
+		return nil, nil
+	}
+	p, err := newPlan(ctx, o, nil)
+	if err != nil {
+		return nil, err
+	}
+	existing := build.Existing()
+	stored, same := p.follows(existing)
+	if same = same && p.Format != records.URLs; same {
+		same, err = stored.Inputs.Contents.areOf(ctx, p.sources)
+	}
+	if !same || !isSound(ctx, o.Out, existing) {
+		return nil, cmp.Or(err, refusal)
+	}
+	return p.unchangedSummary(existing), nil
 }
 
 func (p *plan) build(ctx context.Context, build *shards.Build) (*Summary, error) {

@@ -1,54 +1,76 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
-	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // contents has a record of each input that went into a dataset, so that none is appended twice.
 // It is packed, since a manifest is read at every start and may stand for a million files.
 type contents []byte
 
-// A content is one record. Both hashes cover the split.
+// A content is one record. Each hash covers the split.
 type content struct {
 	Name, Digest uint64
-	Size         int64 // 0 for a pipe
-	Covers       coverage
+	// Stamp knows the very same file without reading it. It is 0 where reading is cheap and tells all.
+	Stamp uint64
+	Size  int64 // 0 for a pipe
+	// Sampled says that Digest is of a sample, since no one reader saw all the bytes.
+	Sampled bool
 }
 
-const contentBytes = 25
+const contentBytes = 33
 
-// A coverage says what a content's digest is of.
-type coverage uint8
+// A proof is what reading a file showed of it.
+type proof struct {
+	// Hash is empty if some bytes were passed over. Sample is there then, and for a file that is cut.
+	Hash   string `json:"hash,omitempty"`
+	Sample string `json:"sample,omitempty"`
+	// Version is there for a file that is cut or in a store, unless its server's is weak.
+	Version string `json:"version,omitempty"`
+}
 
-const (
-	allBytes coverage = iota
-	// objectVersion is what a store says of an object, which a copy of it does not share.
-	objectVersion
-	// someBytes is a sample, of a list of URLs or of a file that no part read whole.
-	someBytes
-)
-
-func (end *sourceEnd) content(source records.Source) content {
-	switch {
-	case end.sample != "":
-		return contentOf(source, end.sample, someBytes)
-	case end.remote:
-		return contentOf(source, end.digest, objectVersion)
+func proofOf(source records.Source, reader *records.Reader) (p proof, err error) {
+	if p.Hash = reader.Hash(); p.Hash == "" || source.Cut() {
+		p.Sample, err = reader.Sample()
 	}
-	return contentOf(source, end.digest, allBytes)
+	// A reader's digest starts with the hash unless the file has a version that can be trusted.
+	if p.Hash == "" || !strings.HasPrefix(reader.Digest(), p.Hash) {
+		p.Version = source.Version()
+	}
+	return p, err
 }
 
-func contentOf(source records.Source, sum string, covers coverage) content {
-	return content{nameHash(source), xxh3.HashString(digest(source.Split, sum)), source.Size, covers}
+// join takes in the proof from another cut of the file, and reports whether the two agree.
+func (p *proof) join(other proof) bool {
+	p.Hash = cmp.Or(p.Hash, other.Hash)
+	return p.Sample == other.Sample && (other.Hash == "" || other.Hash == p.Hash)
+}
+
+func (p proof) content(source records.Source) content {
+	c := content{Name: nameHash(source), Digest: contentHash(source, cmp.Or(p.Hash, p.Sample)), Size: source.Size}
+	if c.Sampled = p.Hash == "" && source.Size > records.SampleBytes; p.Version != "" {
+		c.Stamp = stampHash(source, p.Version)
+	}
+	return c
+}
+
+func contentHash(source records.Source, sum string) uint64 {
+	return xxh3.HashString(digest(source.Split, sum))
+}
+
+func stampHash(source records.Source, version string) uint64 {
+	return xxh3.HashString(digest(source.Split, filepath.Base(source.Path), strconv.FormatInt(source.Size, 10), version))
 }
 
 func nameHash(source records.Source) uint64 {
@@ -68,10 +90,7 @@ func (all contents) list() []content {
 
 // countIn counts the records whose content is also among the others.
 func (all contents) countIn(others contents) (count int) {
-	known := map[uint64]bool{}
-	for _, other := range others.list() {
-		known[other.Digest] = true
-	}
+	known := others.index().digests
 	for _, c := range all.list() {
 		if known[c.Digest] {
 			count++
@@ -80,19 +99,46 @@ func (all contents) countIn(others contents) (count int) {
 	return count
 }
 
+// areOf reports whether these are the records of just those sources, in their order.
+func (all contents) areOf(ctx context.Context, sources []records.Source) (bool, error) {
+	list := all.list()
+	if len(list) != len(sources) {
+		return false, nil
+	}
+	for i, source := range sources {
+		same, err := contents(nil).with(list[i]).index().has(ctx, source)
+		if errors.Is(err, errSeemsACopy) {
+			return false, nil
+		} else if !same {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // A contentIndex finds the earlier inputs that a file may repeat.
 type contentIndex struct {
-	sizes   map[int64]bool
-	digests map[uint64]bool
-	byName  map[uint64][]content
+	hashedSizes, sampledSizes map[int64]bool
+	digests, stamps           map[uint64]bool
+	byName                    map[uint64][]content
+}
+
+func (all contents) index() *contentIndex {
+	x := &contentIndex{map[int64]bool{}, map[int64]bool{}, map[uint64]bool{}, map[uint64]bool{}, map[uint64][]content{}}
+	for _, c := range all.list() {
+		if c.Sampled {
+			x.sampledSizes[c.Size] = true
+		} else {
+			x.hashedSizes[c.Size] = true
+		}
+		x.digests[c.Digest], x.stamps[c.Stamp], x.byName[c.Name] = true, true, append(x.byName[c.Name], c)
+	}
+	return x
 }
 
 // leaveOutRepeats drops the files that are already in the base. It reads only those that may be.
 func (p *plan) leaveOutRepeats(ctx context.Context) error {
-	index := contentIndex{map[int64]bool{}, map[uint64]bool{}, map[uint64][]content{}}
-	for _, c := range p.base.recipe.Inputs.Contents.list() {
-		index.sizes[c.Size], index.digests[c.Digest], index.byName[c.Name] = true, true, append(index.byName[c.Name], c)
-	}
+	index := p.base.recipe.Inputs.Contents.index()
 	var fresh []records.Source
 	for _, source := range p.sources {
 		repeated, err := index.has(ctx, source)
@@ -108,37 +154,48 @@ func (p *plan) leaveOutRepeats(ctx context.Context) error {
 	return nil
 }
 
+var errSeemsACopy = errors.New("seems to be a copy of an input that the dataset has, which it knows only by its size and a sample")
+
+// has fails for a file that only a sample makes a repeat: to guess would double data, or lose it.
 func (x *contentIndex) has(ctx context.Context, source records.Source) (bool, error) {
 	if !source.Repeatable() {
 		return false, nil
 	}
-	if x.sizes[source.Size] || x.sizes[0] {
-		if sum, err := source.Digest(ctx); err != nil || x.digests[contentOf(source, sum, allBytes).Digest] {
+	// A time, or a web server's tag that may be made of one, is shared by files that were written together.
+	scheme, _, remote := strings.Cut(strings.ToLower(source.Path), "://")
+	stamped := x.stamps[stampHash(source, source.Version())]
+	if stamped && remote && !strings.HasPrefix(scheme, "http") {
+		return true, nil
+	}
+	if x.hashedSizes[source.Size] || x.hashedSizes[0] {
+		if sum, err := source.DigestOfStart(ctx, source.Size); err != nil || x.digests[contentHash(source, sum)] {
 			return err == nil, err
 		}
 	}
-	// A sample is trusted only for a file of the same name and size.
-	namesakes := x.byName[nameHash(source)]
-	if !slices.ContainsFunc(namesakes, func(c content) bool { return c.Covers == someBytes && c.Size == source.Size }) {
+	if !x.sampledSizes[source.Size] {
 		return false, nil
 	}
 	sample, err := source.Sample(ctx)
-	return slices.Contains(namesakes, contentOf(source, sample, someBytes)), err
+	alike := err == nil && x.digests[contentHash(source, sample)]
+	if alike && !stamped {
+		return false, fmt.Errorf("%s %w\nhint: name only the new inputs; if this is an edited one, build the dataset anew", source, errSeemsACopy)
+	}
+	return alike, err
 }
 
 // checkAllNew refuses a file that starts, or may start, with an earlier input of its name.
 func (x *contentIndex) checkAllNew(ctx context.Context, source records.Source) error {
 	for _, earlier := range x.byName[nameHash(source)] {
-		if earlier.Size == 0 || earlier.Size > source.Size || earlier.Size == source.Size && earlier.Covers == someBytes {
+		if earlier.Size == 0 || earlier.Size >= source.Size {
 			continue
 		}
 		verb := "may start"
-		if earlier.Covers == allBytes && !store.IsURL(source.Path) {
+		if !earlier.Sampled {
 			sum, err := source.DigestOfStart(ctx, earlier.Size)
 			if err != nil {
 				return err
 			}
-			if verb = "starts"; contentOf(source, sum, allBytes).Digest != earlier.Digest {
+			if verb = "starts"; contentHash(source, sum) != earlier.Digest {
 				continue
 			}
 		}

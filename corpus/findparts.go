@@ -115,6 +115,16 @@ func (b *builtPart) differsFrom(other *builtPart) string {
 	return ""
 }
 
+func checkSameVersions(parts []*builtPart) error {
+	for _, part := range parts {
+		if part.Versions != parts[0].Versions {
+			return fmt.Errorf("%s and %s found inputs with other times or versions, so one may have been edited between them\n"+
+				"hint: build all parts again with --overwrite; if they read equal copies of the inputs, merge with --from-copies", parts[0], part)
+		}
+	}
+	return nil
+}
+
 func checkEachOnce(sorted []*builtPart) error {
 	const named = 10
 	var missing []string
@@ -137,5 +147,9 @@ func checkEachOnce(sorted []*builtPart) error {
 	if count-len(sorted) > named {
 		missing = append(missing, "...")
 	}
-	return fmt.Errorf("%d of the %d parts are missing: %s\nhint: build them with --part, and name all parts", count-len(sorted), count, strings.Join(missing, ", "))
+	hint := "build them with --part, and name all parts"
+	if sorted[0].Index == 1 {
+		hint = "parts count from 0; " + hint
+	}
+	return fmt.Errorf("%d of the %d parts are missing: %s\nhint: %s", count-len(sorted), count, strings.Join(missing, ", "), hint)
 }

@@ -22,6 +22,8 @@ type MergeOptions struct {
 	Rejects string
 	// DeleteParts removes the parts once the dataset is published.
 	DeleteParts bool
+	// FromCopies says that the parts read equal copies of the inputs, whose times or versions differ.
+	FromCopies bool
 }
 
 // Merge joins all parts of a build into the dataset that one build would have made. It links or
@@ -34,6 +36,11 @@ func Merge(ctx context.Context, m MergeOptions) (*Summary, error) {
 	parts, err := readParts(ctx, m.Parts)
 	if err != nil {
 		return nil, err
+	}
+	if !m.FromCopies {
+		if err := checkSameVersions(parts); err != nil {
+			return nil, err
+		}
 	}
 	summary, err := mergeParts(ctx, o, parts)
 	if err != nil || !m.DeleteParts {
@@ -182,11 +189,11 @@ func (m *merger) addSources() error {
 				sources[len(sources)-1].Size += r.Size
 			} else {
 				sources = append(sources, part.sources[i])
-				ends = append(ends, &sourceEnd{format: r.Format, seems: r.Seems, digest: cmp.Or(r.Digest, r.Sample), sample: r.Sample, remote: r.Remote})
+				ends = append(ends, &sourceEnd{format: r.Format, seems: r.Seems, digest: cmp.Or(r.Digest, r.Proof.Sample), proof: r.Proof})
 			}
 			end := ends[len(ends)-1]
 			if r.Continues {
-				if r.Sample != end.sample {
+				if !end.join(r.Proof) {
 					return fmt.Errorf("%s read another %q than the part before it\nhint: build every part from the same files", part, r.Name)
 				}
 				r.Marks.Comma.Line, r.Marks.Point.Line = 0, 0 // they count from the cut

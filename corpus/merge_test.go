@@ -195,6 +195,7 @@ func TestMergeRefusesWhatIsNotOneWholeBuild(t *testing.T) {
 	must(t, os.Truncate(files[0], 4100))
 	for parts, want := range map[string]string{
 		"p/1":               "2 of the 3 parts are missing: 0/3, 2/3",
+		"p/1 p/2":           "parts count from 0",
 		"p twin/1":          `part 1/3 is given twice: as "p/1" and as "twin/1"`,
 		"p p/0":             "part 0/3 is given twice",
 		"two/0 p/1 p/2":     `"two/0" (part 0/2) is of another build`,
@@ -217,6 +218,43 @@ func TestMergeRefusesWhatIsNotOneWholeBuild(t *testing.T) {
 		_, err := build(t, o, input)
 		wantError(t, err, want)
 	}
+}
+
+func TestMergeNoticesAnEditThatNoSampleShows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, buildParts(t, Options{Recipe: idsRecipe}, "old", 2, longFile(t, "a.jsonl", 1)))
+	must(t, buildParts(t, Options{Recipe: idsRecipe}, "new", 2, longFile(t, "a.jsonl", 2)))
+	_, err := merge(t, "out", "old/0", "new/1")
+	wantError(t, err, "may have been edited")
+	_, err = Merge(t.Context(), MergeOptions{Parts: []string{"old/0", "new/1"}, Out: "copied", FromCopies: true})
+	must(t, err)
+	must(t, buildParts(t, Options{Recipe: idsRecipe, Overwrite: true}, "old", 2, Input{Path: "a.jsonl"}))
+	_, err = merge(t, "out", "old/0", "new/1")
+	must(t, err)
+	wantEqual(t, readBack(t, "out", "train").tokens[100], "[2]")
+}
+
+func TestCheckOutTellsWhatAMergeWould(t *testing.T) {
+	t.Chdir(t.TempDir())
+	o := Options{Recipe: idsRecipe, Out: "out", Inputs: []Input{longFile(t, "a.jsonl", 1), write(t, "b.jsonl", `{"ids":[5]}`)}}
+	wantWork := func() {
+		t.Helper()
+		if summary, err := CheckOut(t.Context(), o); summary != nil || err != nil {
+			t.Fatalf("got %v, %v", summary, err)
+		}
+	}
+	wantWork()
+	must(t, buildParts(t, Options{Recipe: idsRecipe}, "parts", 3, o.Inputs...))
+	_, err := merge(t, "out", "parts")
+	must(t, err)
+	summary, err := CheckOut(t.Context(), o)
+	must(t, err)
+	wantEqual(t, summary.Unchanged, "true")
+	longFile(t, "a.jsonl", 2)
+	_, err = CheckOut(t.Context(), o)
+	wantError(t, err, "--overwrite")
+	o.Overwrite = true
+	wantWork()
 }
 
 func TestMergeListsWhatPartsSkipped(t *testing.T) {

@@ -27,6 +27,8 @@ type partName struct {
 	Count int `json:"count"`
 	// Input is a digest of the list of all inputs.
 	Input string `json:"input"`
+	// Versions is a digest of their times or versions, which show an edit that no sample does.
+	Versions string `json:"versions"`
 }
 
 func (n partName) String() string { return fmt.Sprintf("%d/%d", n.Index, n.Count) }
@@ -34,8 +36,7 @@ func (n partName) String() string { return fmt.Sprintf("%d/%d", n.Index, n.Count
 // A partPlan is what a plan for one part knows of the whole build.
 type partPlan struct {
 	partName
-	whole   []records.Source
-	samples map[int]string // of the sources that the part has a cut of, by their place in whole
+	whole []records.Source
 }
 
 func parsePart(text string) (name partName, err error) {
@@ -47,14 +48,14 @@ func parsePart(text string) (name partName, err error) {
 	case err != nil || name.Count < 1 || name.Count > maxParts:
 		return name, fmt.Errorf("--part is %q\nhint: give this part's number and the count of parts, up to %d, as in --part 0/8", text, maxParts)
 	case name.Index < 0 || name.Index >= name.Count:
-		return name, fmt.Errorf("there is no part %s\nhint: parts count from 0, so these are 0/%d to %d/%[2]d", name, name.Count, name.Count-1)
+		return name, fmt.Errorf("there is no part %s\nhint: parts count from 0, so these are 0/%d to %d/%[2]d; a job that counts from 1 needs 0/%[2]d in place of %[2]d/%[2]d", name, name.Count, name.Count-1)
 	}
 	return name, nil
 }
 
 // takePart narrows the sources to the part's share.
 func (p *plan) takePart(ctx context.Context) (err error) {
-	part := &partPlan{whole: p.sources, samples: map[int]string{}}
+	part := &partPlan{whole: p.sources}
 	if part.partName, err = parsePart(p.Part); err != nil {
 		return err
 	}
@@ -64,12 +65,8 @@ func (p *plan) takePart(ctx context.Context) (err error) {
 	if part.Input, err = identify(ctx, part.whole); err != nil {
 		return err
 	}
-	for _, source := range p.sources {
-		if source.Cut() {
-			if part.samples[source.Index], err = source.Sample(ctx); err != nil {
-				return err
-			}
-		}
+	for _, source := range part.whole {
+		part.Versions = digest(part.Versions, source.Version())
 	}
 	p.part = part
 	return nil

@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -36,11 +35,9 @@ type sourceReport struct {
 	Name  string `json:"name"`
 	Size  int64  `json:"size"`
 	// Continues says that the file starts in an earlier part.
-	Continues bool   `json:"continues,omitempty"`
-	Digest    string `json:"digest,omitempty"`
-	// Sample stands in for the digest of a file that no part read whole.
-	Sample       string       `json:"sample,omitempty"`
-	Remote       bool         `json:"remote,omitempty"`
+	Continues    bool         `json:"continues,omitempty"`
+	Digest       string       `json:"digest,omitempty"`
+	Proof        proof        `json:"proof"`
 	Format       string       `json:"format"`
 	Seems        string       `json:"seems,omitempty"`
 	Rows         bool         `json:"rows,omitempty"`
@@ -84,7 +81,7 @@ func (w *writer) placeOf(source *openSource, line int64) recordPlace {
 func (w *writer) reportSource(source *openSource, end *sourceEnd) {
 	r := sourceReport{
 		Split: source.Split, Name: filepath.Base(source.Path), Size: source.Size, Continues: source.Continues(),
-		Sample: cmp.Or(end.sample, w.plan.part.samples[source.Index]), Remote: end.remote, Format: end.format, Seems: end.seems,
+		Proof: end.proof, Format: end.format, Seems: end.seems,
 		Rows: source.rows, DecimalComma: source.decimalComma, Marks: end.marks, Notes: end.notes,
 	}
 	if !source.Cut() {

@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
-	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // inFlightBytes bounds the chunks between reading and writing. A larger chunk travels alone.
@@ -39,11 +37,9 @@ func (s *openSource) place(line int64) string {
 // A sourceEnd follows a source's last batch.
 type sourceEnd struct {
 	format, seems, digest string
-	// sample, if not empty, stands for a file whose own bytes digest does not cover.
-	sample string
-	remote bool
-	notes  []string
-	marks  decimalMarks
+	proof
+	notes []string
+	marks decimalMarks
 }
 
 type job struct {
@@ -185,11 +181,9 @@ func (p *pipeline) readSource(source *openSource, send func(*job) bool) bool {
 		}
 		j := p.newJob(source)
 		if chunk == nil {
-			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes, remote: store.IsURL(source.Path)}
-			if p.plan.Format == records.URLs && source.Repeatable() {
-				if j.batch.end.sample, err = source.Sample(cmp.Or(p.plan.ctx, context.Background())); err != nil {
-					return fail(err)
-				}
+			j.batch.end = &sourceEnd{format: reader.Format, seems: reader.Seems, digest: reader.Digest(), notes: reader.Notes}
+			if j.batch.end.proof, err = proofOf(source.Source, reader); err != nil {
+				return fail(err)
 			}
 			return send(j)
 		}

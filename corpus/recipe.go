@@ -157,18 +157,22 @@ func (p *plan) totalBytes() (total int64) {
 	return total
 }
 
-// made reports whether building would give the dataset that is already there.
-func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error) {
-	var stored storedRecipe
+// follows reports whether a dataset has the plan's recipe, as far as can be told without reading the files.
+func (p *plan) follows(existing *shards.Manifest) (stored storedRecipe, same bool) {
 	readable := existing != nil && json.Unmarshal(existing.Recipe, &stored) == nil
 	if !readable || !p.repeatable() || !p.hasCompression(existing) {
-		return false, nil
+		return stored, false
 	}
-	// The files are read only if all else is equal.
 	wanted := p.recipe(stored.Inputs)
 	wanted.Options.Clean = p.Clean.WithWordsOf(stored.Options.Clean)
 	wanted.Inputs.Files, wanted.Inputs.Bytes, wanted.Inputs.Appends, stored.Report = len(p.sources), p.totalBytes(), 0, nil
-	if !bytes.Equal(stored.encode(), wanted.encode()) {
+	return stored, bytes.Equal(stored.encode(), wanted.encode())
+}
+
+// made reports whether building would give the dataset that is already there.
+func (p *plan) made(ctx context.Context, existing *shards.Manifest) (bool, error) {
+	stored, same := p.follows(existing)
+	if !same {
 		return false, nil
 	}
 	var inputs inputLog

@@ -74,7 +74,12 @@ func writeFileAt(file *os.File, data []byte, offset int64) error {
 	})
 }
 
-func syncFile(file *os.File) error { return change("sync", file.Name(), file.Sync) }
+// syncToDisk is a variable for tests that make thousands of builds.
+var syncToDisk = (*os.File).Sync
+
+func syncFile(file *os.File) error {
+	return change("sync", file.Name(), func() error { return syncToDisk(file) })
+}
 
 func renameFile(from, to string) error {
 	return change("rename", to, func() error { return os.Rename(from, to) })

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -76,6 +77,7 @@ func allFiles() (names []string) {
 // TestEachChangeToTheDiskMayFail fails the nth write, sync, rename or link, for every n: that one
 // alone, and also all later ones, as a full disk would.
 func TestEachChangeToTheDiskMayFail(t *testing.T) {
+	shards.SkipSyncs(t)
 	old := building(corpus.Options{Out: "out"}, "old.jsonl")
 	fresh := building(corpus.Options{Out: "out", Overwrite: true}, "new.jsonl", "test=old.jsonl")
 	emptyFolder := func(*testing.T) error { return os.Mkdir("out", 0o777) }
@@ -113,6 +115,7 @@ func TestEachChangeToTheDiskMayFail(t *testing.T) {
 				dir := t.TempDir()
 				check(t, os.CopyFS(dir, os.DirFS(start)))
 				t.Chdir(dir)
+				check(t, os.Chtimes("new.jsonl", time.Time{}, time.Unix(1, 0))) // a part records it
 				shards.InjectFault(func(operation, _ string) error {
 					if changes++; fails(changes) || c.noLinks && operation == "link" {
 						return syscall.ENOSPC

@@ -70,7 +70,8 @@ func buildCommand() *cobra.Command {
 	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
 	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists skipped records (default FOLDER.rejected.jsonl)")
 	flags.StringVar(&o.Today, "today", "", "")
-	_ = flags.MarkHidden("today") // it is for tokenfeed.build
+	checksOut := flags.Bool("check-out", false, "")
+	_, _ = flags.MarkHidden("today"), flags.MarkHidden("check-out") // they are for tokenfeed.build
 	output.addFlags(command)
 	command.MarkFlagsMutuallyExclusive("label-names", "label-names-file")
 
@@ -94,8 +95,12 @@ func buildCommand() *cobra.Command {
 		if !output.quiet {
 			o.Progress = progress.show
 		}
-		summary, err := corpus.Build(command.Context(), o)
-		if progress.clear(); err != nil {
+		run := corpus.Build
+		if *checksOut {
+			run = corpus.CheckOut
+		}
+		summary, err := run(command.Context(), o)
+		if progress.clear(); err != nil || summary == nil {
 			return err
 		}
 		return output.print(command, summary)

@@ -32,6 +32,7 @@ func mergeCommand() *cobra.Command {
 	flags.StringVar(&o.Out, "out", "", "the dataset's `folder`, or its URL in a bucket")
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "replace the dataset that is there")
 	flags.BoolVar(&o.DeleteParts, "delete-parts", false, "remove the parts once the dataset is published")
+	flags.BoolVar(&o.FromCopies, "from-copies", false, "the parts read equal copies of the inputs, whose times or versions differ")
 	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists the records that parts skipped (default FOLDER.rejected.jsonl)")
 	output.addFlags(command)
 	return command

@@ -31,6 +31,7 @@ options["on_error"] = "skip"
 Path("armed").touch()
 results["ray"] = tokenfeed.build("rows.jsonl", out="on-ray", engine="ray", parts=4, **options)
 results["default parts"] = tokenfeed.build("rows.jsonl", out="two", engine="ray", **options)
+results["again"] = tokenfeed.build("rows.jsonl", out="on-ray", engine="ray", **options)
 results["local"] = tokenfeed.build("rows.jsonl", out="local", **options)
 ray.shutdown()
 Path("results.json").write_text(json.dumps(results))

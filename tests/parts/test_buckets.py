@@ -1,9 +1,13 @@
 """Builds, appends and merges that write to a real S3 server."""
 
+import itertools
 import json
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import seaweedfs
 
@@ -34,8 +38,8 @@ def test_manifest_goes_last_and_old_files_after_it(
     proxy.inject(503, "reset", "lost", where=is_shard)
     cli(*build, shared / "text/ko_pud.txt", "--out", bucket)
     changes = [request for request in proxy.requests if request.method in ("PUT", "DELETE")]
-    assert [request.method for request in changes[-3:]] == ["PUT", "DELETE", "DELETE"]
-    assert is_manifest(changes[-3])
+    assert [request.method for request in changes[-4:]] == ["PUT", "DELETE", "DELETE", "DELETE"]
+    assert is_manifest(changes[-4])
     assert len(s3.names(bucket)) == len(names)
     cli(*build, shared / "text/ko_pud.txt", "--out", tmp_path / "local")
     assert fetched(bucket) == content(tmp_path / "local")
@@ -95,6 +99,41 @@ def test_of_two_appends_at_once_neither_is_lost(cli, proxy, bucket, fetched, ids
     assert fetched(bucket)["splits"]["train"]["examples"] == 70
 
 
+def test_a_slow_deletion_spares_what_a_later_build_uploads_again(
+    cli, s3, proxy, bucket, fetched, ids_file, tmp_path
+):
+    old, new = ids_file("a.jsonl", 10), ids_file("b.jsonl", 20, first=100)
+    cli("build", *old, "--out", bucket)
+    deleting, resume, looks = threading.Event(), threading.Event(), itertools.count()
+
+    def hold_deletion(request):
+        if request.method == "DELETE" and ".shard" in request.path and not deleting.is_set():
+            deleting.set()
+            proxy.lock.release()
+            resume.wait()
+            proxy.lock.acquire()
+        elif (
+            deleting.is_set()
+            and "prefix=" in request.path
+            and "deleting" in request.path
+            and next(looks) == 2
+        ):
+            resume.set()  # the later build is waiting
+
+    proxy.fault = hold_deletion
+    elsewhere = os.environ | {"TOKENFEED_STORE_TIMEOUT": "300", "TMPDIR": str(tmp_path)}
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(cli, "build", *new, "--overwrite", "--out", bucket, env=elsewhere)
+        try:
+            assert deleting.wait(120)
+            cli("build", *old, "--overwrite", "--out", bucket)
+        finally:
+            resume.set()
+        first.result()
+    assert fetched(bucket)["splits"]["train"]["examples"] == 10
+    assert len(s3.names(bucket)) == 2
+
+
 def test_the_local_disk_holds_two_shards_at_most(cli, proxy, bucket, fetched, ids_file, tmp_path):
     scratch, held = tmp_path / "scratch", []
     scratch.mkdir()
@@ -131,7 +170,8 @@ def test_parts_in_a_bucket(cli, s3, proxy, bucket, content, fetched, ids_file, t
     assert "missing: 2/3" in cli("merge", f"{bucket}/parts", "--out", f"{bucket}/web", ok=False).stderr
     assert "tokenfeed merge" in cli("inspect", f"{bucket}/parts/0", ok=False).stderr
     cli("build", path, *options, "--part=2/3", "--out", tmp_path / "last")
-    parts = [f"{bucket}/parts/*", tmp_path / "last"]
+    parts = [f"{bucket}/parts/*", tmp_path / "last", "--from-copies"]
+    assert "--from-copies" in cli("merge", *parts[:2], "--out", tmp_path / "merged", ok=False).stderr
     cli("merge", *parts, "--out", tmp_path / "merged")
     assert content(tmp_path / "merged") == whole
 
@@ -165,7 +205,27 @@ def test_remote_inputs_are_appended_once_and_leave_no_secret(cli, s3, proxy, buc
         assert "private-word" not in (tmp_path / folder / "manifest.json").read_text()
     assert "up to date" in cli("build", signed, "--append", "--out", tmp_path / "data").stdout
     assert "up to date" in cli("build", path, "--append", "--out", tmp_path / "data").stdout
-    # An object is known by its version, which says nothing of a copy.
-    cli("build", public, *options, "--out", tmp_path / "stamped")
-    assert "up to date" in cli("build", public, "--append", "--out", tmp_path / "stamped").stdout
-    assert "may start with" in cli("build", path, "--append", "--out", tmp_path / "stamped", ok=False).stderr
+
+
+def test_a_renamed_copy_is_appended_once_wherever_it_lies(cli, s3, proxy, bucket, ids_file, tmp_path):
+    path, *options = ids_file("a.jsonl", 3000, length=50)
+    for name in "a.jsonl", "renamed.jsonl":
+        s3.write(f"{bucket}/{name}", path.read_bytes())
+    places = [f"{bucket}/a.jsonl", f"{bucket}/renamed.jsonl", path]
+    for out, first in (tmp_path / "local", path), (tmp_path / "remote", places[0]):
+        cli("build", first, *options, "--out", out)
+        for copy in places:
+            assert "up to date" in cli("build", copy, "--append", "--out", out).stdout
+    proxy.reset()
+    cli("build", places[0], "--append", "--out", tmp_path / "remote")
+    assert proxy.bytes < 1000  # the very same object is known by its version
+
+
+def test_a_copy_of_a_table_that_was_read_in_ranges_is_refused(cli, s3, bucket, tmp_path):
+    pq.write_table(pa.table({"ids": [[row] for row in range(40_000)]}), tmp_path / "a.parquet")
+    s3.write(f"{bucket}/a.parquet", (tmp_path / "a.parquet").read_bytes())
+    append = ["build", "--tokens=ids", "--append", "--out", tmp_path / "data"]
+    cli(*append, f"{bucket}/a.parquet")
+    assert "up to date" in cli(*append, f"{bucket}/a.parquet").stdout
+    renamed = (tmp_path / "a.parquet").rename(tmp_path / "b.parquet")
+    assert "seems to be a copy" in cli(*append, renamed, ok=False).stderr

@@ -54,6 +54,7 @@ def test_a_build_on_ray_outlives_a_worker(content, tmp_path):
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["address"] == "127.0.0.1"
     assert 'part 3/4: "./rows.jsonl", line 2901' in results["error"]
+    assert results["again"]["unchanged"]
     assert (tmp_path / "killed-worker").exists()
     assert (tmp_path / "killed-build").exists()
     assert results["ray"]["splits"] == results["default parts"]["splits"] == results["local"]["splits"]
@@ -69,9 +70,24 @@ def test_a_build_on_ray_outlives_a_worker(content, tmp_path):
         ("a.jsonl", {"engine": "ray", "append": True}, "a whole dataset"),
         ("a.jsonl", {"engine": "spark"}, "choose"),
         ("a.jsonl", {"parts": 4}, 'engine="ray"'),
+        ("a.jsonl", {"engine": "ray", "out": "s3://bucket/"}, "a folder in the bucket"),
     ],
 )
 def test_what_ray_cannot_build_is_refused_before_it_starts(source, options, message, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(tokenfeed.Error, match=message):
-        tokenfeed.build(source, out=tmp_path / "out", tokens="ids", **options)
+        tokenfeed.build(source, **{"out": tmp_path / "out", "tokens": "ids"} | options)
+
+
+def test_the_output_is_judged_before_ray_starts(ids_file, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    old, new = ids_file("a.jsonl", 3)[0], ids_file("b.jsonl", 4)[0]
+    options = {"out": tmp_path / "out", "tokens": "ids"}
+    tokenfeed.build(old, **options)
+    assert tokenfeed.build(old, engine="ray", **options)["unchanged"]
+    with pytest.raises(tokenfeed.Error, match="overwrite"):
+        tokenfeed.build(new, engine="ray", **options)
+    with pytest.raises(tokenfeed.Error, match="needs Ray"):
+        tokenfeed.build(new, engine="ray", overwrite=True, **options)
+    with pytest.raises(tokenfeed.Error, match="never replaced"):
+        tokenfeed.build(new, engine="ray", overwrite=True, **options | {"out": tmp_path})

@@ -80,10 +80,15 @@ def _build_on_ray(
         )
     if options.get("append") or options.get("part"):
         raise Error('engine="ray" builds a whole dataset\nhint: leave out append and part')
-    merging = {name: options.pop(name, None) for name in ("overwrite", "rejects")}
+    if "://" in out and out.partition("?")[0].rstrip("/").count("/") < 3:
+        raise Error('engine="ray" keeps its parts beside the output\nhint: give out a folder in the bucket')
+    merging = {name: options.pop(name, None) for name in ("overwrite", "rejects", "from_copies")}
     merging |= {"out": out, "quiet": options.get("quiet"), "delete_parts": True}
     threads, skips = options.pop("threads", None) or 1, options.get("on_error") == "skip"
     arguments = [*_flags(options), "--", *(_argument(prefix, path) for prefix, path in inputs)]
+    checking = _flags({"out": out, "overwrite": merging["overwrite"], "tokenizer": tokenizer})
+    if unchanged := _run([binary(), "build", "--json", "--check-out", *checking, *arguments], []):
+        return unchanged
     with _ray.built_parts(arguments, out, count, threads, tokenizer, skips) as places:
         return _run([binary(), "merge", "--json", *_flags(merging), "--", *places], [])
 
@@ -147,7 +152,7 @@ def _run(command: list[str], pipes: list[tuple[IO[bytes], IO[bytes], Any]]) -> d
             raise
     if process.returncode != 0:
         raise Error(error.result() or f"the build ended with status {process.returncode}")
-    result: dict[str, Any] = json.loads(summary)
+    result: dict[str, Any] = json.loads(summary or "{}")
     return result
 
 

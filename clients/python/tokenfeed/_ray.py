@@ -29,10 +29,11 @@ def built_parts(
     ray = _connect()
     if count is None:
         count = max(int(ray.cluster_resources().get("CPU", 0)) // threads, 1)
-    parent, name = posixpath.split(out.rstrip("/") if "://" in out else os.path.abspath(out))
+    path, mark, signature = out.partition("?") if "://" in out else (os.path.abspath(out), "", "")
+    parent, name = posixpath.split(path.rstrip("/"))
     # A hidden folder is never taken for input.
     folder = posixpath.join(parent, f".{name}.parts")
-    places = [f"{folder}/{index}" for index in range(count)]
+    places = [f"{folder}/{index}{mark}{signature}" for index in range(count)]
     files = ray.put({file.name: file.read_bytes() for file in _files(tokenizer)})
     task = ray.remote(num_cpus=threads, max_retries=_RETRIES, retry_exceptions=[ChildProcessError])(_task())
     flags = ["--quiet", "--overwrite", f"--threads={threads}", f"--today={datetime.date.today()}"]
