@@ -131,11 +131,8 @@ func startsOf(histogram []LengthCount) []int64 {
 	return starts
 }
 
-// runAt finds the last run that starts at or before a place. Runs must not be empty.
+// runAt finds the last run that starts at or before a place. So it passes over empty runs.
 func runAt(starts []int64, place int64) int {
-	i, exact := slices.BinarySearch(starts, place)
-	if exact {
-		return i
-	}
-	return i - 1
+	after, _ := slices.BinarySearch(starts, place+1)
+	return after - 1
 }

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -140,3 +141,15 @@ def test_show_gives_the_loaders_step(path, cli, flag):
     sizes = ["--block-tokens", 40, "--blocks-per-group", 5]
     for text in [cli("show", path, *flag, *sizes, "--step", 30).stdout, dataset.show(30, **BLOCKS)]:
         assert [int(number) for number in re.findall(r"example (\d+)", text)] == want
+
+
+def test_groups_of_nothing_but_empty_documents_are_passed_over(tmp_path):
+    lengths = np.array([3, 0, 0, 0, 5, 0, 0, 2, 0, 0, 0, 0], np.int32)
+    starts, count = 2 * (np.cumsum(lengths, dtype=np.int64) - lengths), len(lengths)
+    header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, 8, count, count + 1)
+    (tmp_path / "a.idx").write_bytes(b"".join([header, lengths, starts, np.arange(count + 1)]))
+    np.arange(1, 11, dtype=np.uint16).tofile(tmp_path / "a.bin")
+    dataset = tokenfeed.Dataset(tmp_path / "a", layout="pack", max_length=8)
+    loader = dataset.loader(2, shuffle="block", block_tokens=1, blocks_per_group=1)
+    for _ in range(3):
+        assert tokens(loader) == list(range(1, 11))
