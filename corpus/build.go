@@ -40,6 +40,9 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 		return appendTo(ctx, o, build)
 	}
 	existing := build.Existing()
+	if err := p.checkRoomForPart(existing); err != nil {
+		return nil, err
+	}
 	made, err := p.made(ctx, existing)
 	if err != nil {
 		return nil, err

@@ -234,6 +234,30 @@ func TestMergeNoticesAnEditThatNoSampleShows(t *testing.T) {
 	wantEqual(t, readBack(t, "out", "train").tokens[100], "[2]")
 }
 
+func TestAnOutputThatWouldLoseTheWorkIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	input := write(t, "a.jsonl", `{"ids":[1]}`)
+	mustBuild(t, Options{Recipe: idsRecipe}, input)
+	mustBuild(t, Options{Recipe: idsRecipe, Part: "0/2", Out: "part"}, input)
+	for out, want := range map[string]string{
+		"out":                 "a part never replaces",
+		"part":                "holds part 0/2",
+		"s3:/bucket/web":      "not a Path",
+		"hf://datasets/a/b":   "cannot write to",
+		"r2://me:secret@b/a":  `cannot write to "r2://b/a"`,
+		"http://127.0.0.1:1/": "cannot write to",
+		".":                   "never replaced",
+	} {
+		_, err := build(t, Options{Recipe: idsRecipe, Part: "1/2", Out: out, Overwrite: true}, input)
+		wantError(t, err, want)
+	}
+	wantError(t, (&Options{Out: "s3://bucket/a//b"}).checkOutput(), "two slashes")
+	must(t, os.Mkdir("web", 0o777))
+	write(t, "web/a.jsonl", `{"ids":[1]}`)
+	_, err := build(t, Options{Recipe: idsRecipe, Out: "web"}, Input{Path: "web/*.jsonl"})
+	wantError(t, err, "lies in the output")
+}
+
 func TestCheckOutTellsWhatAMergeWould(t *testing.T) {
 	t.Chdir(t.TempDir())
 	o := Options{Recipe: idsRecipe, Out: "out", Inputs: []Input{longFile(t, "a.jsonl", 1), write(t, "b.jsonl", `{"ids":[5]}`)}}

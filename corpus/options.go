@@ -151,8 +151,14 @@ func unescape(text string) string {
 func (o *Options) shownOut() string { return store.Redact(o.Out) }
 
 func (o *Options) checkOutput() error {
+	// Python's pathlib leaves an address with one slash.
+	scheme, rest, hasScheme := strings.Cut(strings.ToLower(o.shownOut()), ":/")
+	inBucket := store.IsURL(o.Out) && !strings.HasPrefix(scheme, "http")
 	return cmp.Or(records.CheckChoice("compress", o.Compress, shards.Zstd, noField), firstBroken([]rule{
 		{o.Out == "", "the dataset has nowhere to go", "pass --out FOLDER"},
+		{hasScheme && !inBucket && !strings.Contains(scheme, "/"), fmt.Sprintf("cannot write to %q", o.shownOut()),
+			"give a folder, or an address that starts with s3://, gs:// or az://; in Python that is a str, not a Path"},
+		{inBucket && strings.Contains(strings.TrimRight(rest, "/"), "//"), fmt.Sprintf("%q has two slashes in a row, which stores read differently", o.shownOut()), "leave out one"},
 		{o.ShardTokens < 0 || o.ShardTokens > 1<<31, fmt.Sprintf("--shard-tokens is %d", o.ShardTokens), "give 1 to 2147483648"},
 		{o.Append && o.Overwrite, "--append keeps the dataset, and --overwrite replaces it", "leave out one of them"},
 		{o.Append && o.Part != "", "--append does not go with --part", "append from one process, or build all inputs anew in parts"},

@@ -2,6 +2,7 @@ package corpus
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 const (
@@ -69,6 +71,21 @@ func (p *plan) takePart(ctx context.Context) (err error) {
 		part.Versions = digest(part.Versions, source.Version())
 	}
 	p.part = part
+	return nil
+}
+
+// checkRoomForPart keeps parts that were all given one --out from replacing the dataset, and then each other.
+func (p *plan) checkRoomForPart(existing *shards.Manifest) error {
+	const hint = "\nhint: give each part its own --out, such as parts/%d, and then merge them"
+	var stored storedRecipe
+	switch {
+	case p.part == nil || existing == nil:
+	case !existing.IsPart():
+		return fmt.Errorf("%q holds a whole dataset, which a part never replaces"+hint, p.shownOut(), p.part.Index)
+	case json.Unmarshal(existing.Recipe, &stored) != nil || stored.Part == nil:
+	case stored.Part.Count == p.part.Count && stored.Part.Input == p.part.Input && stored.Part.Index != p.part.Index:
+		return fmt.Errorf("%q holds part %s of this input"+hint, p.shownOut(), stored.Part, p.part.Index)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -52,11 +53,9 @@ func (n notice) withdraw() {
 
 // listSettled lists a folder, less its notices, once no build that has posted one can be deleting.
 func listSettled(ctx context.Context, folder *store.Folder) ([]store.Object, error) {
-	if err := awaitNotices(ctx, folder); err != nil {
-		return nil, err
-	}
+	waitErr := awaitNotices(ctx, folder)
 	objects, err := folder.List(ctx, "")
-	return slices.DeleteFunc(objects, func(o store.Object) bool { return strings.HasPrefix(o.Name, noticePrefix) }), err
+	return slices.DeleteFunc(objects, func(o store.Object) bool { return strings.HasPrefix(o.Name, noticePrefix) }), cmp.Or(err, waitErr)
 }
 
 func awaitNotices(ctx context.Context, folder *store.Folder) error {
