@@ -191,7 +191,8 @@ func entityEnd(text []byte, start int) int {
 }
 
 // decodeEntity takes only whole names, where browsers make "®ion" of "&region".
-func decodeEntity(entity string) string {
+func decodeEntity(text []byte) string {
+	entity := string(text)
 	decoded := html.UnescapeString(entity)
 	if _, size := utf8.DecodeRuneInString(decoded); entity[1] != '#' && size < len(decoded) && strings.HasSuffix(entity, decoded[size:]) {
 		return entity

@@ -10,6 +10,9 @@ type short struct{ low, high uint64 }
 
 const maxShort = 15
 
+// maxShorts is how many of them a memo holds.
+const maxShorts = 1 << 18
+
 // shortOf takes text[start:end], which is at most maxShort long.
 func shortOf(text []byte, start, end int) short {
 	n := uint(end - start)
@@ -35,7 +38,7 @@ type shortTable struct {
 
 type shortEntry struct{ key, value short }
 
-func newShortTable() shortTable { return shortTable{entries: make([]shortEntry, 1024)} }
+func newShortTable() shortTable { return shortTable{entries: make([]shortEntry, 4096)} }
 
 // home is where the search for a key starts. It depends on the table's size, or
 // adding one table's keys to a smaller one, in order, would crowd them together.
@@ -53,11 +56,21 @@ func (t *shortTable) find(key short) *shortEntry {
 	}
 }
 
+// number is find(key).value.low. Unless keys collide, it has no branch on whether the key is there.
+func (t *shortTable) number(key short) uint64 {
+	e := &t.entries[t.home(key)]
+	if min((e.key.low^key.low)|(e.key.high^key.high), e.key.high) != 0 {
+		e = t.find(key)
+	}
+	return e.value.low
+}
+
 // add takes a key that the table lacks.
 func (t *shortTable) add(key, value short) {
 	if t.used++; 2*t.used > len(t.entries) {
 		old := t.entries
-		t.entries = make([]shortEntry, 2*len(old))
+		t.entries = make([]shortEntry, max(2*len(old), min(16*len(old), 2*maxShorts)))
+		adviseHuge(t.entries)
 		for _, e := range old {
 			if e.key.high != 0 {
 				*t.find(e.key) = e
@@ -69,13 +82,20 @@ func (t *shortTable) add(key, value short) {
 
 // A memo remembers a slow function of brief texts. It forgets when it is full.
 type memo struct {
-	compute func(string) string
+	compute func([]byte) string
 	shorts  shortTable
 	others  map[string]string
+	// hasLongResults says that others has short keys too.
+	hasLongResults bool
+
 	fetched uint64 // keeps reads that have no other use
+	pending [maxSpans]struct {
+		key  short
+		home uint64
+	}
 }
 
-func newMemo(compute func(string) string) *memo {
+func newMemo(compute func([]byte) string) *memo {
 	return &memo{compute: compute, shorts: newShortTable(), others: map[string]string{}}
 }
 
@@ -93,36 +113,47 @@ func (m *memo) apply(r *rewriter, start, end int) {
 }
 
 // applyAll first reads each span's entry with nothing waiting on it, so that the cache misses overlap.
-func (m *memo) applyAll(r *rewriter, spans [][2]int) {
+func (m *memo) applyAll(r *rewriter, spans []span) {
+	entries, pending := m.shorts.entries, m.pending[:len(spans)]
+	for i, word := range spans {
+		key := shortOf(r.text, word.start, min(word.end, word.start+maxShort))
+		pending[i].key, pending[i].home = key, m.shorts.home(key)
+	}
 	var fetched uint64
-	for _, span := range spans {
-		fetched += m.shorts.entries[m.shorts.home(shortOf(r.text, span[0], min(span[1], span[0]+maxShort)))].key.high
+	for i := range pending {
+		fetched += entries[pending[i].home].key.high
 	}
 	m.fetched = fetched
-	for _, span := range spans {
-		m.apply(r, span[0], span[1])
+	for i, word := range spans {
+		// An entry stays right even if the table has been replaced since.
+		if e := &entries[pending[i].home]; e.key == pending[i].key && word.end-word.start <= maxShort {
+			r.replaceByShort(word.start, word.end, e.value)
+		} else {
+			m.apply(r, word.start, word.end)
+		}
 	}
 }
 
 func (m *memo) learn(text []byte) string {
-	const maxShorts, maxOthers, maxBytes = 1 << 18, 1 << 16, 64
-	if result, ok := m.others[string(text)]; ok {
-		return result
+	const maxOthers, maxBytes = 1 << 16, 64
+	if len(text) > maxShort || m.hasLongResults {
+		if result, ok := m.others[string(text)]; ok {
+			return result
+		}
 	}
-	key := string(text)
-	result := m.compute(key)
+	result := m.compute(text)
 	switch {
-	case len(key) <= maxShort && len(result) <= maxShort:
+	case len(text) <= maxShort && len(result) <= maxShort:
 		if m.shorts.used == maxShorts {
 			clear(m.shorts.entries)
 			m.shorts.used = 0
 		}
 		m.shorts.add(shortOf(text, 0, len(text)), shortOf([]byte(result), 0, len(result)))
-	case len(key) <= maxBytes:
+	case len(text) <= maxBytes:
 		if len(m.others) == maxOthers {
 			clear(m.others)
 		}
-		m.others[key] = result
+		m.others[string(text)], m.hasLongResults = result, m.hasLongResults || len(text) <= maxShort
 	}
 	return result
 }

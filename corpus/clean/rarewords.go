@@ -21,22 +21,30 @@ const (
 // A Census counts words, for the step that removes rare ones.
 type Census struct {
 	counts  *wordList
+	words   wordScanner
 	scratch []byte
 }
 
 // NewCensus has counted nothing.
-func NewCensus() *Census { return &Census{counts: newWordList()} }
+func NewCensus() *Census {
+	return &Census{counts: newWordList(), words: wordScanner{single: countedByLetter}}
+}
 
 // Learns reports whether a step needs a [Census]. Other steps that end a stage need an [Index].
 func (p *Program) Learns(step int) bool { return p.Recipe[step].learns() }
 
 // Count adds a document's words.
 func (c *Census) Count(texts []Text) {
-	t := classes()
 	for _, text := range texts {
-		for start, end := t.nextWord(text.Bytes, 0, countedByLetter); start < end && !text.Fixed; start, end = t.nextWord(text.Bytes, end, countedByLetter) {
-			if end-start <= maxCountedBytes && !isPlaceholder(text.Bytes, start, end) {
-				*c.counts.entry(foldedKey(text.Bytes, start, end, &c.scratch))++
+		if text.Fixed {
+			continue
+		}
+		c.words.reset(text.Bytes)
+		for spans := c.words.next(); len(spans) > 0; spans = c.words.next() {
+			for _, word := range spans {
+				if word.end-word.start <= maxCountedBytes {
+					*c.counts.entry(foldedKey(text.Bytes, word.start, word.end, &c.scratch))++
+				}
 			}
 		}
 	}
@@ -104,17 +112,20 @@ func compileRareWords(s *settings) func() worker {
 		return common
 	})
 	return func() worker {
-		t, common := classes(), list()
+		words, common := &wordScanner{single: countedByLetter}, list()
 		var scratch []byte
 		return worker{edit: func(r *rewriter) {
-			text, first := r.text, len(r.out)
-			for start, end := t.nextWord(text, 0, countedByLetter); start < end; start, end = t.nextWord(text, end, countedByLetter) {
-				switch {
-				case common.get(foldedKey(text, start, end, &scratch)) != 0, isPlaceholder(text, start, end):
-				case with == "":
-					r.removeWord(start, end, first)
-				default:
-					r.replace(start, end, with)
+			first := len(r.out)
+			words.reset(r.text)
+			for spans := words.next(); len(spans) > 0; spans = words.next() {
+				for _, word := range spans {
+					switch {
+					case common.get(foldedKey(r.text, word.start, word.end, &scratch)) != 0:
+					case with == "":
+						r.removeWord(word.start, word.end, first)
+					default:
+						r.replace(word.start, word.end, with)
+					}
 				}
 			}
 		}}

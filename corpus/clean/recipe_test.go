@@ -29,6 +29,8 @@ var recipeCases = [][2]string{
 	{"stopwords:xx", `no stop words for "xx"`},
 	{"stopwords:file=absent.txt", "absent.txt"},
 	{"replace:(?<=a)b", "RE2"},
+	{`replace:a?\b`, "at least one character"},
+	{`replace:\Ba`, "only for ASCII"},
 	{"replace:a*", "at least one character"},
 	{"replace:a,with=$1", "only groups that the pattern has"},
 }

@@ -1,6 +1,7 @@
 package clean
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -13,19 +14,30 @@ func compileReplace(s *settings) func() worker {
 	if err == nil {
 		pattern, err = regexp.Compile(widenClasses(s.Options["pattern"]))
 	}
+	var edged *regexp.Regexp
+	if err == nil {
+		edged, err = matchingEdges(pattern)
+	}
 	if err != nil {
 		s.refuse("pattern", "RE2 syntax, which has no look-around or back-references ("+err.Error()+")")
 		return nil
-	} else if pattern.MatchString("") {
+	} else if pattern.MatchString("") || edged != nil && edged.MatchString(edge+edge) {
 		s.refuse("pattern", "a regular expression that matches at least one character")
 	}
 	template := []byte(parseReplacement(s, pattern))
-	return stateless(func(r *rewriter) {
-		for _, match := range pattern.FindAllSubmatchIndex(r.text, -1) {
-			r.replace(match[0], match[1], "")
-			r.out = pattern.Expand(r.out, template, r.text, match)
-		}
-	})(s)
+	return func() worker {
+		var marked []byte
+		return worker{edit: func(r *rewriter) {
+			if r.replace(0, len(r.text), ""); edged == nil || bytes.Contains(r.text, []byte(edge)) {
+				r.out = append(r.out, pattern.ReplaceAll(r.text, template)...)
+				return
+			}
+			marked = markEdges(marked[:0], r.text)
+			for piece := range bytes.SplitSeq(edged.ReplaceAll(marked, template), []byte(edge)) {
+				r.out = append(r.out, piece...)
+			}
+		}}
+	}
 }
 
 // widenClasses makes \w, \d, \s and their opposites hold for every script, as in Python.

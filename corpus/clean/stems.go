@@ -1,6 +1,7 @@
 package clean
 
 import (
+	"bytes"
 	"strings"
 	"sync"
 	"unicode"
@@ -26,11 +27,15 @@ func compileStems(s *settings) func() worker {
 	if stem == nil {
 		s.refuse("language", "one of de, en, es, fr, it, nl, pt, ru")
 	}
-	return startWordEditor(func(word string) string {
-		env := snowballstem.NewEnv(string(fold([]byte(word), new([]byte))))
-		stem(env)
-		return env.Current()
-	})
+	return func() worker {
+		var scratch []byte
+		env := snowballstem.NewEnv("")
+		return wordEditor(func(word []byte) string {
+			env.SetCurrent(string(fold(word, &scratch)))
+			stem(env)
+			return env.Current()
+		})
+	}
 }
 
 const (
@@ -69,16 +74,18 @@ var lemmas = sync.OnceValue(func() map[string]string {
 })
 
 func compileLemmas(*settings) func() worker {
-	return startWordEditor(func(word string) string {
-		lemma := lemmas()[string(fold([]byte(word), new([]byte)))]
-		first, size := utf8.DecodeRuneInString(word)
-		switch {
-		case lemma == "", strings.ContainsFunc(word[size:], unicode.IsUpper): // AIDS is no form of aid
-			return word
-		case unicode.IsUpper(first):
-			first, size = utf8.DecodeRuneInString(lemma)
-			return string(unicode.ToUpper(first)) + lemma[size:]
-		}
-		return lemma
-	})
+	return func() worker { return wordEditor(lemmaOf) }
+}
+
+func lemmaOf(word []byte) string {
+	lemma := lemmas()[string(fold(word, new([]byte)))]
+	first, size := utf8.DecodeRune(word)
+	switch {
+	case lemma == "", bytes.ContainsFunc(word[size:], unicode.IsUpper): // AIDS is no form of aid
+		return string(word)
+	case unicode.IsUpper(first):
+		first, size = utf8.DecodeRuneInString(lemma)
+		return string(unicode.ToUpper(first)) + lemma[size:]
+	}
+	return lemma
 }

@@ -59,6 +59,7 @@ var stepCases = [][3]string{
 	{`replace:[^\w\s]`, "ação, 한국어!\u3000猫。", "ação 한국어\u3000猫"},
 	{`replace:[\W\d]+,with=_`, "é, １2 한", "é_한"},
 	{`replace:[]\s-.[]\w-\\d\Q\w\E,with=_`, `-é-\d\w ,é-\d\w`, `_ ,é-\d\w`},
+	{`replace:\b(n|é)\b (?P<next>.),with=${next}$1`, "não n é, até é 한", "não én, até 한é"},
 	{"replace:^a+", "aaba", "ba"},
 	{"stopwords", "The end of the\nthe <a> (the road)", "end\n<a> (road)"},
 	{"urls,stems", "Running www.a.org 走った characteristically", "run <URL> 走った characterist"},
@@ -130,12 +131,6 @@ func FuzzSteps(f *testing.F) {
 		if parts := runners["sentences"](text); squeeze(strings.Join(parts, "")) != squeeze(text) {
 			t.Errorf("the sentences %q lose text", parts)
 		}
-		for table, data, at := classes(), []byte(text), 0; at < len(data); {
-			start, end := table.nextWord(data, at, han)
-			if from, to := table.nextAnyWord(data, at, han); start != from || end != to {
-				t.Fatalf("the word after %d is %d-%d, want %d-%d", at, start, end, from, to)
-			}
-			at = end
-		}
+		checkScanner(t, []byte(text))
 	})
 }

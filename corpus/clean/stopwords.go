@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 //go:embed stopwords/*.txt
@@ -83,37 +84,68 @@ func compileStopWords(s *settings) func() worker {
 		s.refuse("file", "a language or a file")
 		return nil
 	}
-	list := sync.OnceValue(func() *wordList {
-		t, entries := classes(), newWordList()
+	list := sync.OnceValues(func() (entries *wordList, skip class) {
+		t, entries, skip := classes(), newWordList(), script
 		for entry := range strings.SplitSeq(*s.Words, "\n") {
 			text := []byte(entry)
 			*entries.entryOf(text) |= listed
 			for _, end := t.nextWord(text, 0, 0); end < len(text); _, end = t.nextWord(text, end, 0) {
 				*entries.entryOf(text[:end]) |= startsPhrase
 			}
+			if first, _ := utf8.DecodeRune(text); t.of(first)&script != 0 {
+				skip = 0
+			}
 		}
-		return entries
+		return entries, skip
 	})
 	return func() worker {
-		t, entries := classes(), list()
-		var scratch []byte
-		return worker{edit: func(r *rewriter) {
-			text, first := r.text, len(r.out)
-			for start, end := t.nextWord(text, 0, 0); start < end; start, end = t.nextWord(text, end, 0) {
-				found := false
-				for from, to := start, end; from < to; from, to = t.nextWord(text, to, 0) {
-					entry := entries.get(foldedKey(text, start, to, &scratch))
-					if entry&listed != 0 {
-						found, end = true, to
-					}
-					if entry&startsPhrase == 0 {
-						break
-					}
-				}
-				if found && !isPlaceholder(text, start, end) {
-					r.removeWord(start, end, first)
-				}
-			}
-		}}
+		remover := new(stopWordRemover)
+		remover.entries, remover.words.skip = list()
+		return worker{edit: remover.edit}
 	}
+}
+
+type stopWordRemover struct {
+	entries *wordList
+	words   wordScanner
+	scratch []byte
+}
+
+func (s *stopWordRemover) edit(r *rewriter) {
+	text, first := r.text, len(r.out)
+	var held [maxSpans]uint8
+	s.words.reset(text)
+	for spans := s.words.next(); len(spans) > 0; spans = s.words.next() {
+		// Whether a word is listed cannot be predicted, so those that are get gathered with no branch.
+		n := 0
+		for _, word := range spans {
+			entry := s.entries.get(foldedKey(text, word.start, word.end, &s.scratch))
+			spans[n], held[n] = word, uint8(entry)
+			n += int(min(entry, 1))
+		}
+		for i, word := range spans[:n] {
+			if held[i]&startsPhrase != 0 && word.start >= r.copied {
+				word.end = s.phraseEnd(text, word.start)
+			}
+			if word.start >= r.copied && word.start < word.end {
+				r.removeWord(word.start, word.end, first)
+			}
+		}
+	}
+}
+
+// phraseEnd returns the end of the longest entry at text[start], or start.
+func (s *stopWordRemover) phraseEnd(text []byte, start int) (end int) {
+	t := classes()
+	end = start
+	for from, to := t.nextWord(text, start, 0); from < to; from, to = t.nextWord(text, to, 0) {
+		entry := s.entries.get(foldedKey(text, start, to, &s.scratch))
+		if entry&listed != 0 {
+			end = to
+		}
+		if entry&startsPhrase == 0 {
+			break
+		}
+	}
+	return end
 }

@@ -21,7 +21,7 @@ type clusterEditor struct {
 
 func startClusterEditor(mayChange func(rune) bool, change func(string) string) func() worker {
 	return func() worker {
-		e := &clusterEditor{mayChange: mayChange, changed: newMemo(change)}
+		e := &clusterEditor{mayChange: mayChange, changed: newMemo(func(text []byte) string { return change(string(text)) })}
 		return worker{edit: e.edit}
 	}
 }

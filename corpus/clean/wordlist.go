@@ -34,7 +34,7 @@ func foldedKey(text []byte, start, end int, scratch *[]byte) (key short, long []
 // get returns 0 for a word that the list lacks.
 func (l *wordList) get(key short, long []byte) uint64 {
 	if long == nil {
-		return l.shorts.find(key).value.low
+		return l.shorts.number(key)
 	} else if number := l.others[string(long)]; number != nil {
 		return *number
 	}

@@ -1,10 +1,6 @@
 package clean
 
-import (
-	"encoding/binary"
-	"math/bits"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 // nextWord returns the first word from text[i] on, or an empty span at the end.
 //
@@ -12,28 +8,6 @@ import (
 // hyphen, underscore or point may stand inside it. In the scripts of single, a
 // word is one letter.
 func (t *classTable) nextWord(text []byte, i int, single class) (start, end int) {
-	// Most words are ASCII, and short enough to be measured with no loop.
-	for i+24 < len(text) {
-		window := (*[25]byte)(text[i:])
-		word := binary.LittleEndian.Uint64(window[:])
-		gap := bits.TrailingZeros64(alphanumerics(word)|word&highBits) / 8
-		if gap == 8 {
-			i += 8
-			continue
-		}
-		low := bits.TrailingZeros64(alphanumerics(binary.LittleEndian.Uint64(window[gap:]))^highBits) / 8
-		high := bits.TrailingZeros64(alphanumerics(binary.LittleEndian.Uint64(window[gap+8:]))^highBits) / 8
-		n := gap + low + high*(low>>3)
-		if after := window[n]; after == ' ' || after < utf8.RuneSelf && t[after]&wordPart == 0 && (t[after]&joiner == 0 || window[n+1] <= ' ') {
-			return i + gap, i + n
-		}
-		i += gap
-		break
-	}
-	return t.nextAnyWord(text, i, single)
-}
-
-func (t *classTable) nextAnyWord(text []byte, i int, single class) (start, end int) {
 	var first class
 	for size := 0; ; i += size {
 		if i == len(text) {
@@ -70,7 +44,7 @@ func (t *classTable) nextAnyWord(text []byte, i int, single class) (start, end i
 
 // isPlaceholder reports whether a word stands in angle brackets, as <URL> does.
 func isPlaceholder(text []byte, start, end int) bool {
-	return start > 0 && end < len(text) && text[start-1] == '<' && text[end] == '>'
+	return end < len(text) && text[end] == '>' && start > 0 && text[start-1] == '<'
 }
 
 // removeWord also takes one of the spaces beside it, so that it leaves no gap.
@@ -95,27 +69,19 @@ func (r *rewriter) removeWord(start, end, first int) {
 	}
 }
 
-// startWordEditor replaces each word of a script that has spaces by a function of it.
-func startWordEditor(change func(word string) string) func() worker {
+// wordEditor replaces each word of a script that has spaces by a function of it.
+func wordEditor(change func(word []byte) string) worker {
 	const longestWord = 100 // stemmers take time by the square of the length
-	return func() worker {
-		t, changed := classes(), newMemo(change)
-		var spans [32][2]int
-		return worker{edit: func(r *rewriter) {
-			for text, at := r.text, 0; at < len(text); {
-				n := 0
-				for n < len(spans) && at < len(text) {
-					start, end := t.nextWord(text, at, 0)
-					if at = end; start == end || end-start > longestWord || isPlaceholder(text, start, end) {
-						continue
-					}
-					if c, _ := t.at(text, start); c&script == 0 {
-						spans[n] = [2]int{start, end}
-						n++
-					}
-				}
-				changed.applyAll(r, spans[:n])
-			}
-		}}
-	}
+	words, changed := &wordScanner{skip: script}, newMemo(func(word []byte) string {
+		if len(word) > longestWord {
+			return string(word)
+		}
+		return change(word)
+	})
+	return worker{edit: func(r *rewriter) {
+		words.reset(r.text)
+		for spans := words.next(); len(spans) > 0; spans = words.next() {
+			changed.applyAll(r, spans)
+		}
+	}}
 }

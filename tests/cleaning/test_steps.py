@@ -90,8 +90,14 @@ def test_whitespace_and_replacement_are_pythons(cleaned, real):
     ]
 
 
-@pytest.mark.parametrize("pattern", [r"[^\w\s]", r"\W+", r"\d+", r"\S+\s", r"[\W_]\D"])
-def test_classes_hold_for_every_script(cleaned, real, pattern):
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *[r"[^\w\s]", r"\W+", r"\d+", r"\S+\s", r"[\W_]\D"],
+        *[r"\b\w{1,2}\b", r"(?i)\b(é|n|não|de a|그|그리고)\b", r"^.+?\b|\b\W*\w$", r"\b[^a]+?\b"],
+    ],
+)
+def test_classes_and_boundaries_hold_for_every_script(cleaned, real, pattern):
     texts = [text for text in real["all"][:-300:5] if not regex.search(r"\pM", text)]
     assert cleaned(texts, f"replace:{pattern},with=#") == [re.sub(pattern, "#", text) for text in texts]
 

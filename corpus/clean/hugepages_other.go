@@ -1,0 +1,5 @@
+//go:build !linux
+
+package clean
+
+func adviseHuge([]shortEntry) {}
