@@ -19,7 +19,8 @@ const (
 	fieldNameSlot, fieldTypeSlot                            = 0, 2
 	fieldChildrenSlot, fieldMetadataSlot                    = 5, 6
 	binaryViewType, textViewType                            = 23, 24
-	dictionaryBatchSlot                                     = 1
+	fieldDictionarySlot                                     = 4
+	dictionaryIDSlot, dictionaryBatchSlot                   = 0, 1
 	batchBuffersSlot, batchVariadicSlot                     = 2, 4
 	footerSchemaSlot, footerDictionarySlot, footerBatchSlot = 1, 2, 3
 	blockBytes                                              = 24
@@ -71,21 +72,30 @@ func (t flatTable) eachTable(slot int, visit func(flatTable)) {
 	}
 }
 
-func checkArrowMessage(metadata []byte) (err error) {
+// arrowViews counts the columns of views in a record batch, and in each dictionary by its id.
+// A batch must say how many buffers each has.
+type arrowViews struct {
+	inRecords    int
+	inDictionary map[int64]int
+}
+
+// checkMessage takes the views from a schema, and holds later batches to them.
+func (v *arrowViews) checkMessage(metadata []byte) (err error) {
 	defer catchDamage(&err)
 	switch message := flatRoot(metadata); message.GetByteSlot(slotOffset(messageKindSlot), 0) {
 	case schemaKind:
-		checkArrowSchema(message.table(messageHeaderSlot))
+		*v = checkArrowSchema(message.table(messageHeaderSlot))
 	case dictionaryKind:
-		checkArrowBatch(message.table(messageHeaderSlot).table(dictionaryBatchSlot))
+		dictionary := message.table(messageHeaderSlot)
+		checkArrowBatch(dictionary.table(dictionaryBatchSlot), v.inDictionary[dictionary.GetInt64Slot(slotOffset(dictionaryIDSlot), 0)])
 	case batchKind:
-		checkArrowBatch(message.table(messageHeaderSlot))
+		checkArrowBatch(message.table(messageHeaderSlot), v.inRecords)
 	}
 	return nil
 }
 
-// checkArrowSchema reports whether there are views, whose batches count their own buffers.
-func checkArrowSchema(schema flatTable) (views bool) {
+func checkArrowSchema(schema flatTable) arrowViews {
+	views := arrowViews{inDictionary: map[int64]int{}}
 	budget := 16 * len(schema.Bytes) // tables and strings may be shared, but not without end
 	spend := func(t flatTable, slot int) {
 		text, _ := t.vector(slot, 1)
@@ -94,26 +104,36 @@ func checkArrowSchema(schema flatTable) (views bool) {
 		}
 	}
 	pair := func(t flatTable) { spend(t, 0); spend(t, 1) }
-	var field func(depth int) func(flatTable)
-	field = func(depth int) func(flatTable) {
-		return func(t flatTable) {
-			if spend(t, fieldNameSlot); depth > MaxDepth {
-				panic(errors.New("its columns are nested too deeply"))
-			}
-			kind := t.GetByteSlot(slotOffset(fieldTypeSlot), 0)
-			views = views || kind == binaryViewType || kind == textViewType
-			t.eachTable(fieldMetadataSlot, pair)
-			t.eachTable(fieldChildrenSlot, field(depth+1))
+	var field func(t flatTable, depth int) int
+	field = func(t flatTable, depth int) (count int) {
+		if spend(t, fieldNameSlot); depth > MaxDepth {
+			panic(errors.New("its columns are nested too deeply"))
 		}
+		if kind := t.GetByteSlot(slotOffset(fieldTypeSlot), 0); kind == binaryViewType || kind == textViewType {
+			count++
+		}
+		t.eachTable(fieldMetadataSlot, pair)
+		t.eachTable(fieldChildrenSlot, func(child flatTable) { count += field(child, depth+1) })
+		if count == 0 || t.Offset(slotOffset(fieldDictionarySlot)) == 0 {
+			return count
+		}
+		encoding := t.table(fieldDictionarySlot)
+		id := encoding.GetInt64Slot(slotOffset(dictionaryIDSlot), 0)
+		views.inDictionary[id] = max(views.inDictionary[id], count)
+		return 0
 	}
 	schema.eachTable(schemaMetadataSlot, pair)
-	schema.eachTable(schemaFieldsSlot, field(1))
+	schema.eachTable(schemaFieldsSlot, func(t flatTable) { views.inRecords += field(t, 1) })
 	return views
 }
 
-func checkArrowBatch(batch flatTable) {
+func checkArrowBatch(batch flatTable, views int) {
 	buffers, _ := batch.vector(batchBuffersSlot, 16)
-	for counts, _ := batch.vector(batchVariadicSlot, 8); len(counts) > 0; counts = counts[8:] {
+	counts, _ := batch.vector(batchVariadicSlot, 8)
+	if len(counts) < 8*views {
+		panic(errArrowMetadata)
+	}
+	for ; len(counts) > 0; counts = counts[8:] {
 		if binary.LittleEndian.Uint64(counts) > uint64(len(buffers)) {
 			panic(errArrowMetadata)
 		}
@@ -147,8 +167,8 @@ func checkArrowFile(file io.ReaderAt, size int64) (batches []extent) {
 			if min(offset, metadata, body) < 0 || max(offset, body) > size || offset+metadata+body > size {
 				panic(errArrowMetadata)
 			}
-			if views {
-				if err := checkArrowMessage(bytes.TrimPrefix(read(offset, metadata), []byte(arrowContinuation))[4:]); err != nil {
+			if views.inRecords > 0 || len(views.inDictionary) > 0 {
+				if err := views.checkMessage(bytes.TrimPrefix(read(offset, metadata), []byte(arrowContinuation))[4:]); err != nil {
 					panic(err)
 				}
 			}

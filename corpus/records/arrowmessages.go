@@ -20,6 +20,7 @@ type arrowMessages struct {
 	stream *bufio.Reader
 	mapped []byte // in place of a stream; nothing is copied from it
 	offset int64
+	views  arrowViews
 }
 
 func (m *arrowMessages) Retain()  {}
@@ -57,7 +58,7 @@ func (m *arrowMessages) Message() (*ipc.Message, error) {
 	}
 	metadata, err := m.take(int64(length))
 	if err == nil {
-		err = checkArrowMessage(metadata.Bytes())
+		err = m.views.checkMessage(metadata.Bytes())
 	}
 	if err != nil {
 		return nil, err

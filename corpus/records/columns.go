@@ -2,7 +2,9 @@ package records
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 )
 
@@ -113,7 +115,11 @@ func guarded[T any](open func() (T, error)) (opened T, err error) {
 // catchDamage turns a panic into an error. The Parquet and Arrow libraries
 // trust the offsets in a file, and so panic on some damaged ones.
 func catchDamage(err *error) {
-	if cause := recover(); cause != nil {
+	switch cause := recover().(type) {
+	case nil:
+	case runtime.Error:
+		*err = errors.New("one of its offsets or sizes is out of range")
+	default:
 		*err = fmt.Errorf("%v", cause)
 	}
 }

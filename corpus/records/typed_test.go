@@ -116,7 +116,9 @@ func FuzzTypedFileIsReadOrRefused(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		if _, err := readRows(inMemory(content), Options{}, typedFields()); err != nil && !strings.HasPrefix(err.Error(), "a file: ") {
+		// Damage that only Scan meets is named by its caller.
+		_, err := readRows(inMemory(content), Options{}, typedFields())
+		if err != nil && !strings.HasPrefix(err.Error(), "a file: ") && !strings.HasPrefix(err.Error(), "the Arrow data is damaged") {
 			t.Fatalf("the error does not name the file: %v", err)
 		}
 	})

@@ -47,6 +47,10 @@ IN_BOTH = {
 }
 KINDS = pa.array([1, 0], pa.int8())
 IN_ARROW = {
+    "coded views": (
+        pa.DictionaryArray.from_arrays(KINDS, pa.array(["a", "b" * 20], pa.string_view())),
+        ["b" * 20, "a"],
+    ),
     "runs": (pa.RunEndEncodedArray.from_arrays([1, 2], [7, None]), [7, None]),
     "sparse": (pa.UnionArray.from_sparse(KINDS, [pa.array([1, 2]), pa.array(["a", "b"])]), ["a", 2]),
     "dense": (
