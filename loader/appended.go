@@ -1,9 +1,53 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"github.com/tokenfeed/tokenfeed/shards"
 )
+
+// A Size is what an append can raise: a split's examples, and its dataset's labels and largest id.
+type Size struct {
+	Examples  int64
+	Labels    int
+	LargestID uint32
+}
+
+// Size is that of the data when the rows were opened. It is not for a mixture.
+func (r *Rows) Size() Size {
+	return Size{r.content.SplitExamples, r.content.LabelCount, r.Dataset.LargestID}
+}
+
+// AtSize gives a dataset as it was when the split that options name had this size, or nil if it has
+// not grown from there. Only the identity of its rows tells whether an append is all that happened.
+func AtSize(d *shards.Dataset, options string, size Size) *shards.Dataset {
+	var o Options
+	if decodeOptions(options, &o) != nil {
+		return nil
+	}
+	name, _ := cutSplitName(o.Split)
+	split, err := d.Split(cmp.Or(name, "train"))
+	if err != nil {
+		return nil
+	}
+	prefix, ok := split.Prefix(size.Examples)
+	if !ok {
+		return nil
+	}
+	then := *d
+	then.Splits, then.LargestID = []*shards.Split{prefix}, min(size.LargestID, d.LargestID)
+	if d.Labels != nil && size.Labels > 0 && size.Labels < d.Labels.Count {
+		labels := *d.Labels
+		labels.Count, labels.Names = size.Labels, labels.Names[:min(size.Labels, len(labels.Names))]
+		then.Labels = &labels
+	}
+	if size.Examples == split.Examples() && then.Labels == d.Labels && then.LargestID == d.LargestID {
+		return nil
+	}
+	return &then
+}
 
 // An EarlierEpoch was begun before the data was appended to, and ends on the examples that it knew.
 // [Order.Resume] puts it in the schedule, so that any later call can continue that epoch.

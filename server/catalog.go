@@ -36,7 +36,7 @@ type entry struct {
 
 // NewCatalog returns an empty catalog.
 func NewCatalog() *Catalog {
-	cache, _ := lru.New[string, *opened](64)
+	cache, _ := lru.New[string, *opened](128) // most rows have two keys: with their size and without
 	return &Catalog{entries: map[string]*entry{}, opened: cache}
 }
 
@@ -105,27 +105,11 @@ func (c *Catalog) datasets(ctx context.Context, parts []*pb.Selection, refresh b
 
 // rows resolves a selection, and checks that it gives the rows that the client expects.
 func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh bool) (*opened, error) {
-	parts := selection.GetSources()
-	if len(parts) == 0 {
-		parts = []*pb.Selection{selection}
-	}
-	datasets, err := c.datasets(ctx, parts, refresh)
+	datasets, err := c.datasets(ctx, partsOf(selection), refresh)
 	if err != nil {
 		return nil, err
 	}
-	// The key names the datasets as they are now. Cached rows keep them alive, so no address is reused.
-	var names strings.Builder
-	for i, part := range parts {
-		fmt.Fprintf(&names, "%p %d %s ", datasets[i], len(part.GetOptionsJson()), part.GetOptionsJson())
-	}
-	if len(selection.GetSources()) > 0 {
-		names.WriteString(selection.GetOptionsJson() + " mixed")
-	}
-	key := names.String()
-	rows, ok := c.opened.Get(key)
-	if !ok {
-		rows, err = c.openOnce(ctx, key, selection, datasets[0])
-	}
+	rows, err := c.find(ctx, selection, datasets)
 	switch {
 	case err == nil:
 		err = rows.check(ctx, selection)
@@ -141,11 +125,35 @@ func (c *Catalog) rows(ctx context.Context, selection *pb.Selection, refresh boo
 	return rows, err
 }
 
+func partsOf(selection *pb.Selection) []*pb.Selection {
+	if parts := selection.GetSources(); len(parts) > 0 {
+		return parts
+	}
+	return []*pb.Selection{selection}
+}
+
+// find gives a selection's rows unchecked, since other callers may share them.
+func (c *Catalog) find(ctx context.Context, selection *pb.Selection, datasets []*shards.Dataset) (*opened, error) {
+	// The key names the datasets as they are now. Cached rows keep them alive, so no address is reused.
+	var names strings.Builder
+	for i, part := range partsOf(selection) {
+		_, size, _ := strings.Cut(part.GetIdentity(), sizeMark)
+		fmt.Fprintf(&names, "%p %.64q %d %s ", datasets[i], size, len(part.GetOptionsJson()), part.GetOptionsJson())
+	}
+	if len(selection.GetSources()) > 0 {
+		names.WriteString(selection.GetOptionsJson() + " mixed")
+	}
+	if rows, ok := c.opened.Get(names.String()); ok {
+		return rows, nil
+	}
+	return c.openOnce(ctx, names.String(), selection, datasets)
+}
+
 // openOnce lets ranks that start together share one opening, which may plan or scan for a while.
-func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, dataset *shards.Dataset) (*opened, error) {
+func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, datasets []*shards.Dataset) (*opened, error) {
 	for {
 		rows, err := together(ctx, &c.opening, key, func() (*opened, error) {
-			rows, err := c.open(ctx, selection, dataset)
+			rows, err := c.open(ctx, selection, datasets)
 			if err != nil {
 				return nil, cmp.Or(ctx.Err(), err)
 			}
@@ -159,28 +167,41 @@ func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Select
 	}
 }
 
-func (c *Catalog) open(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (*opened, error) {
+func (c *Catalog) open(ctx context.Context, selection *pb.Selection, datasets []*shards.Dataset) (*opened, error) {
+	if len(selection.GetSources()) == 0 {
+		return c.openSource(ctx, selection, datasets[0])
+	}
 	var sources []*opened
 	var mixed []*loader.Rows
-	for _, part := range selection.GetSources() {
-		// Other callers may share this opening, so it leaves out what this one expects.
-		source, err := c.rows(ctx, &pb.Selection{Dataset: part.GetDataset(), OptionsJson: part.GetOptionsJson()}, false)
+	for i, part := range selection.GetSources() {
+		source, err := c.find(ctx, part, datasets[i:i+1])
 		if err != nil {
 			return nil, err
 		}
 		sources, mixed = append(sources, source), append(mixed, source.Rows)
 	}
-	var rows *loader.Rows
-	var err error
-	if len(sources) > 0 {
-		rows, err = loader.Mix(mixed, selection.GetOptionsJson())
-	} else {
-		rows, err = loader.Open(ctx, dataset, selection.GetOptionsJson())
-	}
+	rows, err := loader.Mix(mixed, selection.GetOptionsJson())
 	if err != nil {
 		return nil, failure(codes.InvalidArgument, err)
 	}
 	return newOpened(selection.GetDataset(), rows, sources), nil
+}
+
+// openSource leaves out what was appended since the client opened the dataset.
+func (c *Catalog) openSource(ctx context.Context, selection *pb.Selection, dataset *shards.Dataset) (*opened, error) {
+	known, options := dataset, selection.GetOptionsJson()
+	if size, ok := sizeIn(selection.GetIdentity()); ok {
+		if known = loader.AtSize(dataset, options, size); known == nil {
+			return c.find(ctx, &pb.Selection{Dataset: selection.GetDataset(), OptionsJson: options}, []*shards.Dataset{dataset})
+		}
+	}
+	rows, err := loader.Open(ctx, known, options)
+	if err != nil {
+		return nil, failure(codes.InvalidArgument, err)
+	}
+	o := newOpened(selection.GetDataset(), rows, nil)
+	o.keyed = dataset
+	return o, nil
 }
 
 // together has callers with one key share one run of work. Each waits only while its context lasts.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/loader"
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
+	"github.com/tokenfeed/tokenfeed/shards"
 )
 
 // opened are rows that a server has ready, with what tells them from any others.
@@ -22,8 +23,10 @@ type opened struct {
 	name    string
 	sources []*opened
 	// identity is the same on every replica. It has a hash for each aspect, so that a refusal can
-	// say what differs.
+	// say what differs. It ends with the data's size, by which the rows are found after an append.
 	identity string
+	// keyed is the dataset whose address is in the catalog's key.
+	keyed *shards.Dataset
 	// revisions has one entry, for this copy of the files, if they are another tool's.
 	revisions map[uint64]uint64
 	digested  atomic.Pointer[string]
@@ -55,7 +58,19 @@ func newOpened(name string, rows *loader.Rows, sources []*opened) *opened {
 	o.identity = fmt.Sprintf("%08x-%08x-%08x-%016x",
 		uint32(hash(tokenizer)), uint32(hash(d.Labels)), uint32(hash(rows.Options)),
 		hash(data, d.Labels, rows.Options, d.Task, d.Special, d.Template, d.Kept, d.Continuations))
+	if len(sources) == 0 {
+		size := rows.Size()
+		o.identity += fmt.Sprintf(sizeMark+sizeFormat, size.Examples, size.Labels, size.LargestID)
+	}
 	return o
+}
+
+const sizeMark, sizeFormat = "+", "%d-%d-%d"
+
+func sizeIn(identity string) (size loader.Size, ok bool) {
+	_, text, _ := strings.Cut(identity, sizeMark)
+	_, err := fmt.Sscanf(text, sizeFormat, &size.Examples, &size.Labels, &size.LargestID)
+	return size, err == nil
 }
 
 func hash(values ...any) uint64 {

@@ -184,6 +184,41 @@ def test_labels_may_be_added_twice_within_one_epoch(from_tokens):
     assert read(loader) == want[1:]
 
 
+@pytest.mark.parametrize("name", ["slice", "max_tokens", "window", "packed blocks"])
+def test_an_open_dataset_keeps_its_rows(from_tokens, name):
+    options, schedule = RUNS[name]
+    path = from_tokens(PARTS[0])
+    dataset = tokenfeed.Dataset(path, **options, vocab_size=1000)
+    loader = dataset.loader(**{"batch_size": 4, "shuffle": True, **schedule})
+    mixed = tokenfeed.Mixture({dataset: 1, dataset[:9]: 1}, rows=20).loader(4, shuffle=True)
+
+    def seen():
+        return epoch_of(loader, 1), loader.state_dict(), epoch_of(mixed, 1), plain(dataset[-1])
+
+    want = seen()
+    for part in PARTS[1:]:
+        from_tokens(part, out=path, append=True)
+        assert len(tokenfeed.Dataset(path, **options)) > len(dataset)
+        assert seen() == want
+    from_tokens(counting(*LENGTHS[:31], first=2), out=path, overwrite=True)
+    from_tokens(PARTS[2], out=path, append=True)
+    with pytest.raises(tokenfeed.DataError, match="other data"):
+        seen()
+
+
+def test_an_open_dataset_keeps_its_labels_on_a_server_that_never_saw_them(from_tokens, serve):
+    path = from_tokens(counting(2, 2, 2), [["a"], ["a", "b"], ["b"]])
+    first = serve(f"data={path}")
+    loader = tokenfeed.Dataset("data", server=first.address).loader(2)
+    want = read(loader)
+    first.kill()
+    first.wait()
+    from_tokens(counting(2, first=50), [["c", "a"]], out=path, append=True)
+    serve(f"data={path}", listen=first.address)
+    assert read(loader) == want
+    assert len(want[0]["labels"][0]) == 2
+
+
 def test_any_other_change_is_refused(versions, from_tokens):
     old, new, _ = loaders(versions)
     read(old, 1)
