@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -26,6 +27,9 @@ func (f *Finder) findRemote(ctx context.Context, address string) ([]Source, erro
 		find = hub.DatasetFiles
 	}
 	objects, err := find(ctx, address)
+	if err == nil {
+		objects, err = f.withoutExcluded(objects, store.Redact(address))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +53,17 @@ func (f *Finder) findRemote(ctx context.Context, address string) ([]Source, erro
 	}
 	chainSmallFiles(sources)
 	return sources, err
+}
+
+func (f *Finder) withoutExcluded(objects []store.Object, shown string) ([]store.Object, error) {
+	for _, exclude := range f.Exclude {
+		folder := strings.TrimRight(store.Redact(exclude), "/") + "/"
+		objects = slices.DeleteFunc(objects, func(o store.Object) bool { return o.URL() != shown && strings.HasPrefix(o.URL(), folder) })
+		if len(objects) == 0 {
+			return nil, fmt.Errorf("all of %q lies in the output\nhint: choose another --out", shown)
+		}
+	}
+	return objects, nil
 }
 
 // folderOf returns the end of an address that the sorted names all lie under, with its slash, or "".
