@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"sort"
@@ -87,25 +88,17 @@ func decodeSpooled(data []byte, record *records.Record) {
 	}
 }
 
-// read fills buffer with about size bytes from a record's start on, and at least that record.
-func (s *spool) read(buffer []byte, at uint64, size int) ([]byte, error) {
+// read fills buffer with about size bytes from a record's start on, and at least that record unless it has over most.
+func (s *spool) read(buffer []byte, at uint64, size, most int) ([]byte, error) {
 	for {
 		buffer = slices.Grow(buffer[:0], size)[:size]
 		if _, err := s.file.ReadAt(buffer, int64(at)); err != nil {
 			return nil, clean.TempError(s.folder, err)
 		}
-		if size = spooledSize(buffer); size <= len(buffer) {
+		if size = spooledSize(buffer); size <= len(buffer) || size > most {
 			return buffer, nil
 		}
 	}
-}
-
-func (s *spool) readRecord(at uint64, record *records.Record, buffer []byte) ([]byte, error) {
-	buffer, err := s.read(buffer, at, int(min(4<<10, s.size-at)))
-	if err == nil {
-		decodeSpooled(buffer[:spooledSize(buffer)], record)
-	}
-	return buffer, err
 }
 
 func (s *spool) sourceAt(at uint64) *openSource {
@@ -143,7 +136,7 @@ func (s *spool) cut(at, to uint64) (chunk *spoolChunk, err error) {
 	if chunk, _ = s.buffers.Get().(*spoolChunk); chunk == nil {
 		chunk = &spoolChunk{spool: s}
 	}
-	data, err := s.read(chunk.data, at, int(min(spoolChunkBytes, to-at)))
+	data, err := s.read(chunk.data, at, int(min(spoolChunkBytes, to-at)), math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +164,7 @@ type spoolChunk struct {
 	spool      *spool
 	data       []byte
 	at         uint64 // of the record in hand
+	size       int    // likewise
 	candidates []clean.Candidate
 }
 
@@ -178,11 +172,11 @@ func (c *spoolChunk) Size() int { return len(c.data) }
 
 func (c *spoolChunk) Scan(record *records.Record, visit func() bool) error {
 	for data := c.data; len(data) > 0; {
-		size := spooledSize(data)
-		if decodeSpooled(data[:size], record); !visit() {
+		c.size = spooledSize(data)
+		if decodeSpooled(data[:c.size], record); !visit() {
 			break
 		}
-		data, c.at = data[size:], c.at+uint64(size)
+		data, c.at = data[c.size:], c.at+uint64(c.size)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package corpus
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -160,15 +161,27 @@ func (w *cleanWorker) emit(texts []clean.Text) {
 	}
 }
 
-// findOriginal says what the record duplicates, or returns "".
+// findOriginal says what the record duplicates, or returns "". Far larger candidates come
+// last, or each of a phrase's many short copies would be compared with one huge page of it.
 func (w *cleanWorker) findOriginal(same func([]clean.Text) bool) string {
+	const head = 4 << 10
 	chunk := w.chunk.(*spoolChunk)
-	for _, candidate := range chunk.candidatesOfRecord() {
-		if w.earlierBytes, w.err = w.from.readRecord(candidate.Original, &w.earlierRecord, w.earlierBytes); w.err != nil {
-			return ""
-		}
-		if w.earlier.values = w.earlierRecord.Values; w.earlier.findTexts() == nil && same(w.earlier.texts) {
-			return "it duplicates " + w.from.sourceAt(candidate.Original).place(w.earlierRecord.Line)
+	least, most := 0, 4*chunk.size+head
+	for passedOver := true; passedOver; least, most = most, math.MaxInt {
+		passedOver = false
+		for _, candidate := range chunk.candidatesOfRecord() {
+			at := candidate.Original
+			if w.earlierBytes, w.err = w.from.read(w.earlierBytes, at, int(min(head, w.from.size-at)), most); w.err != nil {
+				return ""
+			}
+			size := spooledSize(w.earlierBytes)
+			if passedOver = passedOver || size > most; size <= least || size > most {
+				continue
+			}
+			decodeSpooled(w.earlierBytes[:size], &w.earlierRecord)
+			if w.earlier.values = w.earlierRecord.Values; w.earlier.findTexts() == nil && same(w.earlier.texts) {
+				return "it duplicates " + w.from.sourceAt(at).place(w.earlierRecord.Line)
+			}
 		}
 	}
 	return ""

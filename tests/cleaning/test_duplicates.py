@@ -66,6 +66,13 @@ def test_questions_about_one_passage_are_not_duplicates(clean_rows, real):
     assert clean_rows(rows, "--pair=q", "--clean=minhash") == rows[:2]
 
 
+def test_short_copies_are_not_each_compared_with_a_huge_one(cli, tmp_path):
+    (tmp_path / "a.txt").write_text("buy it now " * 10_000 + "\n" + ("buy it now " * 9 + "\n") * 3)
+    cli("clean", "a.txt", "--clean=minhash", "--dropped=d.jsonl", cwd=tmp_path)
+    reasons = [json.loads(line)["reason"] for line in (tmp_path / "d.jsonl").read_text().splitlines()]
+    assert reasons == [f'it duplicates "a.txt", line {line}' for line in (1, 2, 3)]
+
+
 def test_a_duplicate_names_its_original(cli, tmp_path):
     (tmp_path / "a.txt").write_text("one\ntwo\n")
     (tmp_path / "b.txt").write_text("\nTWO\n")
