@@ -260,7 +260,6 @@ def trainers_page(reader, with_trainer):
 @pytest.fixture
 def vocabularies_page(reader, small_tokenizer):
     write_crawl()
-    write_crawl("web")
     write_json_lines("held-out.jsonl", ROWS[:10])
     write("en.txt", "I like cats.\n")
     write("ja.txt", "猫が好きです。\n")
