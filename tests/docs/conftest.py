@@ -146,8 +146,6 @@ def building_page(reader, corpora, small_tokenizer):
     shutil.copy(small_tokenizer / "tokenizer.json", ".")
     reader.names["rows"] = [{"input_ids": ids} for ids in IDS]
     pa.parquet.write_table(pa.Table.from_pylist(reader.names["rows"]), "ids.parquet")
-    # The page builds the same datasets once from the shell and once from Python.
-    reader.before["summary = "] = lambda: [shutil.rmtree(folder) for folder in ("web", "intents")]
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_commands_and_flags_exist(page, flags):
 @each_page
 def test_python_names_exist(page, flags):
     python = [snippet.code for snippet in manual.snippets(page) if snippet.language == "python"]
-    known = {flag[2:].replace("-", "_") for flag in flags["build",]} | {"engine", "parts"}
+    known = {flag[2:].replace("-", "_") for flag in flags["build",] | flags["merge",]} | {"engine", "parts"}
     for node in ast.walk(ast.parse("\n".join(python))):
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "tokenfeed":
             assert node.attr in tokenfeed.__all__
