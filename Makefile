@@ -41,8 +41,9 @@ bench: $(READY) build
 	tests/install-seaweedfs
 	bench/run $(SUITES)
 
-soak:
+soak: $(READY) build
 	CGO_ENABLED=1 go test -race ./server -run Soak -soak 20m -timeout 30m -v
+	.venv/bin/pytest tests/limits -m soak
 
 dist: $(UV)
 	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
