@@ -82,8 +82,8 @@ func (p *plan) checkRoomForPart(existing *shards.Manifest) error {
 	case p.part == nil || existing == nil:
 	case !existing.IsPart():
 		return fmt.Errorf("%q holds a whole dataset, which a part never replaces"+hint, p.shownOut(), p.part.Index)
-	case json.Unmarshal(existing.Recipe, &stored) != nil || stored.Part == nil:
-	case stored.Part.Count == p.part.Count && stored.Part.Input == p.part.Input && stored.Part.Index != p.part.Index:
+	case json.Unmarshal(existing.Recipe, &stored) == nil && stored.Part != nil &&
+		stored.Part.Count == p.part.Count && stored.Part.Input == p.part.Input && stored.Part.Index != p.part.Index:
 		return fmt.Errorf("%q holds part %s of this input"+hint, p.shownOut(), stored.Part, p.part.Index)
 	}
 	return nil

@@ -160,6 +160,13 @@ def test_what_is_no_dataset_is_never_replaced(cli, s3, bucket, ids_file):
         assert s3.read(f"{bucket}/{name}") == data
 
 
+def test_an_output_among_the_inputs_is_not_read(cli, s3, bucket, ids_file):
+    path, *options = ids_file("a.jsonl", 3)
+    s3.write(f"{bucket}/a.jsonl", path.read_bytes())
+    for said in "built", "up to date":
+        assert said in cli("build", bucket, *options, "--append", "--out", f"{bucket}/web").stdout
+
+
 def test_parts_in_a_bucket(cli, s3, proxy, bucket, content, fetched, ids_file, tmp_path):
     path, *options = ids_file("a.jsonl", 3000, length=200)
     cli("build", path, *options, "--out", tmp_path / "whole")
