@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-func llmFile(magic, version uint32, ids ...uint16) []byte {
-	return slices.Concat(Cast[byte]([]uint32{magic, version, uint32(len(ids)), 255: 0}), Cast[byte](ids))
+func llmFile(magic uint32, ids ...uint16) []byte {
+	return slices.Concat(Cast[byte]([]uint32{magic, 1, uint32(len(ids)), 255: 0}), Cast[byte](ids))
 }
 
 func gzipped(text string) []byte {
@@ -31,11 +31,11 @@ func TestWhatIsNotTokensIsNeverServedAsTokens(t *testing.T) {
 		"nanoGPT's script":             {map[string][]byte{"train.bin": ids, "prepare.py": []byte("pass")}, "prepare.py is not a token file"},
 		"a stranger among raw files":   {map[string][]byte{"train.bin": ids, "LICENSE": []byte("free")}, "are not alike"},
 		"a copy that is not finished":  {map[string][]byte{"a.bin": ids, "b.bin.part": ids}, "are not alike"},
-		"llm.c's questions":            {map[string][]byte{"hellaswag_val.bin": append(llmFile(20240522, 1, 7), ids...)}, "header of llm.c"},
+		"llm.c's questions":            {map[string][]byte{"hellaswag_val.bin": append(llmFile(20240522, 7), ids...)}, "header of llm.c"},
 		"Dolma's unused file":          {map[string][]byte{"a.npy": zeros, "a.csv.gz": gzipped("")}, "its documents end at token 0 of 6144"},
 		"Dolma's file, never cut":      {map[string][]byte{"a.npy": slices.Concat(ids, zeros), "a.csv.gz": gzipped("0,3\n")}, "its documents end at token 3 of 6147"},
 		"datatrove's file, cut off":    {map[string][]byte{"a.ds": ids, "a.ds.metadata": []byte("gpt2|2\n4\n4.00 T")}, "its metadata says 4 tokens"},
-		"a fork of llm.c":              {map[string][]byte{"a.bin": llmFile(20250211, 1, 1, 2, 3)}, ""},
+		"a fork of llm.c":              {map[string][]byte{"a.bin": llmFile(20250211, 1, 2, 3)}, ""},
 		"raw files that end in number": {map[string][]byte{"tokens.0": ids[:2], "tokens.1": ids[2:]}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -100,8 +100,8 @@ func FuzzTokenFormats(f *testing.F) {
 	}
 	const ids = "\x01\x00\x02\x00\x03\x00"
 	f.Add(uint8(0), ids, megatronMagic+numbers(1)+"\x08"+numbers(2, 3)+"\x01\x00\x00\x00\x02\x00\x00\x00"+numbers(0, 2, 0, 1, 2))
-	f.Add(uint8(1), string(llmFile(20240520, 1, 1, 2, 3)), "")
-	f.Add(uint8(1), string(llmFile(20240520, 1, 1, 2, 3)[:500]), "")
+	f.Add(uint8(1), string(llmFile(20240520, 1, 2, 3)), "")
+	f.Add(uint8(1), string(llmFile(20240520, 1, 2, 3)[:500]), "")
 	f.Add(uint8(1), "\x01\x00", "")
 	f.Add(uint8(2), array("(3,)")+ids, "")
 	f.Add(uint8(2), array("(3, 0)"), "")
