@@ -28,7 +28,9 @@ func TestAStreamOutlastsAPauseOfAnHour(t *testing.T) {
 		defer func() {
 			_ = connection.Close()
 			stop()
-			_ = <-served
+			if err := <-served; err != nil {
+				t.Error(err)
+			}
 		}()
 		selection := &pb.Selection{Dataset: "counting", OptionsJson: `{"layout": "window", "max_length": 100}`}
 		stream, err := client.Stream(ctx, &pb.StreamRequest{Selection: selection, ScheduleJson: `{"batch_size": 1}`})
