@@ -62,6 +62,8 @@ func (p *plan) planCleaning() error {
 		{program.Splits() && (p.text == nil || p.pair != nil), "the step sentences is for records of one text", "leave it out, or give only --text"},
 		{p.Dropped != "" && (samePath(p.Dropped, p.Out) || p.OnError == SkipOnError && samePath(p.Dropped, p.rejectsPath())),
 			"--dropped names a file that has another use", "choose another"},
+		{p.Dropped == "-", "--dropped cannot be standard output", "name a file"},
+		namesJSONLines("--dropped", p.Dropped),
 		{p.Dropped != "" && samePath(filepath.Dir(p.Dropped), p.Out), "--dropped lies inside the dataset", "put it beside the dataset"},
 	}); err != nil || !cleans {
 		return err

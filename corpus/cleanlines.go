@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,13 +65,12 @@ func newCleanPlan(o Options) (*plan, error) {
 	p.Label, p.Keep, p.Plain = "", nil, true
 	reading := p.reading()
 	existing, statErr := os.Stat(p.Out)
-	format := strings.ToLower(filepath.Ext(p.Out))
 	if err := cmp.Or(reading.Check(), records.CheckChoice("on-error", p.OnError, StopOnError, SkipOnError), p.checkObjective(), firstBroken([]rule{
 		{len(p.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
 		{len(p.Clean) == 0, "there are no steps", "pass --clean STEP or --recipe FILE; \"tokenfeed clean --help\" lists the steps"},
 		{p.Threads < 0 || p.Threads > 1024, fmt.Sprintf("--threads is %d", p.Threads), "give 1 to 1024"},
 		{p.Tokens+p.Tags != "", "the dataset of --like was not built from text", "pass --text"},
-		{slices.Contains([]string{".csv", ".tsv", ".parquet", ".arrow"}, format), "the output is JSON Lines, not " + format, "end its name with .jsonl"},
+		namesJSONLines("--out", p.Out),
 		{p.Rejects != "" && p.OnError != SkipOnError, "--rejects lists skipped records", "pass --on-error skip"},
 		{p.OnError == SkipOnError && p.Out+p.Rejects == "", "skipped records need a list", "pass --rejects FILE"},
 		{p.Rejects != "" && samePath(p.Rejects, p.Out), "--rejects and --out name one file", "choose another"},

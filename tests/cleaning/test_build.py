@@ -56,6 +56,11 @@ def test_inference_drops_nothing_and_follows_a_rebuild(build, tmp_path):
             tokenfeed.clean(text, like)
 
 
+def test_inference_does_not_take_a_row_for_its_keys(tmp_path):
+    with pytest.raises(tokenfeed.OptionError, match="of type dict"):
+        tokenfeed.clean({"text": "Hello"}, tmp_path)
+
+
 def test_steps_and_their_words_decide_whether_it_is_built(build, tmp_path):
     source, words, dropped = tmp_path / "a.txt", tmp_path / "words.txt", tmp_path / "dropped.jsonl"
     source.write_text("red cat\nred dog\nred dog\nthe cat\n")

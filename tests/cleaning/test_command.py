@@ -109,6 +109,15 @@ def test_a_recipe_can_replace_by_a_space(clean_rows, tmp_path, value):
     assert clean_rows([{"text": "a \t b"}], "--recipe", tmp_path / "steps.txt") == [{"text": "a b"}]
 
 
+@pytest.mark.parametrize(
+    "flag", ["--out=a.txt", "--out=a.CSV.gz", "--out=a.jsonl.xz", "--dropped=a.tsv", "--dropped=-"]
+)
+def test_no_file_gets_a_misleading_name(cli, tmp_path, flag):
+    done = cli("clean", "-", "--clean=length", flag, input="a\n", cwd=tmp_path, ok=False)
+    assert flag.split("=")[0] in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_conversations(clean_rows):
     def chat(said, arguments):
         call = {"role": "assistant", "content": None, "tool_calls": [{"name": "F", "arguments": arguments}]}

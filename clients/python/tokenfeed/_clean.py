@@ -6,7 +6,7 @@ import os
 import subprocess
 import threading
 import weakref
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from tokenfeed._binary import binary
@@ -24,7 +24,9 @@ def clean(text: str | Iterable[str], like: "Dataset | str | os.PathLike[str]") -
     A string gives a string, and strings give a list. Nothing is dropped: filters and deduplication
     do not apply. If the steps include `sentences`, each text gives a list of sentences.
     """
-    texts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+    # A row or a table would give the names of its columns.
+    single = isinstance(text, (str, bytes, Mapping)) or hasattr(text, "columns")
+    texts: list[Any] = [text] if single or not isinstance(text, Iterable) else list(text)
     for item in texts:
         if not isinstance(item, str):
             raise OptionError(
