@@ -108,7 +108,7 @@ func FuzzSteps(f *testing.F) {
 	}
 	references := map[string]func(string) string{
 		"unicode:nfkc":          norm.NFKC.String,
-		"lowercase":             cases.Lower(language.Und).String,
+		"lowercase":             func(text string) string { return string(cases.Lower(language.Und).Bytes([]byte(text))) },
 		"whitespace:lines=join": func(text string) string { return strings.Join(strings.Fields(text), " ") },
 	}
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
