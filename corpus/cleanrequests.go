@@ -58,7 +58,9 @@ func ServeCleaning(in io.Reader, out io.Writer) error {
 			if program.Splits() {
 				answer = append(appendComma(answer), '[')
 			}
-			if editor.Clean([]clean.Text{{Bytes: []byte(text)}}); program.Splits() {
+			if err := editor.Clean([]clean.Text{{Bytes: []byte(text)}}); err != nil {
+				return err
+			} else if program.Splits() {
 				answer = append(answer, ']')
 			}
 		}

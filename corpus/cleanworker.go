@@ -114,14 +114,16 @@ func (w *cleanWorker) Scan(record *records.Record, visit func() bool) error {
 		record.Line, record.Raw, record.Err = w.in.Line, w.in.Raw, w.read()
 		switch d := w.document; {
 		case record.Err != nil:
-			record.Values, w.texts = record.Values[:0], nil
-			w.result.kept++
-			return visit()
 		case len(d.texts) == 0:
 			w.emit(nil)
 		default:
-			w.cleaner.Clean(d.texts)
+			record.Err = w.cleaner.Clean(d.texts)
 			w.result.tally.Locate(w.place)
+		}
+		if record.Err != nil && !w.stopped {
+			record.Values, w.texts = record.Values[:0], nil
+			w.result.kept++
+			return visit()
 		}
 		return !w.stopped && w.err == nil
 	})

@@ -75,6 +75,8 @@ type Cleaner struct {
 	emit      func([]Text)
 	joined    []byte
 	same      func([]Text) bool
+	most      int // bytes that the document in hand may grow to
+	err       error
 }
 
 type running struct {
@@ -106,8 +108,19 @@ func (p *Program) NewEditor(emit func([]Text)) (*Cleaner, error) {
 	return c, nil
 }
 
-// Clean runs the stage on a document, which it does not change.
-func (c *Cleaner) Clean(texts []Text) { c.run(c.stage.From, texts) }
+// Steps that each lengthen a text would multiply its size. NFKC alone can give 11 times the bytes.
+const maxGrowth, freeGrowth, maxGrown = 32, 4 << 10, 1 << 30
+
+// Clean runs the stage on a document, which it does not change. It fails if a step makes it too long.
+func (c *Cleaner) Clean(texts []Text) error {
+	size := 0
+	for _, text := range texts {
+		size += len(text.Bytes)
+	}
+	c.most, c.err = min(maxGrowth*size+freeGrowth*len(texts), max(size, maxGrown)), nil
+	c.run(c.stage.From, texts)
+	return c.err
+}
 
 func (c *Cleaner) run(from int, texts []Text) {
 	for i := from; i < c.stage.To; i++ {
@@ -115,7 +128,9 @@ func (c *Cleaner) run(from int, texts []Text) {
 		c.Tally[i].Documents++
 		switch {
 		case step.edit != nil:
-			texts = c.edit(i, texts)
+			if texts = c.edit(i, texts); c.err != nil {
+				return
+			}
 		case step.cut != nil:
 			if c.split(i, texts) {
 				return
@@ -149,12 +164,17 @@ func (c *Cleaner) edit(i int, texts []Text) []Text {
 		if text.Fixed {
 			continue
 		}
-		*r = rewriter{text: text.Bytes, out: step.buffer}
+		*r = rewriter{text: text.Bytes, out: step.buffer, most: c.most}
 		if step.edit(r); !r.touched {
 			continue
 		}
 		start := len(step.buffer)
 		step.buffer = append(r.out, r.text[r.copied:]...)
+		if r.overflowed || len(step.buffer) > c.most {
+			c.err = fmt.Errorf("cleaning step %d makes the text longer than its limit of %d bytes\n"+
+				"hint: a text may grow %d times; check what the steps put in place of each match", i+1, c.most, maxGrowth)
+			return nil
+		}
 		after := step.buffer[start:]
 		if bytes.Equal(after, text.Bytes) {
 			continue
@@ -174,7 +194,7 @@ func (c *Cleaner) edit(i int, texts []Text) []Text {
 // split takes a document of one text, and reports whether it has any part.
 func (c *Cleaner) split(i int, texts []Text) bool {
 	step, whole, parts := &c.steps[i], texts[0], 0
-	for part, rest := step.cut(whole.Bytes); len(part) > 0; part, rest = step.cut(rest) {
+	for part, rest := step.cut(whole.Bytes); len(part) > 0 && c.err == nil; part, rest = step.cut(rest) {
 		if parts++; parts == 1 && len(part) < len(whole.Bytes) {
 			c.Tally[i].change(whole.Bytes, part)
 		}
@@ -228,10 +248,17 @@ type rewriter struct {
 	out     []byte
 	copied  int // text before this is dealt with
 	touched bool
+	// Once out is longer than most, it is of no use.
+	most       int
+	overflowed bool
 }
 
 // replace puts with in place of text[start:end]. Calls go from left to right.
 func (r *rewriter) replace(start, end int, with string) {
-	r.out = append(append(r.out, r.text[r.copied:start]...), with...)
+	if len(r.out) <= r.most {
+		r.out = append(append(r.out, r.text[r.copied:start]...), with...)
+	} else {
+		r.overflowed = true
+	}
 	r.copied, r.touched = end, true
 }

@@ -17,7 +17,10 @@ func Example() {
 		log.Fatal(err)
 	}
 	cleaner := program.NewCleaner(program.Stages()[0], func(texts []clean.Text) { fmt.Printf("%s\n", texts[0].Bytes) })
-	cleaner.Clean([]clean.Text{{Bytes: []byte("<p>Dr. Silva wrote Q&amp;A. Wow! See https://example.org.</p>")}})
+	page := []byte("<p>Dr. Silva wrote Q&amp;A. Wow! See https://example.org.</p>")
+	if err := cleaner.Clean([]clean.Text{{Bytes: page}}); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// Dr. Silva wrote Q&A.
 	// See <URL>.

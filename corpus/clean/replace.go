@@ -26,17 +26,35 @@ func compileReplace(s *settings) func() worker {
 	}
 	template := []byte(parseReplacement(s, pattern))
 	return func() worker {
-		var marked []byte
+		var marked, replaced []byte
 		return worker{edit: func(r *rewriter) {
-			if r.replace(0, len(r.text), ""); edged == nil || bytes.Contains(r.text, []byte(edge)) {
-				r.out = append(r.out, pattern.ReplaceAll(r.text, template)...)
+			if edged == nil || bytes.Contains(r.text, []byte(edge)) {
+				r.replaceMatches(pattern, template)
 				return
 			}
+			// Edges make a text up to 9 times as long.
 			marked = markEdges(marked[:0], r.text)
-			for piece := range bytes.SplitSeq(edged.ReplaceAll(marked, template), []byte(edge)) {
+			inner := rewriter{text: marked, out: replaced[:0], most: 9 * r.most}
+			if inner.replaceMatches(edged, template); !inner.touched {
+				return
+			}
+			replaced, r.overflowed = append(inner.out, marked[inner.copied:]...), inner.overflowed
+			r.replace(0, len(r.text), "")
+			for piece := range bytes.SplitSeq(replaced, []byte(edge)) {
 				r.out = append(r.out, piece...)
 			}
 		}}
+	}
+}
+
+func (r *rewriter) replaceMatches(pattern *regexp.Regexp, template []byte) {
+	groups := bytes.Count(template, []byte("${"))
+	for _, match := range pattern.FindAllSubmatchIndex(r.text, -1) {
+		r.replace(match[0], match[1], "")
+		if r.overflowed = r.overflowed || groups*(match[1]-match[0]) > max(r.most, maxGrown); r.overflowed {
+			return
+		}
+		r.out = pattern.Expand(r.out, template, r.text, match)
 	}
 }
 

@@ -26,7 +26,7 @@ func newRunner(t testing.TB, steps string) func(string) []string {
 	cleaner := program.NewCleaner(Stage{0, len(recipe)}, func(texts []Text) { found = append(found, string(texts[0].Bytes)) })
 	return func(text string) []string {
 		found = nil
-		cleaner.Clean([]Text{{Bytes: []byte(text)}})
+		_ = cleaner.Clean([]Text{{Bytes: []byte(text)}})
 		return found
 	}
 }
@@ -93,9 +93,9 @@ func TestNoAllocationPerDocument(t *testing.T) {
 	cleaner := program.NewCleaner(program.Stages()[0], func([]Text) { emitted++ })
 	texts := []Text{{Bytes: []byte("<p>The  cafés &amp; bars, at www.a.org or a@b.org.</p> Dr. Lee came. 今日は晴れ。")}}
 	for range maxSamples {
-		cleaner.Clean(texts)
+		_ = cleaner.Clean(texts)
 	}
-	if n := testing.AllocsPerRun(10, func() { cleaner.Clean(texts) }); n > 0 || emitted == 0 {
+	if n := testing.AllocsPerRun(10, func() { _ = cleaner.Clean(texts) }); n > 0 || emitted == 0 {
 		t.Errorf("%v allocations for each of %d documents", n, emitted)
 	}
 }

@@ -2,6 +2,7 @@ package clean
 
 import (
 	"encoding/binary"
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -127,7 +128,7 @@ func (m *caseMapper) append(out, text []byte) []byte {
 	t, start := classes(), len(out)
 	out = append(out, text...)
 	flipASCII(out[start:], m.first)
-	r := rewriter{text: out[start:], out: m.scratch[:0]}
+	r := rewriter{text: out[start:], out: m.scratch[:0], most: math.MaxInt}
 	for i := skipASCII(text, 0); i < len(text); i = skipASCII(text, i) {
 		for hasThreeBytes(text[i:]) && t[decodeThree(text[i:])]&cased == 0 {
 			i += 3

@@ -118,6 +118,17 @@ def test_no_file_gets_a_misleading_name(cli, tmp_path, flag):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("step", ["replace:a,with=aaaa", r"replace:\ba+\b,with=$0 $0 $0 $0"])
+@pytest.mark.parametrize("last", ["length", "dedup"])
+def test_a_text_cannot_grow_without_limit(cli, tmp_path, step, last):
+    arguments = "clean", "-", *[f"--clean={step}"] * 40, f"--clean={last}"
+    refused = cli(*arguments, input="b\na\nc\n", ok=False).stderr
+    assert "line 2: cleaning step" in refused
+    assert "longer than its limit" in refused
+    done = cli(*arguments, "--on-error=skip", "--rejects", tmp_path / "r.jsonl", input="b\na\nc\n")
+    assert done.stdout.split() == ['{"text":"b"}', '{"text":"c"}']
+
+
 def test_conversations(clean_rows):
     def chat(said, arguments):
         call = {"role": "assistant", "content": None, "tool_calls": [{"name": "F", "arguments": arguments}]}
