@@ -16,7 +16,7 @@ var appending = Options{Append: true}
 
 func readManifest(t *testing.T, folder string) *shards.Manifest {
 	t.Helper()
-	manifest, err := shards.ReadManifest(folder)
+	manifest, err := shards.ReadManifest(t.Context(), folder)
 	must(t, err)
 	return manifest
 }

@@ -17,7 +17,7 @@ func Build(ctx context.Context, o Options) (summary *Summary, err error) {
 	if err := o.checkOutput(); err != nil {
 		return nil, err
 	}
-	from, err := o.datasetInput()
+	from, err := o.datasetInput(ctx)
 	if err != nil {
 		return nil, err
 	}

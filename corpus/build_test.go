@@ -75,7 +75,7 @@ type stored struct {
 
 func readBack(t *testing.T, folder, name string) (out stored) {
 	t.Helper()
-	dataset, err := shards.Open(folder, shards.Options{})
+	dataset, err := shards.Open(t.Context(), folder, shards.Options{})
 	must(t, err)
 	defer dataset.Release()
 	split, err := dataset.Split(name)

@@ -2,6 +2,7 @@ package corpus
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func readChatTemplate(fileOrText string) (string, error) {
 
 // compileChatTemplate also fixes the date in the recipe.
 func (p *plan) compileChatTemplate() (*chat.Template, error) {
-	day := cmp.Or(p.ChatDate, earlierChatDate(p.Out), p.Today, time.Now().Format(time.DateOnly))
+	day := cmp.Or(p.ChatDate, earlierChatDate(p.ctx, p.Out), p.Today, time.Now().Format(time.DateOnly))
 	date, err := time.Parse(time.DateOnly, day)
 	if err != nil {
 		return nil, fmt.Errorf("--chat-date %q is not a date\nhint: write it as 2025-01-31", day)
@@ -71,9 +72,9 @@ func (p *plan) compileChatTemplate() (*chat.Template, error) {
 }
 
 // earlierChatDate lets a build that is repeated on another day give the same dataset.
-func earlierChatDate(folder string) string {
+func earlierChatDate(ctx context.Context, folder string) string {
 	var stored storedRecipe
-	if manifest, err := shards.ReadManifest(folder); err != nil || json.Unmarshal(manifest.Recipe, &stored) != nil {
+	if manifest, err := shards.ReadManifest(ctx, folder); err != nil || json.Unmarshal(manifest.Recipe, &stored) != nil {
 		return ""
 	}
 	return stored.Options.ChatDate

@@ -28,7 +28,7 @@ type CleanSummary struct {
 // Clean writes the records that pass the steps as JSON Lines, with their other
 // fields. They go to the file Out, which appears only when complete, or else to stdout.
 func Clean(ctx context.Context, o Options, stdout io.Writer) (*CleanSummary, error) {
-	p, err := newCleanPlan(o)
+	p, err := newCleanPlan(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +53,8 @@ func Clean(ctx context.Context, o Options, stdout io.Writer) (*CleanSummary, err
 	return summary, err
 }
 
-func newCleanPlan(o Options) (*plan, error) {
-	p := &plan{Options: o, splitBy: -1}
+func newCleanPlan(ctx context.Context, o Options) (*plan, error) {
+	p := &plan{Options: o, ctx: ctx, splitBy: -1}
 	if p.Out == "-" {
 		p.Out = ""
 	}

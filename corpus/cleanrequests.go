@@ -3,6 +3,7 @@ package corpus
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,13 +32,13 @@ type recipeSource struct {
 // and drops none. Requests and answers are lines of JSON. The first request
 // names the recipe, and its answer is null. Each later one is a list of texts,
 // and its answer has for each the cleaned text, or its list of sentences.
-func ServeCleaning(in io.Reader, out io.Writer) error {
+func ServeCleaning(ctx context.Context, in io.Reader, out io.Writer) error {
 	requests := json.NewDecoder(bufio.NewReaderSize(in, 64<<10))
 	var source recipeSource
 	if err := requests.Decode(&source); err != nil {
 		return err
 	}
-	program, err := source.compile()
+	program, err := source.compile(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func ServeCleaning(in io.Reader, out io.Writer) error {
 	return err
 }
 
-func (s recipeSource) compile() (*clean.Program, error) {
+func (s recipeSource) compile(ctx context.Context) (*clean.Program, error) {
 	if s.Folder != "" {
 		saved := filepath.Join(s.Folder, savedName)
 		if filepath.Base(s.Folder) == savedName {
@@ -77,7 +78,7 @@ func (s recipeSource) compile() (*clean.Program, error) {
 		}
 		data, err := os.ReadFile(saved)
 		if errors.Is(err, fs.ErrNotExist) {
-			manifest, err := shards.ReadManifest(s.Folder)
+			manifest, err := shards.ReadManifest(ctx, s.Folder)
 			if err != nil {
 				return nil, fmt.Errorf("%w, or call the dataset's save_pretrained on this folder", err)
 			}

@@ -14,14 +14,14 @@ import (
 )
 
 // datasetInput returns the input if it is a dataset, which is then copied and not read as files.
-func (o *Options) datasetInput() (string, error) {
+func (o *Options) datasetInput(ctx context.Context) (string, error) {
 	readsFiles := o.Tokenizer+o.Tokens+o.Like != "" || o.Append
 	for _, input := range o.Inputs {
 		switch remote := store.IsURL(input.Path); {
 		case input.Pipe != nil, remote && readsFiles, !remote && !exists(filepath.Join(input.Path, shards.ManifestName)):
 			continue
 		}
-		if _, err := shards.ReadManifest(input.Path); shards.IsNoDataset(err) {
+		if _, err := shards.ReadManifest(ctx, input.Path); shards.IsNoDataset(err) {
 			continue
 		} else if err != nil {
 			return "", err
@@ -39,7 +39,7 @@ func (o *Options) datasetInput() (string, error) {
 
 func copyDataset(ctx context.Context, o *Options, from string, build *shards.Build) (*Summary, error) {
 	// It is read now that the output is locked, since the two may be one.
-	source, err := shards.ReadManifest(from)
+	source, err := shards.ReadManifest(ctx, from)
 	if err != nil {
 		return nil, err
 	}

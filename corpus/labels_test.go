@@ -22,7 +22,7 @@ func withLabel(r Recipe) Options {
 }
 
 func labelsOf(t *testing.T, folder string) shards.Labels {
-	manifest, err := shards.ReadManifest(folder)
+	manifest, err := shards.ReadManifest(t.Context(), folder)
 	must(t, err)
 	return *manifest.Labels
 }
@@ -182,7 +182,7 @@ func TestMisleadingStart(t *testing.T) {
 		c.recipe.Tokens = "ids"
 		content := strings.Repeat(`{"ids":`+ids+","+c.usual+"}\n", rows) + `{"ids":[1],` + c.last + "}\n"
 		mustBuild(t, Options{Recipe: c.recipe}, write(t, "a.jsonl", content))
-		manifest, err := shards.ReadManifest("out")
+		manifest, err := shards.ReadManifest(t.Context(), "out")
 		must(t, err)
 		examples, _ := manifest.Splits[0].Totals()
 		wantEqual(t, fmt.Sprint(examples, manifest.Splits[0].Fields), fmt.Sprint(rows+1, []shards.Field{c.field}))

@@ -88,7 +88,7 @@ func mergeParts(ctx context.Context, o Options, parts []*builtPart) (summary *Su
 // planOfParts makes the plan that the parts followed, less its sources.
 func planOfParts(ctx context.Context, o Options, first *builtPart) (p *plan, err error) {
 	o.Recipe = first.recipe.Options
-	p = &plan{Options: o, splitBy: -1, notes: first.recipe.Report.Notes}
+	p = &plan{Options: o, ctx: ctx, splitBy: -1, notes: first.recipe.Report.Notes}
 	if p.shares, err = parseShares(p.Split); err != nil {
 		return nil, err
 	}
@@ -276,7 +276,7 @@ func (m *merger) rewrite(ctx context.Context, part *builtPart, piece *groupRepor
 	if err != nil {
 		return err
 	}
-	dataset, err := part.Open()
+	dataset, err := part.Open(ctx)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func merge(t *testing.T, out string, parts ...string) (*Summary, error) {
 // describeDataset spells out all that a loader can tell of a dataset.
 func describeDataset(t *testing.T, folder string) string {
 	t.Helper()
-	dataset, err := shards.Open(folder, shards.Options{})
+	dataset, err := shards.Open(t.Context(), folder, shards.Options{})
 	must(t, err)
 	defer dataset.Release()
 	meaning := dataset.Meaning
@@ -156,7 +156,7 @@ func TestMergeLinksShardsAndPartsAreNoDatasets(t *testing.T) {
 	t.Chdir(t.TempDir())
 	input := labelled(t, "a.jsonl", `"b" "b" "a" "c"`)
 	must(t, buildParts(t, withLabel(Recipe{}), "parts", 2, input))
-	_, err := shards.Open("parts/0", shards.Options{})
+	_, err := shards.Open(t.Context(), "parts/0", shards.Options{})
 	wantError(t, err, "tokenfeed merge")
 	_, err = build(t, Options{}, Input{Path: "parts/0"})
 	wantError(t, err, "tokenfeed merge")

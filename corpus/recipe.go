@@ -209,7 +209,7 @@ func (p *plan) inherit() (tokenizerFiles map[string][]byte, err error) {
 }
 
 func (p *plan) followLike() (tokenizerFiles map[string][]byte, err error) {
-	manifest, err := shards.ReadManifest(p.Like)
+	manifest, err := shards.ReadManifest(p.ctx, p.Like)
 	if err != nil {
 		return nil, err
 	}
@@ -277,7 +277,7 @@ func (p *plan) takeTokenizer(dataset string, tokenizer *shards.Tokenizer) (map[s
 		return nil, nil
 	}
 	p.Tokenizer = cmp.Or(tokenizer.Name, "tokenizer")
-	return shards.ReadTokenizer(dataset, tokenizer)
+	return shards.ReadTokenizer(p.ctx, dataset, tokenizer)
 }
 
 func sameFile(a, b string) bool {

@@ -30,7 +30,7 @@ func randomDataset(b *testing.B, examples, longest int, fields ...shards.Field) 
 		must(0, split.Add(&shards.Example{Tokens: tokens[:4+random.IntN(longest-3)], Class: random.Uint32N(20_000)}))
 	}
 	must(build.Commit(meaning, classMap, nil))
-	return must(shards.Open(dir, shards.Options{}))
+	return must(shards.Open(b.Context(), dir, shards.Options{}))
 }
 
 func BenchmarkCollate(b *testing.B) {

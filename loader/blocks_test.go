@@ -114,7 +114,7 @@ func driftingDataset(t *testing.T, examples int) *shards.Dataset {
 		must(0, split.Add(&example))
 	}
 	must(build.Commit(shards.Meaning{Task: shards.TaskLM}, nil, nil))
-	return must(shards.Open(dir, shards.Options{}))
+	return must(shards.Open(t.Context(), dir, shards.Options{}))
 }
 
 // eachStep visits the runs of tokens that each step of an epoch reads.
@@ -171,7 +171,7 @@ func TestBlockOrderReadsAllOnceAndDownloadsAboutOnce(t *testing.T) {
 			capacity := 2 * 32 * 18
 			if run.mixture != "" {
 				halves := []*Rows{must(Open(t.Context(), d, `{"split": "train[:50%]"}`)), must(Open(t.Context(), d, `{"split": "train[50%:]"}`))}
-				rows, capacity = must(Mix(halves, run.mixture)), 2*capacity
+				rows, capacity = must(Mix(context.Background(), halves, run.mixture)), 2*capacity
 			}
 			if run.schedule == "" {
 				run.schedule = `"batch_size": 16`

@@ -51,7 +51,7 @@ func FuzzStoredValues(f *testing.F) {
 }
 
 func streamOnce(t *testing.T, dir string, run goldenRun) error {
-	dataset, err := shards.Open(dir, shards.Options{})
+	dataset, err := shards.Open(t.Context(), dir, shards.Options{})
 	if err != nil {
 		return err
 	}

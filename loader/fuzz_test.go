@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -22,7 +23,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, dataset uint8, options, mixture, schedule, state string, steps int64) {
 		rows, err := Open(t.Context(), datasets[int(dataset)%len(datasets)], options)
 		if err == nil && mixture != "" {
-			rows, err = Mix([]*Rows{rows, rows}, mixture)
+			rows, err = Mix(context.Background(), []*Rows{rows, rows}, mixture)
 		}
 		if err != nil {
 			return

@@ -115,7 +115,7 @@ func openGolden(name string) *shards.Dataset {
 	if filepath.Ext(name) == ".bin" {
 		options.DType = "uint16"
 	}
-	return must(shards.Open(filepath.Join(goldenFolder, name), options))
+	return must(shards.Open(context.Background(), filepath.Join(goldenFolder, name), options))
 }
 
 func readGolden(name string) (record goldenRecord) {
@@ -143,7 +143,7 @@ func TestGoldenStatesGiveGoldenBatches(t *testing.T) {
 			}
 			rows := sources[0]
 			if run.mixture != "" {
-				rows = must(Mix(sources, run.mixture))
+				rows = must(Mix(context.Background(), sources, run.mixture))
 			}
 			order := must(rows.Order(t.Context(), run.scheduleJSON()))
 			path := filepath.Join(goldenFolder, name+".json")

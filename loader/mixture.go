@@ -3,6 +3,7 @@ package loader
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/big"
@@ -29,7 +30,7 @@ type mixtureOptions struct {
 
 // Mix draws rows from several sources. options is a JSON object whose "phases" each have "rows"
 // and "weights", one for each source.
-func Mix(sources []*Rows, options string) (*Rows, error) {
+func Mix(ctx context.Context, sources []*Rows, options string) (*Rows, error) {
 	var given mixtureOptions
 	if err := decodeOptions(options, &given); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func Mix(sources []*Rows, options string) (*Rows, error) {
 		}
 		phases = append(phases, counts)
 	}
-	r, err := joinSources(sources)
+	r, err := joinSources(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func apportion(weights []float64, rows *int64, sources int) ([]int64, error) {
 }
 
 // joinSources makes rows, as yet with no layout, that gather from all the sources at once.
-func joinSources(sources []*Rows) (*Rows, error) {
+func joinSources(ctx context.Context, sources []*Rows) (*Rows, error) {
 	// A source with a tokenizer knows the pad id; other tools' files only have a default.
 	leader := max(0, slices.IndexFunc(sources, func(s *Rows) bool { return s.Dataset.Tokenizer != nil }))
 	lead := sources[leader]
@@ -103,7 +104,7 @@ func joinSources(sources []*Rows) (*Rows, error) {
 	var splits []*shards.Split
 	var firstExample, firstToken int64
 	for i, s := range sources {
-		if err := checkAlike(lead, s); err != nil {
+		if err := checkAlike(ctx, lead, s); err != nil {
 			return nil, fmt.Errorf("sources %d (%s) and %d (%s) cannot be mixed: %w", leader, lead.Dataset.Path, i, s.Dataset.Path, err)
 		}
 		r.sources, splits = append(r.sources, source{s, s.sources[0].template, firstExample, firstToken}), append(splits, s.split)
@@ -124,9 +125,9 @@ func joinSources(sources []*Rows) (*Rows, error) {
 	return r, nil
 }
 
-func checkAlike(a, b *Rows) error {
+func checkAlike(ctx context.Context, a, b *Rows) error {
 	da, db := a.Dataset, b.Dataset
-	if err := checkSameTokenizer(da, db); err != nil {
+	if err := checkSameTokenizer(ctx, da, db); err != nil {
 		return fmt.Errorf("%w\nhint: build both with one tokenizer", err)
 	}
 	fields := func(r *Rows) []shards.Field {
@@ -151,7 +152,7 @@ func checkAlike(a, b *Rows) error {
 }
 
 // checkSameTokenizer lets the settings differ, such as which token ends a document.
-func checkSameTokenizer(a, b *shards.Dataset) error {
+func checkSameTokenizer(ctx context.Context, a, b *shards.Dataset) error {
 	switch {
 	case a.Tokenizer == nil:
 		return nil
@@ -163,8 +164,8 @@ func checkSameTokenizer(a, b *shards.Dataset) error {
 	case a.Tokenizer.Hash == b.Tokenizer.Hash:
 		return nil
 	}
-	first, firstErr := a.TokenizerFiles()
-	second, secondErr := b.TokenizerFiles()
+	first, firstErr := a.TokenizerFiles(ctx)
+	second, secondErr := b.TokenizerFiles(ctx)
 	if err := cmp.Or(firstErr, secondErr); err != nil {
 		return err
 	}

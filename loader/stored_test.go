@@ -47,7 +47,7 @@ func TestRunsThatEvictEachOthersDownloadsGiveTheLocalBatches(t *testing.T) {
 	writeDocuments(t, filepath.Join(dir, "zstd"), shards.Zstd, 50_000, 20_000, compressedExample)
 	site := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer site.Close()
-	local := must(shards.Open(filepath.Join(dir, "plain"), shards.Options{}))
+	local := must(shards.Open(t.Context(), filepath.Join(dir, "plain"), shards.Options{}))
 	for _, cacheBytes := range []string{"1", "250000"} {
 		t.Setenv("TOKENFEED_CACHE_BYTES", cacheBytes)
 		emptyCache := func() {
@@ -57,7 +57,7 @@ func TestRunsThatEvictEachOthersDownloadsGiveTheLocalBatches(t *testing.T) {
 		}
 		var runs []func()
 		for _, name := range []string{"plain", "zstd"} {
-			remote := must(shards.Open(site.URL+"/"+name, shards.Options{}))
+			remote := must(shards.Open(t.Context(), site.URL+"/"+name, shards.Options{}))
 			defer remote.Release()
 			for _, options := range []string{`{}`, `{"layout": "window", "max_length": 99}`, `{"layout": "pack", "max_length": 64}`} {
 				for _, shuffle := range []string{`false`, `true`, `"block", "block_tokens": 3000, "blocks_per_group": 3`} {

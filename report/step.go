@@ -87,7 +87,7 @@ func ShowStep(ctx context.Context, order *loader.Order, at loader.Cursor, rows i
 		}
 		d.tensors[t.Key] = tensor{t.Values(message.Payload), all, t.Columns}
 	}
-	if err := d.load(); err != nil {
+	if err := d.load(ctx); err != nil {
 		return nil, err
 	}
 	origins, err := collator.Origins(ctx, batch)
@@ -126,14 +126,14 @@ type decoder struct {
 	names     []string
 }
 
-func (d *decoder) load() error {
+func (d *decoder) load(ctx context.Context) error {
 	if d.tensors[loader.KeyInputIDs].rows == 0 {
 		return loader.RequestError{Cause: fmt.Errorf("there is nothing to show without %q among the keys", loader.KeyInputIDs)}
 	}
 	if d.dataset.Labels != nil {
 		d.names = d.dataset.Labels.AllNames()
 	}
-	files, err := d.dataset.TokenizerFiles()
+	files, err := d.dataset.TokenizerFiles(ctx)
 	if err == nil && files != nil {
 		d.tokenizer, err = tokenizer.Load(files)
 	}

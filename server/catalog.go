@@ -69,7 +69,7 @@ func (c *Catalog) entry(name string) (*entry, error) {
 // refresh opens the dataset anew if its files were replaced.
 func (e *entry) refresh(ctx context.Context) (*shards.Dataset, error) {
 	return together(ctx, &e.refreshing, "", func() (*shards.Dataset, error) {
-		current, err := e.dataset.Load().Refresh()
+		current, err := e.dataset.Load().Refresh(ctx)
 		if err != nil {
 			return nil, failure(codes.DataLoss, err)
 		}
@@ -180,7 +180,7 @@ func (c *Catalog) open(ctx context.Context, selection *pb.Selection, datasets []
 		}
 		sources, mixed = append(sources, source), append(mixed, source.Rows)
 	}
-	rows, err := loader.Mix(mixed, selection.GetOptionsJson())
+	rows, err := loader.Mix(ctx, mixed, selection.GetOptionsJson())
 	if err != nil {
 		return nil, failure(codes.InvalidArgument, err)
 	}

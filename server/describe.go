@@ -34,7 +34,7 @@ func describe(ctx context.Context, rows *opened, request *pb.DescribeRequest) (_
 		}
 	}
 	if request.GetFiles() {
-		if response.TokenizerFiles, err = d.TokenizerFiles(); err != nil {
+		if response.TokenizerFiles, err = d.TokenizerFiles(ctx); err != nil {
 			return nil, failure(codes.DataLoss, err)
 		}
 		response.RecipeJson = string(d.Recipe)

@@ -23,7 +23,7 @@ func TestShardCutsChangeNeitherExamplesNorFingerprint(t *testing.T) {
 		for _, shardTokens := range []int64{1, 20, 1 << 20} {
 			dir := t.TempDir()
 			buildTokens(t, dir, shardTokens, examples)
-			split := must(Open(dir, Options{})).Splits[0]
+			split := must(Open(context.Background(), dir, Options{})).Splits[0]
 			if got := must(readAll(split)); !slices.EqualFunc(got, examples, slices.Equal) {
 				t.Fatalf("got %v, want %v", got, examples)
 			}

@@ -96,7 +96,7 @@ func TestCompressionChangesNothingThatIsRead(t *testing.T) {
 				examples := varied(1, 60000/longest+30, longest, uint64(longest)*50)
 				plainDir, _ := buildExamples(t, "", 1<<30, examples, field)
 				packedDir, m := buildExamples(t, Zstd, 40000, examples, field)
-				plain, packed := must(Open(plainDir, Options{})), must(Open(packedDir, Options{}))
+				plain, packed := must(Open(t.Context(), plainDir, Options{})), must(Open(t.Context(), packedDir, Options{}))
 				defer plain.Release()
 				defer packed.Release()
 				if !slices.Contains(m.Features, Zstd) || packed.Splits[0].Fingerprint != plain.Splits[0].Fingerprint {
@@ -140,7 +140,7 @@ func TestReadersShareASmallFrameCache(t *testing.T) {
 	useFrameCache(t, 8*blockSize)
 	examples := varied(3, 5000, 60, 50000)
 	dir, _ := buildExamples(t, Zstd, 50000, examples)
-	d := must(Open(dir, Options{}))
+	d := must(Open(t.Context(), dir, Options{}))
 	defer d.Release()
 	ok(t, inParallel(128, func(first, end int) error {
 		var reader Reader
@@ -169,7 +169,7 @@ func BenchmarkCompressedWindows(b *testing.B) {
 	usual, cache := sharedFrames, must(newFrameCache(0))
 	sharedFrames = func() (*frameCache, error) { return cache, nil }
 	defer func() { sharedFrames = usual }()
-	s, copies, dst := must(Open(dir, Options{})).Splits[0], make([]Copy, 256), make([]byte, 256*4096)
+	s, copies, dst := must(Open(b.Context(), dir, Options{})).Splits[0], make([]Copy, 256), make([]byte, 256*4096)
 	var reader Reader
 	b.SetBytes(int64(len(dst)))
 	for b.Loop() {

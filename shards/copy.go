@@ -9,12 +9,12 @@ import (
 // Copy writes and commits the dataset at from, whose manifest this is, with the build's
 // compression. progress is told how many examples and stored bytes each step covered.
 func (b *Build) Copy(ctx context.Context, from string, m *Manifest, progress func(examples, bytes int64)) (*Manifest, error) {
-	source, err := openManifest(from, m)
+	source, err := openManifest(ctx, from, m)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Release()
-	tokenizerFiles, err := source.TokenizerFiles()
+	tokenizerFiles, err := source.TokenizerFiles(ctx)
 	if err != nil {
 		return nil, err
 	}

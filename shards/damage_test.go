@@ -27,7 +27,7 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 			must(file.WriteAt(sound[at:at+1], int64(at)))
 		}
 	}
-	ok(t, must(Open(dir, Options{})).Verify(t.Context(), func(int64) {}))
+	ok(t, must(Open(t.Context(), dir, Options{})).Verify(t.Context(), func(int64) {}))
 }
 
 func TestDamageWhileMapped(t *testing.T) {
@@ -53,7 +53,7 @@ func TestDamageWhileMapped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			path := firstShard(dir, buildTokens(t, dir, 1<<20, want))
-			split := must(Open(dir, Options{})).Splits[0]
+			split := must(Open(t.Context(), dir, Options{})).Splits[0]
 			must(readAll(split))
 			time.Sleep(20 * time.Millisecond) // file times move in ticks
 			ok(t, c.harm(path))
@@ -70,7 +70,7 @@ func TestDamageWhileMapped(t *testing.T) {
 func TestATokenFileCutWhileMappedIsNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "train.bin")
 	ok(t, os.WriteFile(path, bytes.Repeat([]byte{1, 0, 2, 0}, 5000), 0o600))
-	split := must(must(Open(path, Options{DType: "uint16", EOSID: new(int64(2))})).Splits[0].WithExamples(t.Context()))
+	split := must(must(Open(t.Context(), path, Options{DType: "uint16", EOSID: new(int64(2))})).Splits[0].WithExamples(t.Context()))
 	must(readAll(split))
 	ok(t, os.Truncate(path, 4096))
 	_, err := readAll(split)
@@ -86,7 +86,7 @@ func TestWhatIsNewerIsRefusedByName(t *testing.T) {
 		buildTokens(t, dir, 99, counting(0, 3))
 		path := filepath.Join(dir, ManifestName)
 		ok(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte(edit[0]), []byte(edit[1]), 1), 0o600))
-		_, err := Open(dir, Options{})
+		_, err := Open(t.Context(), dir, Options{})
 		wantError(t, err, want, "upgrade tokenfeed")
 	}
 }
@@ -96,7 +96,7 @@ func TestAManifestSurvivesOtherLineEnds(t *testing.T) {
 	buildTokens(t, dir, 99, counting(0, 3))
 	path := filepath.Join(dir, ManifestName)
 	ok(t, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte("\n"), []byte("\r\n")), 0o600))
-	_, err := Open(dir, Options{})
+	_, err := Open(t.Context(), dir, Options{})
 	ok(t, err)
 }
 
@@ -106,7 +106,7 @@ func TestLimitsOnMappingsAndCheckedBlocksChangeNothing(t *testing.T) {
 	defer func() { pool.limit, pool.checkedBytes = limit, checkedBytes }()
 	dir, want := t.TempDir(), counting(0, 5, 1, 9, 3, 3, 8, 2, 6)
 	path := firstShard(dir, buildTokens(t, dir, 1, want))
-	split := must(Open(dir, Options{})).Splits[0]
+	split := must(Open(t.Context(), dir, Options{})).Splits[0]
 	for range 2 {
 		if got := must(readAll(split)); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v", got)

@@ -37,7 +37,7 @@ type Dataset struct {
 	folder  folder
 	options Options
 	files   []*file
-	changed func() bool
+	changed func(context.Context) bool
 }
 
 // Options say what other tools' files do not say themselves. A folder of shards needs none.
@@ -50,9 +50,9 @@ type Options struct {
 
 // Open opens a folder of shards here or in a store, a token file, a Megatron prefix, or a pattern
 // that matches token files. It reads no more than headers, and maps files only when they are first read.
-func Open(path string, options Options) (*Dataset, error) {
+func Open(ctx context.Context, path string, options Options) (*Dataset, error) {
 	if info, err := os.Stat(path); store.IsURL(path) || err == nil && info.IsDir() && !isFile(path+".idx") {
-		return openFolder(context.Background(), path)
+		return openFolder(ctx, path)
 	}
 	if address, _, signed := strings.Cut(path, "?"); signed && strings.Contains(address, ":/") {
 		return nil, fmt.Errorf("%q is not an address that tokenfeed reads\nhint: start it with s3://, gs://, az:// or https://", store.Redact(address))
@@ -81,9 +81,9 @@ func openFolder(ctx context.Context, dir string) (*Dataset, error) {
 		return nil, err
 	}
 	head := bytes.Clone(data[:min(len(data), 128)])
-	d.address, d.changed = dir, func() bool { return f.manifestReplaced(context.Background(), head) }
+	d.address, d.changed = dir, func(ctx context.Context) bool { return f.manifestReplaced(ctx, head) }
 	if f.store == nil {
-		d.address, d.changed = f.path, func() bool {
+		d.address, d.changed = f.path, func(ctx context.Context) bool {
 			now, err := stampOfPath(f.join(ManifestName))
 			return err != nil || now != seen || f.checkShards(m) != nil
 		}
@@ -92,8 +92,8 @@ func openFolder(ctx context.Context, dir string) (*Dataset, error) {
 }
 
 // openManifest opens the shards in dir that a manifest names.
-func openManifest(dir string, m *Manifest) (*Dataset, error) {
-	f, err := findAbsolute(context.Background(), dir)
+func openManifest(ctx context.Context, dir string, m *Manifest) (*Dataset, error) {
+	f, err := findAbsolute(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -154,12 +154,12 @@ func (d *Dataset) Split(name string) (*Split, error) {
 }
 
 // Refresh returns the dataset itself if its files are as they were, and otherwise opens it anew.
-func (d *Dataset) Refresh() (*Dataset, error) {
-	if !d.changed() {
-		return d, nil
+func (d *Dataset) Refresh(ctx context.Context) (*Dataset, error) {
+	if !d.changed(ctx) {
+		return d, ctx.Err()
 	}
 	d.Release()
-	return Open(cmp.Or(d.address, d.Path), d.options)
+	return Open(ctx, cmp.Or(d.address, d.Path), d.options)
 }
 
 // Release unmaps the dataset's files. A later read maps them again.
@@ -170,9 +170,9 @@ func (d *Dataset) Release() {
 }
 
 // TokenizerFiles returns the checked files of the dataset's tokenizer by name, or nil.
-func (d *Dataset) TokenizerFiles() (map[string][]byte, error) {
+func (d *Dataset) TokenizerFiles(ctx context.Context) (map[string][]byte, error) {
 	if d.Tokenizer == nil {
 		return nil, nil
 	}
-	return d.folder.readTokenizer(context.Background(), d.Tokenizer)
+	return d.folder.readTokenizer(ctx, d.Tokenizer)
 }

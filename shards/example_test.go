@@ -21,7 +21,7 @@ func Example() {
 	_ = train.Add(&shards.Example{Tokens: []uint32{8, 9}})
 	_, _ = build.Commit(shards.Meaning{Task: shards.TaskLM}, nil, nil)
 
-	dataset, _ := shards.Open(dir, shards.Options{})
+	dataset, _ := shards.Open(context.Background(), dir, shards.Options{})
 	split, _ := dataset.Split("train")
 	var reader shards.Reader
 	ids := make([]uint16, 3)

@@ -55,7 +55,7 @@ func stateOfOut(t *testing.T) string {
 	if err != nil {
 		return absent
 	}
-	m, err := shards.ReadManifest(folder)
+	m, err := shards.ReadManifest(t.Context(), folder)
 	if part, partErr := shards.ReadPart(t.Context(), folder); partErr == nil {
 		m, err = part.Manifest, nil
 	}

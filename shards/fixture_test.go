@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,7 +100,7 @@ func readAll(s *Split) ([][]uint32, error) {
 }
 
 func openAndRead(path string) ([][]uint32, error) {
-	d, err := Open(path, Options{})
+	d, err := Open(context.Background(), path, Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func openTokenFiles(pattern string, options Options) (*Dataset, error) {
 		return nil, err
 	}
 	d.Splits = []*Split{split}
-	d.changed = func() bool {
+	d.changed = func(context.Context) bool {
 		now, _ := matchTokenFiles(pattern)
 		return !slices.Equal(now, paths) || slices.ContainsFunc(d.files, func(f *file) bool {
 			now, err := stampOfPath(f.path)

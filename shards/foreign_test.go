@@ -43,7 +43,7 @@ func TestWhatIsNotTokensIsNeverServedAsTokens(t *testing.T) {
 			for name, data := range c.files {
 				ok(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 			}
-			d, err := Open(filepath.Join(dir, "*"), Options{DType: "uint16"})
+			d, err := Open(t.Context(), filepath.Join(dir, "*"), Options{DType: "uint16"})
 			if c.want != "" {
 				wantError(t, err, c.want)
 			} else if ok(t, err); d.Splits[0].Tokens() != 3 {

@@ -20,7 +20,7 @@ func wantReadOrRefused(t *testing.T, path string, options Options) {
 		}
 		return err == nil
 	}
-	d, err := Open(path, options)
+	d, err := Open(t.Context(), path, options)
 	if !judge(err) {
 		return
 	}

@@ -35,7 +35,7 @@ func TestShardsPastFourBillionExamplesAndTokens(t *testing.T) {
 	m := must(build.Commit(Meaning{Task: TaskLM}, nil, nil))
 	m.Splits[0].Shards = slices.Repeat(m.Splits[0].Shards, repeats)
 	ok(t, os.WriteFile(filepath.Join(dir, ManifestName), must(m.encode()), 0o600))
-	d := must(Open(dir, Options{}))
+	d := must(Open(t.Context(), dir, Options{}))
 	defer d.Release()
 	for _, example := range []int64{1<<30 + 5, 1<<31 + 6, 1<<32 - 1, 1<<32 + 7} {
 		wantExample(t, d.Splits[0], example, 2*example, []uint32{1 << 16, uint32(example % examples)})
@@ -55,7 +55,7 @@ func TestIndexedTokenFilesPastFourBillionTokens(t *testing.T) {
 		must(file.WriteAt(Cast[byte]([]uint16{7, 9}), 6*long))
 		ok(t, file.Close())
 		ok(t, os.WriteFile(stem+endings[1], index, 0o600))
-		d := must(Open(file.Name(), Options{DType: "uint16"}))
+		d := must(Open(t.Context(), file.Name(), Options{DType: "uint16"}))
 		wantExample(t, d.Splits[0], 3, 3*long, []uint32{7, 9})
 		d.Release()
 	}

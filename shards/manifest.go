@@ -200,8 +200,7 @@ var (
 )
 
 // ReadManifest reads and checks the manifest of the dataset in dir.
-func ReadManifest(dir string) (*Manifest, error) {
-	ctx := context.Background()
+func ReadManifest(ctx context.Context, dir string) (*Manifest, error) {
 	f, err := findFolder(ctx, dir)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,7 @@ func serveFolder(t *testing.T, dir string) *site {
 }
 
 func (s *site) open(t *testing.T) *Dataset {
-	d := must(Open(s.url+"?signature=secret", Options{}))
+	d := must(Open(t.Context(), s.url+"?signature=secret", Options{}))
 	t.Cleanup(d.Release)
 	return d
 }
@@ -76,7 +76,7 @@ func TestRemoteShardsReadAsLocalOnesAndAreDownloadedOnce(t *testing.T) {
 			group.Go(func() { wantShuffled(t, &Reader{}, d.Splits[0], examples, seed, 500) })
 		}
 		group.Wait()
-		d, local := site.open(t), must(Open(dir, Options{}))
+		d, local := site.open(t), must(Open(t.Context(), dir, Options{}))
 		if !reflect.DeepEqual(must(allExamples(t, d.Splits[0])), must(allExamples(t, local.Splits[0]))) {
 			t.Fatal("the examples differ")
 		}
@@ -205,11 +205,11 @@ func TestARebuiltRemoteDatasetIsNoticed(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	buildTokens(t, dir, 100, counting(0, 5, 6))
 	d := serveFolder(t, dir).open(t)
-	if must(d.Refresh()) != d {
+	if must(d.Refresh(t.Context())) != d {
 		t.Fatal("an unchanged dataset was opened again")
 	}
 	buildTokens(t, dir, 100, counting(7, 5, 6))
-	if got := must(readAll(must(d.Refresh()).Splits[0])); !reflect.DeepEqual(got, counting(7, 5, 6)) {
+	if got := must(readAll(must(d.Refresh(t.Context())).Splits[0])); !reflect.DeepEqual(got, counting(7, 5, 6)) {
 		t.Fatalf("got %v", got)
 	}
 }

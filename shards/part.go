@@ -91,7 +91,9 @@ func (m *Manifest) validateAny() error {
 }
 
 // Open gives access to the part's examples.
-func (p *Part) Open() (*Dataset, error) { return openManifest(p.Path, p.Manifest) }
+func (p *Part) Open(ctx context.Context) (*Dataset, error) {
+	return openManifest(ctx, p.Path, p.Manifest)
+}
 
 // Borrow appends the shards that the part has in this split, without rewriting them. classes gives
 // the number from [Build.Class] for each of the part's, and largestID is the largest in the shards.

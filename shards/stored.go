@@ -33,8 +33,13 @@ func CheckStored(ctx context.Context, out string, m *Manifest) error {
 
 // checkPresent fails unless every file that the manifest names is there, and each shard has its size.
 func (f folder) checkPresent(ctx context.Context, m *Manifest) error {
+	if m.Tokenizer != nil {
+		if _, err := f.readTokenizer(ctx, m.Tokenizer); err != nil {
+			return err
+		}
+	}
 	if f.store == nil {
-		return checkFiles(f.path, m)
+		return f.checkShards(m)
 	}
 	objects, err := f.store.List(ctx, "")
 	if err != nil {
@@ -51,8 +56,5 @@ func (f folder) checkPresent(ctx context.Context, m *Manifest) error {
 			}
 		}
 	}
-	if m.Tokenizer != nil {
-		_, err = ReadTokenizer(f.path, m.Tokenizer)
-	}
-	return err
+	return nil
 }

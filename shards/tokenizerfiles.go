@@ -39,12 +39,12 @@ func writeTokenizer(dir string, t *Tokenizer, files map[string][]byte) error {
 }
 
 // ReadTokenizer returns the checked files of the tokenizer of the dataset in dir, by name.
-func ReadTokenizer(dir string, t *Tokenizer) (map[string][]byte, error) {
-	f, err := findFolder(context.Background(), dir)
+func ReadTokenizer(ctx context.Context, dir string, t *Tokenizer) (map[string][]byte, error) {
+	f, err := findFolder(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	return f.readTokenizer(context.Background(), t)
+	return f.readTokenizer(ctx, t)
 }
 
 func (f folder) readTokenizer(ctx context.Context, t *Tokenizer) (_ map[string][]byte, err error) {
@@ -62,15 +62,6 @@ func (f folder) readTokenizer(ctx context.Context, t *Tokenizer) (_ map[string][
 		return nil, fmt.Errorf("the files in %s were edited or damaged%s", f.join(t.folder()), copyAgain)
 	}
 	return files, nil
-}
-
-// checkFiles fails unless every file that the manifest names is there, and each shard has its size.
-func checkFiles(dir string, m *Manifest) error {
-	err := folder{path: dir}.checkShards(m)
-	if err == nil && m.Tokenizer != nil {
-		_, err = ReadTokenizer(dir, m.Tokenizer)
-	}
-	return err
 }
 
 const copyAgain = "\nhint: copy it again, then run \"tokenfeed verify\""

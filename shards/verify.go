@@ -11,7 +11,7 @@ import (
 // many bytes each step covered. Other tools' files have no checksums, so of them only the ids and
 // the index are checked.
 func (d *Dataset) Verify(ctx context.Context, progress func(bytes int64)) error {
-	_, err := d.TokenizerFiles()
+	_, err := d.TokenizerFiles(ctx)
 	problems := []error{err}
 	var reader Reader
 	for _, f := range d.files {

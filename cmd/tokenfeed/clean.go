@@ -78,7 +78,7 @@ func cleanCommand() *cobra.Command {
 // cleanTextsCommand is what tokenfeed.clean talks to.
 func cleanTextsCommand() *cobra.Command {
 	return &cobra.Command{Use: "clean-texts", Hidden: true, RunE: func(command *cobra.Command, _ []string) error {
-		return corpus.ServeCleaning(command.InOrStdin(), command.OutOrStdout())
+		return corpus.ServeCleaning(command.Context(), command.InOrStdin(), command.OutOrStdout())
 	}}
 }
 

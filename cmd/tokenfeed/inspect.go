@@ -24,7 +24,7 @@ func addOpenFlags(cmd *cobra.Command) func(path string) (*shards.Dataset, error)
 		if cmd.Flags().Changed("eos-id") {
 			options.EOSID = eosID
 		}
-		return shards.Open(path, options)
+		return shards.Open(cmd.Context(), path, options)
 	}
 }
 
