@@ -34,11 +34,11 @@ class Stopwatch:
         self._read(_LEAD_IN_SECONDS)
         return self._read(seconds)
 
-    def _read(self, seconds: float) -> float:
+    def _read(self, seconds: float, most_rows: float = float("inf")) -> float:
         batches, batch_size = self._batches, self._batch_size
         rows, elapsed = 0, 0.0
         start = time.perf_counter()
-        while elapsed < seconds:
+        while elapsed < seconds and rows < most_rows:
             next(batches)
             rows += batch_size
             elapsed = time.perf_counter() - start
