@@ -65,20 +65,28 @@ func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Wr
 	if target.Token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+target.Token)
 	}
-	for in := bufio.NewReader(requests); ; {
-		method, err := readFrame(in, math.MaxInt32)
-		if err != nil {
-			return nil //nolint:nilerr // the owner has gone
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	// Reading goes on during a call, which would otherwise outlive a killed owner.
+	frames := make(chan []byte, 2)
+	go func() {
+		defer close(frames)
+		defer end()
+		for in := bufio.NewReader(requests); ; {
+			frame, err := readFrame(in, math.MaxInt32)
+			if err != nil {
+				return
+			}
+			frames <- frame
 		}
-		request, err := readFrame(in, math.MaxInt32)
-		if err != nil {
-			return err
-		}
-		result := status.Convert(relayCall(ctx, connection, string(method), request, replies))
+	}()
+	for method := range frames {
+		result := status.Convert(relayCall(ctx, connection, string(method), <-frames, replies))
 		if writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}) != nil {
-			return nil //nolint:nilerr // the owner has gone
+			break // the owner has gone
 		}
 	}
+	return nil
 }
 
 func relayCall(ctx context.Context, connection *grpc.ClientConn, method string, request []byte, replies io.Writer) error {

@@ -99,7 +99,9 @@ def test_like_brings_the_tokenizer_and_holds_no_paths(build, bert, tmp_path):
     second = build([{"body": "two", "kind": "y"}], like=first.folder)
     assert (second.ids(), second.labels(), second.names) == (first.ids()[1:], [1], ["x", "y"])
     assert second.manifest["tokenizer"] == first.manifest["tokenizer"]
-    assert "/" not in json.dumps([first.manifest, second.manifest])
+    for manifest in first.manifest, second.manifest:
+        digests = manifest["recipe"]["inputs"].get("contents", "")  # base64, whose alphabet has a slash
+        assert "/" not in json.dumps(manifest).replace(digests, "")
 
 
 def test_encode_prints_what_tokenizers_gives(cli, llama):
