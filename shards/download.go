@@ -19,7 +19,7 @@ import (
 const (
 	// One call has at most this many bytes on their way. A request counts as at least leastRequest.
 	callBytes, leastRequest = 16 << 20, 128 << 10
-	// neighbourBytes come with a piece, at next to no cost, if they will be wanted in time.
+	// A request for neighbourBytes costs little more than one for a page.
 	neighbourBytes = 64 << 10
 	// bridgeBytes that are present are downloaded again, to spare a request.
 	bridgeBytes = 16 << 10
@@ -59,12 +59,12 @@ func (s span) around(bytes int64) span {
 	return span{s.m, s.first / unit * unit, min(roundUp(s.end, unit), int64(len(s.m.mirror.marks)))}
 }
 
-// requests cuts spans where they cross from one huge page into the next.
+// requests cuts spans to at most a huge page each.
 func requests(spans []span) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for _, s := range spans {
 			for first, end := s.first, s.first; end < s.end; first = end {
-				if end = min(roundUp(first+1, hugePageSize/chunkSize), s.end); !yield(span{s.m, first, end}) {
+				if end = min(first+hugePageSize/chunkSize, s.end); !yield(span{s.m, first, end}) {
 					return
 				}
 			}
@@ -100,7 +100,7 @@ func (r *Reader) downloadAbsent(pieces []piece) error {
 		}
 		switch s := spanOf(p); {
 		case s.isPresent():
-		case r.sweeps || r.access == InOrder:
+		case r.access == InOrder:
 			spans = append(spans, s.around(neighbourBytes))
 		default:
 			spans = append(spans, s)
@@ -113,12 +113,17 @@ func (r *Reader) downloadAbsent(pieces []piece) error {
 		return download(r.ctx, aheadLane, spans)
 	}
 	for i, s := range spans {
-		r.downloaded += (s.end - s.first) * chunkSize
+		r.downloaded += max((s.end-s.first)*chunkSize, neighbourBytes)
 		if r.access == InOrder {
 			spans[i].end += s.follow()
 		}
 	}
-	return download(r.ctx, demandLane, joinSpans(spans))
+	start := time.Now()
+	err := download(r.ctx, demandLane, joinSpans(spans))
+	if r.sweeps {
+		storeSweeps.yield(time.Since(start))
+	}
+	return err
 }
 
 // follow counts the chunks worth reading past a span: as many as lie present just before it.
@@ -179,7 +184,7 @@ func (s span) fetch(ctx context.Context) error {
 }
 
 func withBuffer(size int64, use func([]byte) error) error {
-	if size <= hugePageSize/4 {
+	if size <= leastRequest {
 		return use(make([]byte, size))
 	}
 	buffer := requestBuffers.Get().(*[hugePageSize]byte)

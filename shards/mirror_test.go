@@ -245,9 +245,10 @@ func TestScatteredReadsBringInTheRest(t *testing.T) {
 			t.Fatalf("%d of %d bytes came", site.bytes.Load(), d.Bytes)
 		}
 	}
-	ok(t, storeSweeps.Acquire(t.Context(), storeSteps))
-	storeSweeps.Release(storeSteps)
-	if !reader.Waited() || site.requests.Load() > 30 || site.bytes.Load() != d.Bytes {
+	for storeSweeps.workers.Load() > 0 {
+		time.Sleep(time.Millisecond)
+	}
+	if !reader.Waited() || site.requests.Load() > 30 || site.bytes.Load() > d.Bytes+16*bridgeBytes {
 		t.Fatalf("%d bytes of %d came in %d requests", site.bytes.Load(), d.Bytes, site.requests.Load())
 	}
 }

@@ -19,7 +19,7 @@ const (
 
 // Expect says how the reader will go through a split, over many reads.
 func (r *Reader) Expect(s *Split, access Access) {
-	r.access, r.sweeps = access, access != Preloaded && s.Holds(1)
+	r.access, r.sweeps = access, access == Scattered && s.Holds(1)
 }
 
 // Waited reports whether the last read had to wait for a disk or a store.

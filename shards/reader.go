@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -256,8 +257,8 @@ func (r *Reader) loadStored(pieces []piece) error {
 			return err
 		}
 	}
-	if r.chilly && eachColdRun(pieces, adviseSoon) {
-		eachColdRun(pieces, awaitPages)
+	if r.chilly {
+		r.awaitDisk(pieces)
 	}
 	for _, p := range pieces {
 		if p.m.checksums == nil {
@@ -276,6 +277,16 @@ func (r *Reader) loadStored(pieces []piece) error {
 		}
 	}
 	return nil
+}
+
+func (r *Reader) awaitDisk(pieces []piece) {
+	start := time.Now()
+	if !eachColdRun(pieces, adviseSoon) {
+		return
+	}
+	if eachColdRun(pieces, awaitPages); r.sweeps {
+		diskSweeps.yield(time.Since(start))
+	}
 }
 
 // eachColdRun visits the pieces that may lie on the disk, joining neighbours, and says if there were any.

@@ -1,11 +1,11 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -13,17 +13,25 @@ const (
 	// Each byte that a batch waited for pays for this many read ahead. So a run soon has all its
 	// data near, a look at one batch reads little, and the reading stops when the batches do.
 	sweepGain = 64
-	// This many steps are under way at once, from disks and from stores.
-	diskSteps, storeSteps = 4, 16
 )
 
-var diskSweeps, storeSweeps = semaphore.NewWeighted(diskSteps), semaphore.NewWeighted(storeSteps)
+// sweepSlots has a token for each step that is under way.
+type sweepSlots struct {
+	taken   chan struct{}
+	workers atomic.Int64
+}
 
-// A sweeper brings a file near in the background, in large steps from its start to its end. For data
-// that fits, that costs far less than the scattered reads of a shuffled epoch.
+var diskSweeps, storeSweeps = sweepSlots{taken: make(chan struct{}, 2)}, sweepSlots{taken: make(chan struct{}, 8)}
+
+// A sweeper brings a file near in the background, in large steps. For data that fits, that costs far
+// less than the scattered reads of a shuffled epoch. It starts at the end, where a shard has its small
+// columns, each of which costs a row one more read.
 type sweeper struct {
-	mu           sync.Mutex
-	credit, next int64
+	mu     sync.Mutex
+	credit int64
+	// left is the end of what this lap has yet to read, or 0 between laps.
+	left, size int64
+	workers    int64
 	// If a file is cold again after a lap, it may not fit after all, so each rest is longer.
 	laps      int
 	restUntil time.Time
@@ -31,58 +39,65 @@ type sweeper struct {
 
 // sweepOn credits the file's sweeper with bytes that a batch waited for.
 func (m *mapping) sweepOn(waited int64) {
-	s := &m.sweeper
+	s, slots := &m.sweeper, &diskSweeps
+	if m.mirror != nil {
+		slots = &storeSweeps
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Now().Before(s.restUntil) {
 		return
 	}
-	s.credit = min(s.credit+waited*sweepGain, roundUp(int64(len(m.data)), hugePageSize))
-	steps := diskSweeps
-	if m.mirror != nil {
-		steps = storeSweeps
-	}
-	for workers := s.credit / hugePageSize; workers > 0 && steps.TryAcquire(1); workers-- {
+	s.size = roundUp(int64(len(m.data)), hugePageSize)
+	s.credit = min(s.credit+waited*sweepGain, s.size)
+	for ; s.workers < min(s.credit/hugePageSize, int64(cap(slots.taken))); s.workers++ {
+		slots.workers.Add(1)
 		go func() {
-			defer steps.Release(1)
-			for pool.pinAgain(m) {
-				more := m.sweepStep()
-				pool.unpin(m, true)
-				if !more {
-					return
-				}
+			defer slots.workers.Add(-1)
+			for start, ok := m.nextStep(); ok; start, ok = m.nextStep() {
+				slots.taken <- struct{}{}
+				m.sweepStep(start)
+				<-slots.taken
 			}
 		}()
 	}
 }
 
-// sweepStep says whether to go on. It drops errors: a batch that needs the bytes meets them too.
-func (m *mapping) sweepStep() bool {
+// nextStep pays for a step, or ends its worker.
+func (m *mapping) nextStep() (start int64, ok bool) {
 	s := &m.sweeper
 	s.mu.Lock()
-	start := s.next
+	defer s.mu.Unlock()
 	if s.credit < hugePageSize {
-		s.mu.Unlock()
-		return false
+		s.workers--
+		return 0, false
 	}
-	if s.credit, s.next = s.credit-hugePageSize, start+hugePageSize; s.next >= int64(len(m.data)) {
-		s.credit, s.next, s.restUntil = 0, 0, time.Now().Add(time.Second<<min(2*s.laps, 12))
+	s.credit, s.left = s.credit-hugePageSize, cmp.Or(s.left, s.size)-hugePageSize
+	if s.left == 0 {
+		s.credit, s.restUntil = 0, time.Now().Add(time.Second<<min(2*s.laps, 12))
 		s.laps++
 	}
-	s.mu.Unlock()
-	wasNear := false
-	err := guard(func() (err error) {
-		wasNear, err = m.bringNear(start, min(start+hugePageSize, int64(len(m.data))))
-		return err
-	})
+	return s.left, true
+}
+
+// sweepStep reports no error: a batch that needs the bytes meets it too.
+func (m *mapping) sweepStep(start int64) {
+	wasNear, failed := false, true
+	if pool.pinAgain(m) {
+		failed = nil != guard(func() (err error) {
+			wasNear, err = m.bringNear(start, min(start+hugePageSize, int64(len(m.data))))
+			return err
+		})
+		pool.unpin(m, true)
+	}
+	s := &m.sweeper
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil {
+	if failed {
 		s.credit = 0
-	} else if wasNear && s.next > 0 {
+	} else if wasNear && s.left > 0 {
 		s.credit += hugePageSize
 	}
-	return true
 }
 
 func (m *mapping) bringNear(start, end int64) (wasNear bool, err error) {
@@ -98,4 +113,13 @@ func (m *mapping) bringNear(start, end int64) (wasNear bool, err error) {
 	}
 	defer handle.Close()
 	return readHuge(handle, m.data, start, end), nil
+}
+
+// yield leaves the source to the sweeps, if any are under way, for as long as a batch has just had it.
+// Scattered reads would otherwise fill its queue. So either gets at least half of what it could alone.
+func (s *sweepSlots) yield(had time.Duration) {
+	const longest = 100 * time.Millisecond
+	if s.workers.Load() > 0 {
+		time.Sleep(min(had, longest))
+	}
 }
