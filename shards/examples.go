@@ -112,6 +112,39 @@ func (r *Reader) extentsFromOffsets(s *Split, examples []int64, out []Extent) er
 	return nil
 }
 
+// neighbourExtents is [Reader.Extents] for examples that follow one another, whose offsets do too.
+func (r *Reader) neighbourExtents(s *Split, examples []int64, out []Extent) error {
+	for len(examples) > 0 {
+		at, local := s.byExample.find(examples[0])
+		in, n := &s.indexes[at], min(int64(len(examples)), s.byExample.size(at)-local)
+		if in.kind != indexOffsets {
+			return r.Extents(s, examples, out)
+		}
+		r.startPass()
+		m, err := r.mapping(in.file)
+		if err != nil {
+			return err
+		}
+		if !r.want(m, &m.offsets, local, n+1) {
+			return m.badExtent(examples[0])
+		}
+		if err := r.load(); err != nil {
+			return err
+		}
+		offsets, width := r.bytes(r.pieces[0]), m.offsets.width
+		start := unsigned(offsets[:width])
+		for i := range n {
+			end, ok := unsigned(offsets[(i+1)*width:][:width]), false
+			if out[i], ok = in.extent(start, end); !ok {
+				return m.badExtent(examples[i])
+			}
+			start = end
+		}
+		examples, out = examples[n:], out[n:]
+	}
+	return nil
+}
+
 func (r *Reader) extentsFromEnds(s *Split, examples []int64, out []Extent) error {
 	var which [passSize]*index
 	if err := r.loadValues(s, examples, func(c *columns) *column { return &c.offsets }, 1, 1, &which); err != nil {

@@ -122,10 +122,11 @@ func (s *Split) EachExtent(ctx context.Context, list *List, first, end int64, vi
 			for i := range n {
 				examples[i] = first + i
 			}
-			if list != nil {
-				if err := reader.Lookup(list, examples[:n]); err != nil {
-					return err
-				}
+			if list == nil {
+				return reader.neighbourExtents(s, examples[:n], extents)
+			}
+			if err := reader.Lookup(list, examples[:n]); err != nil {
+				return err
 			}
 			return reader.Extents(s, examples[:n], extents)
 		})

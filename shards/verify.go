@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Verify reads the whole dataset, and reports every file that is not sound. progress is told how
@@ -12,18 +16,30 @@ import (
 // the index are checked.
 func (d *Dataset) Verify(ctx context.Context, progress func(bytes int64)) error {
 	_, err := d.TokenizerFiles(ctx)
-	problems := []error{err}
-	var reader Reader
-	for _, f := range d.files {
-		if ctx.Err() != nil {
+	problems := append(make([]error, len(d.files)), err)
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	var telling sync.Mutex
+	tell := func(bytes int64) {
+		telling.Lock()
+		defer telling.Unlock()
+		progress(bytes)
+	}
+	for i, f := range d.files {
+		group.Go(func() error {
+			switch {
+			case ctx.Err() != nil:
+			case f.folder.store != nil:
+				problems[i] = f.checkInStore(ctx, tell)
+			case f.checksummed():
+				problems[i] = new(Reader).checkAll(f)
+				tell(f.entry.Bytes)
+			}
 			return ctx.Err()
-		}
-		if f.folder.store != nil {
-			problems = append(problems, f.checkInStore(ctx, progress))
-		} else if f.checksummed() {
-			problems = append(problems, reader.checkAll(f))
-			progress(f.entry.Bytes)
-		}
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err

@@ -21,6 +21,9 @@ from tokenfeed._source import Source
 from tokenfeed._tensors import Batch, to_rows
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
+# Each fetch looks at them.
+_parse_options = functools.lru_cache(json.loads)
+
 
 class Dataset(torch.utils.data.Dataset[Batch]):
     """The rows of one split. It is map-style, for a DataLoader or Trainer; `loader` streams it.
@@ -140,7 +143,7 @@ class Dataset(torch.utils.data.Dataset[Batch]):
             raise OptionError(f"rows are found by their numbers: {error}") from None
         if not rows:
             return []
-        if self.options["layout"] == "pack":
+        if _parse_options(self._description.options_json)["layout"] == "pack":
             _stock.refuse_masking_collator()
         least, most = min(rows), max(rows)
         if least < -count or most >= count:
