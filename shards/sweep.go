@@ -32,8 +32,8 @@ type sweeper struct {
 	// left is the end of what this lap has yet to read, or 0 between laps.
 	left, size int64
 	workers    int64
-	// If a file is cold again after a lap, it may not fit after all, so each rest is longer.
-	laps      int
+	// A file that must be read again and again may not fit after all, so rests grow with the bytes read.
+	read      int64
 	restUntil time.Time
 }
 
@@ -74,8 +74,7 @@ func (m *mapping) nextStep() (start int64, ok bool) {
 	}
 	s.credit, s.left = s.credit-hugePageSize, cmp.Or(s.left, s.size)-hugePageSize
 	if s.left == 0 {
-		s.credit, s.restUntil = 0, time.Now().Add(time.Second<<min(2*s.laps, 12))
-		s.laps++
+		s.credit, s.restUntil = 0, time.Now().Add(time.Second<<min(s.read/s.size, 12))
 	}
 	return s.left, true
 }
@@ -93,9 +92,12 @@ func (m *mapping) sweepStep(start int64) {
 	s := &m.sweeper
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if failed {
+	switch {
+	case failed:
 		s.credit = 0
-	} else if wasNear && s.left > 0 {
+	case !wasNear:
+		s.read += hugePageSize
+	case s.left > 0:
 		s.credit += hugePageSize
 	}
 }
