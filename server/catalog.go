@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -143,28 +142,18 @@ func (c *Catalog) find(ctx context.Context, selection *pb.Selection, datasets []
 	if len(selection.GetSources()) > 0 {
 		names.WriteString(selection.GetOptionsJson() + " mixed")
 	}
-	if rows, ok := c.opened.Get(names.String()); ok {
+	key := names.String()
+	if rows, ok := c.opened.Get(key); ok {
 		return rows, nil
 	}
-	return c.openOnce(ctx, names.String(), selection, datasets)
-}
-
-// openOnce lets ranks that start together share one opening, which may plan or scan for a while.
-func (c *Catalog) openOnce(ctx context.Context, key string, selection *pb.Selection, datasets []*shards.Dataset) (*opened, error) {
-	for {
-		rows, err := together(ctx, &c.opening, key, func() (*opened, error) {
-			rows, err := c.open(ctx, selection, datasets)
-			if err != nil {
-				return nil, cmp.Or(ctx.Err(), err)
-			}
+	// Ranks that start together share one opening, which may plan or scan for a while.
+	return together(ctx, &c.opening, key, func() (*opened, error) {
+		rows, err := c.open(ctx, selection, datasets)
+		if err == nil {
 			c.opened.Add(key, rows)
-			return rows, nil
-		})
-		// If the caller that led has left, another takes over.
-		if _, isStatus := status.FromError(err); isStatus || ctx.Err() != nil {
-			return rows, err
 		}
-	}
+		return rows, err
+	})
 }
 
 func (c *Catalog) open(ctx context.Context, selection *pb.Selection, datasets []*shards.Dataset) (*opened, error) {
@@ -202,19 +191,4 @@ func (c *Catalog) openSource(ctx context.Context, selection *pb.Selection, datas
 	o := newOpened(selection.GetDataset(), rows, nil)
 	o.keyed = dataset
 	return o, nil
-}
-
-// together has callers with one key share one run of work. Each waits only while its context lasts.
-func together[T any](ctx context.Context, group *singleflight.Group, key string, work func() (*T, error)) (*T, error) {
-	done := group.DoChan(key, func() (_ any, err error) {
-		defer contain(&err)
-		return work()
-	})
-	select {
-	case result := <-done:
-		value, _ := result.Val.(*T)
-		return value, result.Err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
