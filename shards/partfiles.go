@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tokenfeed/tokenfeed/remote/store"
@@ -26,16 +27,13 @@ func FindParts(ctx context.Context, place string) ([]string, error) {
 		for _, name := range names {
 			manifests = append(manifests, filepath.Join(place, name))
 		}
-	case !strings.HasPrefix(place, "http"):
-		patterns := []string{"/" + ManifestName, "/*/" + ManifestName}
-		for i := 0; i < len(patterns) && manifests == nil; i++ {
-			objects, err := store.Find(ctx, strings.TrimSuffix(place, "/")+patterns[i])
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
-			}
-			for _, object := range objects {
-				manifests = append(manifests, object.URL())
-			}
+	case !store.IsWebURL(place):
+		objects, err := findManifestObjects(ctx, place)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, object := range objects {
+			manifests = append(manifests, object.URL())
 		}
 	}
 	if manifests == nil {
@@ -45,6 +43,33 @@ func FindParts(ctx context.Context, place string) ([]string, error) {
 		manifests[i] = strings.TrimSuffix(manifest, "/"+ManifestName)
 	}
 	return manifests, nil
+}
+
+// findManifestObjects reads a place as a glob only if no folder has that very name.
+func findManifestObjects(ctx context.Context, place string) ([]store.Object, error) {
+	find := func(pattern string) ([]store.Object, error) {
+		return store.Find(ctx, strings.TrimSuffix(place, "/")+"/"+pattern)
+	}
+	if strings.ContainsAny(store.Redact(place), "*?[{") {
+		folder, err := store.Open(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		within, err := folder.List(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		if len(within) > 0 {
+			find = func(pattern string) ([]store.Object, error) {
+				return store.Select(slices.Clone(within), pattern, folder.String())
+			}
+		}
+	}
+	objects, err := find(ManifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return find("*/" + ManifestName)
+	}
+	return objects, err
 }
 
 // Delete removes the part's own files, the manifest first, and its folders if they are then empty.
@@ -58,7 +83,7 @@ func (p *Part) Delete(ctx context.Context) error {
 	if err := os.Remove(filepath.Join(p.Path, ManifestName)); err != nil {
 		return err
 	}
-	sweep(p.Path, nil)
+	prune(p.Path, nil)
 	_ = os.Remove(p.Path)
 	return nil
 }

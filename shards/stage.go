@@ -131,7 +131,7 @@ func (s *stage) publish(manifest []byte, files, present []string) error {
 		return writeError(err)
 	}
 	s.moving = false
-	sweep(s.out, files)
+	prune(s.out, files)
 	return nil
 }
 
@@ -165,13 +165,13 @@ func (s *stage) undoMoves() {
 	if !s.replaces {
 		s.emptyOut()
 	} else if old, err := (folder{path: s.out}).readAnyManifest(s.ctx); err == nil {
-		sweep(s.out, old.files())
+		prune(s.out, old.files())
 	}
 }
 
 // emptyOut removes all that a build moved into a folder that held no dataset, its empty folders too.
 func (s *stage) emptyOut() {
-	sweep(s.out, nil)
+	prune(s.out, nil)
 	for _, pattern := range []string{tokenizerFolder + "/*", "*"} {
 		names, _ := fs.Glob(os.DirFS(s.out), pattern)
 		for _, name := range names {
@@ -199,9 +199,9 @@ func (m *Manifest) files() []string {
 	return slices.Compact(names)
 }
 
-// sweep removes files that a build made and that are not in the sorted list keep. The user's own
+// prune removes files that a build made and that are not in the sorted list keep. The user's own
 // files stay. A file that cannot be removed only wastes space, so errors are ignored.
-func sweep(dir string, keep []string) {
+func prune(dir string, keep []string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return

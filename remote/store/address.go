@@ -18,6 +18,12 @@ func IsURL(s string) bool {
 	return false
 }
 
+// IsWebURL tells an http:// or https:// address, at which nothing can be listed or written.
+func IsWebURL(s string) bool {
+	scheme, _, ok := strings.Cut(s, "://")
+	return ok && isHTTP(scheme)
+}
+
 // Redact returns an address without its user, password, query and fragment.
 // Anything that has no "://" is returned as it is.
 func Redact(address string) string {

@@ -189,6 +189,16 @@ def test_parts_in_a_bucket(cli, s3, proxy, bucket, content, fetched, ids_file, t
     assert not s3.names(f"{bucket}/parts")
 
 
+def test_brackets_in_the_name_of_the_parts_are_no_glob(cli, s3, bucket, content, ids_file, tmp_path):
+    wanted, other = ids_file("a.jsonl", 5), ids_file("b.jsonl", 9)
+    cli("build", *wanted, "--out", tmp_path / "whole")
+    for folder, inputs in ("run[1]", wanted), ("run1", other):
+        cli("build", *inputs, "--part=0/1", "--out", f"{bucket}/{folder}/0")
+    for i, place in enumerate(["run[1]", "run[1]/0"]):
+        cli("merge", f"{bucket}/{place}", "--out", tmp_path / f"merged{i}")
+        assert content(tmp_path / f"merged{i}") == content(tmp_path / "whole")
+
+
 def test_copies_to_and_from_a_bucket(cli, s3, proxy, bucket, content, fetched, ids_file, tmp_path):
     cli("build", *ids_file("a.jsonl", 500), "--out", tmp_path / "plain")
     public = bucket.replace(seaweedfs.BUCKET, seaweedfs.PUBLIC_BUCKET, 1)
