@@ -256,6 +256,9 @@ func TestAnOutputThatWouldLoseTheWorkIsRefused(t *testing.T) {
 	write(t, "web/a.jsonl", `{"ids":[1]}`)
 	_, err := build(t, Options{Recipe: idsRecipe, Out: "web"}, Input{Path: "web/*.jsonl"})
 	wantError(t, err, "lies in the output")
+	absolute, _ := filepath.Abs("web")
+	_, err = build(t, Options{Recipe: idsRecipe, Out: absolute}, Input{Path: "web/*.jsonl"})
+	wantError(t, err, "lies in the output")
 }
 
 func TestCheckOutTellsWhatAMergeWould(t *testing.T) {

@@ -96,9 +96,6 @@ func (p *plan) findSources() (err error) {
 		finder.Exclude = []string{p.Out, p.rejectsPath()}
 	}
 	if p.sources, err = findSources(p.Inputs, &finder); err != nil {
-		if i := slices.IndexFunc(p.Inputs, p.liesInOut); i >= 0 {
-			return fmt.Errorf("the input %q lies in the output, where no files are looked for\nhint: choose another --out", store.Redact(p.Inputs[i].Path))
-		}
 		return err
 	}
 	p.notes = finder.Notes
@@ -117,11 +114,6 @@ func (p *plan) findSources() (err error) {
 		}
 	}
 	return nil
-}
-
-func (p *plan) liesInOut(input Input) bool {
-	within, err := filepath.Rel(p.shownOut(), store.Redact(input.Path))
-	return p.Out != "" && input.Pipe == nil && input.Path != "-" && err == nil && filepath.IsLocal(within)
 }
 
 func (p *plan) planFields() (err error) {

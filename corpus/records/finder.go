@@ -13,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/tokenfeed/tokenfeed/remote/hub"
 	"github.com/tokenfeed/tokenfeed/remote/store"
 	"github.com/tokenfeed/tokenfeed/remote/web"
 )
@@ -47,7 +48,7 @@ func (f *Finder) find(ctx context.Context, pattern string) ([]Source, error) {
 	if pattern == "-" {
 		return []Source{Streamed(os.Stdin, "standard input")}, nil
 	}
-	if isAddress(pattern) {
+	if store.IsURL(pattern) || hub.IsURL(pattern) {
 		return f.findRemote(ctx, pattern)
 	}
 	if _, absent := os.Lstat(pattern); absent != nil && strings.Contains(pattern, "://") {
@@ -61,9 +62,13 @@ func (f *Finder) find(ctx context.Context, pattern string) ([]Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot expand %q: %w\nhint: check the pattern", pattern, err)
 	}
+	matched := len(matches) > 0
+	if matches = slices.DeleteFunc(matches, f.excluded); matched && len(matches) == 0 {
+		return nil, allExcluded(pattern)
+	}
 	slices.Sort(matches)
 	seen := map[string]bool{} // "**" matches a folder and also its files
-	for _, match := range f.withoutHousekeeping(slices.DeleteFunc(matches, f.excluded)) {
+	for _, match := range f.withoutHousekeeping(matches) {
 		if info, err := os.Stat(match); err == nil && info.IsDir() && strings.HasSuffix(pattern, "**") {
 			continue
 		}
@@ -116,7 +121,14 @@ func (f *Finder) findPath(path string) ([]Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(sources) == 0 && f.excluded(path) {
+		return nil, allExcluded(path)
+	}
 	return f.chooseData(path, sources)
+}
+
+func allExcluded(input string) error {
+	return fmt.Errorf("the input %q lies in the output, where no files are looked for\nhint: choose another --out", input)
 }
 
 func (f *Finder) excluded(path string) bool {

@@ -2,7 +2,6 @@ package records
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -11,14 +10,6 @@ import (
 	"github.com/tokenfeed/tokenfeed/remote/hub"
 	"github.com/tokenfeed/tokenfeed/remote/store"
 )
-
-func hasScheme(text, scheme string) bool {
-	found, _, ok := strings.Cut(text, "://")
-	return ok && strings.EqualFold(found, scheme)
-}
-
-func isAddress(text string) bool    { return store.IsURL(text) || hub.IsURL(text) }
-func isWebAddress(text string) bool { return hasScheme(text, "http") || hasScheme(text, "https") }
 
 // findRemote chooses and orders files as Find does on a disk, so that a copy gives the same dataset.
 func (f *Finder) findRemote(ctx context.Context, address string) ([]Source, error) {
@@ -41,7 +32,7 @@ func (f *Finder) findRemote(ctx context.Context, address string) ([]Source, erro
 	shown := strings.TrimRight(store.Redact(address), "/")
 	var sources []Source
 	switch folder := folderOf(shown, names); {
-	case isWebAddress(address) || len(names) == 1 && strings.HasSuffix(shown, "/"+names[0]):
+	case store.IsWebURL(address) || len(names) == 1 && strings.HasSuffix(shown, "/"+names[0]):
 		sources = files.sources(names)
 	case folder == "" && strings.ContainsAny(shown, "*?[{"):
 		sources = files.sources(f.withoutHousekeeping(withoutHidden(names, shown)))
@@ -60,7 +51,7 @@ func (f *Finder) withoutExcluded(objects []store.Object, shown string) ([]store.
 		folder := strings.TrimRight(store.Redact(exclude), "/") + "/"
 		objects = slices.DeleteFunc(objects, func(o store.Object) bool { return o.URL() != shown && strings.HasPrefix(o.URL(), folder) })
 		if len(objects) == 0 {
-			return nil, fmt.Errorf("all of %q lies in the output\nhint: choose another --out", shown)
+			return nil, allExcluded(shown)
 		}
 	}
 	return objects, nil

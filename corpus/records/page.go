@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records/article"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // The columns of a page.
@@ -56,7 +57,7 @@ func (r *Reader) openPage(content io.Reader, o Options, fields []Field) error {
 		done = true
 		page, err := io.ReadAll(io.LimitReader(content, article.MaxBytes+1))
 		chunk := &pageChunk{page: page, line: 1, options: o, columns: columns}
-		if isWebAddress(r.source.Path) {
+		if store.IsWebURL(r.source.Path) {
 			chunk.url = r.source.Path
 		}
 		return chunk, err

@@ -85,7 +85,7 @@ func (s Source) remoteStamp() (string, error) {
 	}
 	from, to := s.span.positions(object.Size)
 	stamp := fmt.Sprint(from, to, object.Size, " ", object.Version)
-	if !isWebAddress(s.Path) {
+	if !store.IsWebURL(s.Path) {
 		return stamp, nil
 	}
 	if s.span == nil && s.format != Parquet {

@@ -38,7 +38,7 @@ func (r *Reader) openURLs(o Options, fields []Field) error {
 			return nil, cmp.Or(err, list.err)
 		}
 		shown := ""
-		if isWebAddress(page.URL) { // in anything else, a secret cannot be found
+		if store.IsWebURL(page.URL) { // in anything else, a secret cannot be found
 			shown = store.Redact(page.URL)
 		}
 		fmt.Fprint(r.pages.hash, len(page.Body), page.ContentType)
