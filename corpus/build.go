@@ -94,10 +94,8 @@ func (p *plan) build(ctx context.Context, build *shards.Build) (*Summary, error)
 		w.cleaned, err = p.cleaning.report(), p.cleaning.publish()
 	}
 	switch {
-	case errors.As(err, new(badRecord)):
-		return nil, fmt.Errorf("%w\nhint: --on-error skip leaves bad records out, and lists them in a file", err)
 	case err != nil:
-		return nil, err
+		return nil, withSkipHint(err)
 	case p.part != nil:
 		return w.commitPart()
 	case p.base != nil:
@@ -140,20 +138,28 @@ func (p *plan) writeOnce(ctx context.Context, build *shards.Build, start startin
 	stages, w := &pipeline{plan: p}, p.newWriter(build, start)
 	w.recycle = stages.recycle
 	defer func() { _ = w.rejects.close() }() // finish reports its error
-	var total int64
-	if p.repeatable() {
-		total = p.totalBytes()
-	}
+	showProgress := p.progressOf(stages)
 	err := p.runCleaned(ctx, stages, func(b *batch) error {
-		if p.Progress != nil {
-			p.Progress(Progress{Bytes: min(stages.bytesRead.Load(), cmp.Or(total, math.MaxInt64)), TotalBytes: total, Examples: w.written})
-		}
+		showProgress(w.written)
 		return w.take(b)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return w, w.finish()
+}
+
+// progressOf returns what tells the caller how far a pass over the input has come.
+func (p *plan) progressOf(stages *pipeline) func(examples int64) {
+	var total int64
+	if p.repeatable() {
+		total = p.totalBytes()
+	}
+	return func(examples int64) {
+		if p.Progress != nil {
+			p.Progress(Progress{Bytes: min(stages.bytesRead.Load(), cmp.Or(total, math.MaxInt64)), TotalBytes: total, Examples: examples})
+		}
+	}
 }
 
 func (w *writer) commit() (*Summary, error) {

@@ -38,6 +38,7 @@ func (c *cleaning) fillSpool(ctx context.Context, stage int) (*spool, error) {
 	}
 	stages := &pipeline{plan: c.plan}
 	var documents, blank int64
+	showProgress := c.plan.progressOf(stages)
 	err = c.runStage(ctx, stage, stages, c.tally, g.newSink, func(b *batch, result *cleanedChunk) error {
 		if b.err != nil {
 			return b.err
@@ -48,7 +49,7 @@ func (c *cleaning) fillSpool(ctx context.Context, stage int) (*spool, error) {
 		if documents, blank = documents+result.kept, blank+b.tally.blank; b.end != nil {
 			s.sources, blank = append(s.sources, spooledSource{b.source, b.end, s.size, blank}), 0
 		}
-		c.showProgress(stages, documents)
+		showProgress(documents)
 		stages.recycle(b)
 		return nil
 	})

@@ -72,29 +72,6 @@ func (p *plan) planCleaning() error {
 	return p.checkIsNoInput("--dropped", p.Dropped)
 }
 
-func samePath(a, b string) bool {
-	first, _ := filepath.Abs(a)
-	second, _ := filepath.Abs(b)
-	return b != "" && (first == second || sameFile(a, b))
-}
-
-func (p *plan) checkIsNoInput(flag, path string) error {
-	target, _ := os.Stat(path)
-	if target == nil || !target.Mode().IsRegular() {
-		return nil
-	}
-	for _, source := range p.sources {
-		info, err := os.Stat(source.Path)
-		if file, ok := source.Stream.(*os.File); ok {
-			info, err = file.Stat()
-		}
-		if err == nil && os.SameFile(info, target) {
-			return fmt.Errorf("%s %q would replace an input\nhint: choose a file outside the inputs", flag, path)
-		}
-	}
-	return nil
-}
-
 // runCleaned is stages.run with the plan's steps, if any, before the converters. It may be repeated.
 func (p *plan) runCleaned(ctx context.Context, stages *pipeline, consume func(*batch) error) error {
 	if p.cleaning == nil {
@@ -221,18 +198,6 @@ func (c *cleaning) runStage(ctx context.Context, stage int, stages *pipeline, ta
 		}
 		return consume(b, result)
 	})
-}
-
-// showProgress is for the passes that write no examples.
-func (c *cleaning) showProgress(stages *pipeline, documents int64) {
-	if p := c.plan; p.Progress != nil {
-		now := Progress{Bytes: stages.bytesRead.Load(), Examples: documents}
-		if p.repeatable() {
-			now.TotalBytes = p.totalBytes()
-			now.Bytes = min(now.Bytes, now.TotalBytes)
-		}
-		p.Progress(now)
-	}
 }
 
 // tempFolder is on the output's disk, since /tmp is often small, or memory.

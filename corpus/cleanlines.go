@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,10 +41,8 @@ func Clean(ctx context.Context, o Options, stdout io.Writer) (*CleanSummary, err
 		stdout = file
 	}
 	summary, err := p.cleaning.writeLines(ctx, stdout)
-	if bad := (badRecord{}); errors.As(err, &bad) {
-		return nil, fmt.Errorf("%w\nhint: --on-error skip leaves bad records out, and lists them in a file", err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, withSkipHint(err)
 	}
 	if err = p.cleaning.publish(); err == nil && file != nil {
 		err = file.publish()
@@ -66,9 +63,9 @@ func newCleanPlan(ctx context.Context, o Options) (*plan, error) {
 	reading := p.reading()
 	existing, statErr := os.Stat(p.Out)
 	if err := cmp.Or(reading.Check(), records.CheckChoice("on-error", p.OnError, StopOnError, SkipOnError), p.checkObjective(), firstBroken([]rule{
-		{len(p.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
+		p.inputRule(),
 		{len(p.Clean) == 0, "there are no steps", "pass --clean STEP or --recipe FILE; \"tokenfeed clean --help\" lists the steps"},
-		{p.Threads < 0 || p.Threads > 1024, fmt.Sprintf("--threads is %d", p.Threads), "give 1 to 1024"},
+		p.threadsRule(),
 		{p.Tokens+p.Tags != "", "the dataset of --like was not built from text", "pass --text"},
 		namesJSONLines("--out", p.Out),
 		{p.Rejects != "" && p.OnError != SkipOnError, "--rejects lists skipped records", "pass --on-error skip"},
@@ -80,7 +77,7 @@ func newCleanPlan(ctx context.Context, o Options) (*plan, error) {
 	// The output is not passed over, as a dataset is: it may be one of a folder's inputs.
 	out := p.Out
 	if p.Out = ""; p.OnError == SkipOnError {
-		p.Rejects = cmp.Or(p.Rejects, out+".rejected.jsonl")
+		p.Rejects = cmp.Or(p.Rejects, out+rejectsSuffix)
 	}
 	if err := p.findSources(); err != nil {
 		return nil, err
@@ -120,6 +117,7 @@ func (c *cleaning) writeLines(ctx context.Context, out io.Writer) (*CleanSummary
 	stages, summary, rejects := &pipeline{plan: p}, &CleanSummary{Out: p.Out}, rejectLog{path: p.Rejects}
 	defer func() { _ = rejects.close() }() // the call below reports its error
 	var inputs inputLog
+	showProgress := c.plan.progressOf(stages)
 	err := c.run(ctx, stages, c.newLineSink, func(b *batch) error {
 		defer stages.recycle(b)
 		for _, bad := range b.rejects {
@@ -137,7 +135,7 @@ func (c *cleaning) writeLines(ctx context.Context, out io.Writer) (*CleanSummary
 			return b.err
 		}
 		summary.Written += result.kept - int64(len(b.rejects))
-		c.showProgress(stages, summary.Written)
+		showProgress(summary.Written)
 		_, err := out.Write(result.output)
 		return err
 	})
@@ -145,8 +143,7 @@ func (c *cleaning) writeLines(ctx context.Context, out io.Writer) (*CleanSummary
 		return nil, err
 	}
 	summary.Skipped, summary.Cleaning = rejects.count, c.report()
-	summary.Notes = slices.Concat(p.notes, inputs.notes,
-		counted(rejects.count, fmt.Sprintf("bad record(s) skipped and listed in %q; the first is %s", rejects.path, rejects.first)))
+	summary.Notes = slices.Concat(p.notes, inputs.notes, rejects.notes())
 	return summary, rejects.close()
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // contents has a record of each input that went into a dataset, so that none is appended twice.
@@ -162,9 +163,8 @@ func (x *contentIndex) has(ctx context.Context, source records.Source) (bool, er
 		return false, nil
 	}
 	// A time, or a web server's tag that may be made of one, is shared by files that were written together.
-	scheme, _, remote := strings.Cut(strings.ToLower(source.Path), "://")
 	stamped := x.stamps[stampHash(source, source.Version())]
-	if stamped && remote && !strings.HasPrefix(scheme, "http") {
+	if stamped && strings.Contains(source.Path, "://") && !store.IsWebURL(source.Path) {
 		return true, nil
 	}
 	if x.hashedSizes[source.Size] || x.hashedSizes[0] {

@@ -153,7 +153,7 @@ func (o *Options) shownOut() string { return store.Redact(o.Out) }
 func (o *Options) checkOutput() error {
 	// Python's pathlib leaves an address with one slash.
 	scheme, rest, hasScheme := strings.Cut(strings.ToLower(o.shownOut()), ":/")
-	inBucket := store.IsURL(o.Out) && !strings.HasPrefix(scheme, "http")
+	inBucket := store.IsURL(o.Out) && !store.IsWebURL(o.Out)
 	return cmp.Or(records.CheckChoice("compress", o.Compress, shards.Zstd, noField), firstBroken([]rule{
 		{o.Out == "", "the dataset has nowhere to go", "pass --out FOLDER"},
 		{hasScheme && !inBucket && !strings.Contains(scheme, "/"), fmt.Sprintf("cannot write to %q", o.shownOut()),
@@ -163,6 +163,14 @@ func (o *Options) checkOutput() error {
 		{o.Append && o.Overwrite, "--append keeps the dataset, and --overwrite replaces it", "leave out one of them"},
 		{o.Append && o.Part != "", "--append does not go with --part", "append from one process, or build all inputs anew in parts"},
 	}))
+}
+
+func (o *Options) inputRule() rule {
+	return rule{len(o.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"}
+}
+
+func (o *Options) threadsRule() rule {
+	return rule{o.Threads < 0 || o.Threads > 1024, fmt.Sprintf("--threads is %d", o.Threads), "give 1 to 1024"}
 }
 
 func (o *Options) check() error {
@@ -183,8 +191,8 @@ func (o *Options) check() error {
 		o.LabelSeparator != "" || o.Unlabelled != nil || o.DropUnlabelled
 	numbersClasses := o.LabelBase != 0 || o.LabelCount != 0
 	return firstBroken([]rule{
-		{len(o.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
-		{o.Threads < 0 || o.Threads > 1024, fmt.Sprintf("--threads is %d", o.Threads), "give 1 to 1024"},
+		o.inputRule(),
+		o.threadsRule(),
 		{o.Tokens == "" && !hasTokenizer, "text needs a tokenizer", "pass --tokenizer, or --tokens COLUMN if the input holds ids"},
 		{o.Tokens != "" && o.Text+o.Pair != "", "--tokens takes the place of --text and --pair", "leave out one or the other"},
 		{o.Tokens == "" && o.AttentionMask+o.LossMask != "", "--attention-mask and --loss-mask describe stored ids", "use them with --tokens"},

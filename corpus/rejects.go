@@ -17,6 +17,16 @@ const (
 	maxReportedRejectBytes = 4 << 20
 )
 
+// A badRecord is an error that --on-error skip would pass over.
+type badRecord struct{ error }
+
+func withSkipHint(err error) error {
+	if errors.As(err, new(badRecord)) {
+		return fmt.Errorf("%w\nhint: --on-error skip leaves bad records out, and lists them in a file", err)
+	}
+	return err
+}
+
 // A rejectLog lists skipped records as JSON Lines. The file appears with the first.
 type rejectLog struct {
 	path   string
@@ -94,6 +104,10 @@ func (r *rejectLog) add(source *openSource, rejected reject, count int64) error 
 		Error  string `json:"error"`
 		Record string `json:"record,omitempty"`
 	}{name, line, problem, rejected.raw})
+}
+
+func (r *rejectLog) notes() []string {
+	return counted(r.count, fmt.Sprintf("bad record(s) skipped and listed in %q; the first is %s", r.path, r.first))
 }
 
 func (r *rejectLog) close() error {

@@ -125,10 +125,9 @@ func (w *writer) summary(manifest *shards.Manifest, classes *numbering) *Summary
 }
 
 func (w *writer) notes(classes *numbering) []string {
-	notes := slices.Concat(w.plan.notes, w.inputs.notes)
+	notes := slices.Concat(w.plan.notes, w.inputs.notes, w.rejects.notes())
 	note := func(count int64, text string) { notes = append(notes, counted(count, text)...) }
 	t := &w.tally
-	note(w.rejects.count, fmt.Sprintf("bad record(s) skipped and listed in %q; the first is %s", w.rejects.path, w.rejects.first))
 	note(w.dropped, "unlabelled record(s) dropped")
 	note(t.blank, "empty row(s) or repeated header(s) passed over")
 	note(t.emptyTexts, "empty text(s) kept")

@@ -41,7 +41,7 @@ func Train(ctx context.Context, o TrainOptions) (summary *TrainSummary, err erro
 	if err := firstBroken([]rule{
 		{o.Out == "", "the tokenizer has nowhere to go", "pass --out FOLDER"},
 		{store.IsURL(o.Out), "a tokenizer is saved only in a local folder", "pass --out FOLDER, and copy that"},
-		{len(o.Inputs) == 0, "there is no input", "name a file, a folder, a glob, or - for standard input"},
+		o.inputRule(),
 	}); err != nil {
 		return nil, err
 	}

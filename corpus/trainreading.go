@@ -71,7 +71,7 @@ func (r *textReader[S]) returnSink(sink S) {
 func (o *TextOptions) check() error {
 	reading := o.reading()
 	return cmp.Or(reading.Check(), records.CheckChoice("on-error", o.OnError, StopOnError, SkipOnError), firstBroken([]rule{
-		{o.Threads < 0 || o.Threads > 1024, fmt.Sprintf("--threads is %d", o.Threads), "give 1 to 1024"},
+		o.threadsRule(),
 		{o.listsWords() && o.Pair+o.Unit != "", "--pair and --unit are for documents, not for frequency lists", "leave them out"},
 		{o.Frequencies && o.Counts == "" && o.Text != "", "--text names the words' column, and nothing names the counts'", "pass --counts too, or neither"},
 	}))

@@ -136,9 +136,6 @@ func (w *writer) reject(source *openSource, rejected reject, count int64) error 
 	return badRecord{fmt.Errorf("%s: %w", source.place(rejected.line), rejected.err)}
 }
 
-// A badRecord is an error that --on-error skip would pass over.
-type badRecord struct{ error }
-
 func (w *writer) addRange(b *batch, from, to int) error {
 	start, firstLabel := b.ends(from)
 	for i := from; i < to; i++ {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -77,9 +76,7 @@ func buildCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
 		finishReading(arguments)
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(30) // the heap is a few large buffers, so collecting is cheap
-		}
+		collectOften(30)
 		if flags.Changed("eos-id") {
 			o.EOSID = &eosID
 		}

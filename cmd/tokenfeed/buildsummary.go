@@ -81,9 +81,7 @@ func printSummary(out io.Writer, s *corpus.Summary) error {
 	if s.First != nil {
 		printFirstExample(&text, s.First)
 	}
-	for _, note := range s.Notes {
-		fmt.Fprintln(&text, "note:", report.Printable(note))
-	}
+	printNotes(&text, s.Notes)
 	_, err := text.WriteTo(out)
 	return err
 }
@@ -118,5 +116,11 @@ func printFirstExample(text *bytes.Buffer, first *corpus.FirstExample) {
 	fmt.Fprintln(text, "first example:", shown)
 	if first.Predicted != "" {
 		fmt.Fprintf(text, "its labelled text starts: %q\n", first.Predicted)
+	}
+}
+
+func printNotes(out io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(out, "note:", report.Printable(note))
 	}
 }

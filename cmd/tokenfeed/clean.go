@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime/debug"
 	"strings"
 	"text/tabwriter"
 
@@ -50,9 +48,7 @@ func cleanCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, arguments []string) error {
 		finishReading(arguments)
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(30) // the heap is a few large buffers, so collecting is cheap
-		}
+		collectOften(30)
 		toStdout := o.Out == "" || o.Out == "-"
 		if asJSON && toStdout {
 			return errors.New("--json and the records would share standard output\nhint: pass --out FILE")
@@ -108,9 +104,7 @@ func printCleanSummary(out io.Writer, s *corpus.CleanSummary) error {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "wrote %s documents\n", report.WithCommas(s.Written))
 	printCleaning(&text, s.Cleaning)
-	for _, note := range s.Notes {
-		fmt.Fprintln(&text, "note:", report.Printable(note))
-	}
+	printNotes(&text, s.Notes)
 	_, err := text.WriteTo(out)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -40,5 +41,12 @@ func main() {
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "tokenfeed:", report.Printable(err.Error()))
 		os.Exit(1)
+	}
+}
+
+// collectOften sets GOGC, unless the user has. A heap of a few large buffers is cheap to collect.
+func collectOften(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
 	}
 }

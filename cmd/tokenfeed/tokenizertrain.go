@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -62,9 +60,7 @@ func trainCommand() *cobra.Command {
 				return fmt.Errorf("--%s is 0\nhint: give 1 or more, or leave it out", name)
 			}
 		}
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(25) // most of the heap is a few large arrays
-		}
+		collectOften(25)
 		if flags.Changed("byte-level") {
 			v.ByteLevel = &byteLevel
 		}
@@ -104,10 +100,4 @@ func printTrained(out io.Writer, s *corpus.TrainSummary) error {
 	fmt.Fprintf(&text, "special tokens, from id 0: %q\n", s.SpecialTokens)
 	_, err := text.WriteTo(out)
 	return err
-}
-
-func printNotes(out io.Writer, notes []string) {
-	for _, note := range notes {
-		fmt.Fprintln(out, "note:", report.Printable(note))
-	}
 }
