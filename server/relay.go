@@ -38,7 +38,8 @@ func (t Target) credentials() (credentials.TransportCredentials, error) {
 	return credentials.NewClientTLSFromFile(t.Authorities, t.TLSName)
 }
 
-// Relay makes calls, one at a time, for a forked Python process, in which grpcio hangs.
+// Relay makes calls, one at a time, for a forked Python process, in which grpcio hangs. It ends
+// with ctx or with requests.
 //
 // A call is two frames from requests: the method's full name, then the request. Its answer is a frame
 // for each message, then one whose kind is the status code and whose bytes are the status message.
@@ -68,36 +69,49 @@ func Relay(ctx context.Context, target Target, requests io.Reader, replies io.Wr
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	// Reading goes on during a call, which would otherwise outlive a killed owner.
-	frames := make(chan []byte, 2)
+	calls := make(chan relayed, 1)
 	go func() {
-		defer close(frames)
 		defer end()
 		for in := bufio.NewReader(requests); ; {
-			frame, err := readFrame(in, math.MaxInt32)
+			method, err := readFrame(in, math.MaxInt32)
 			if err != nil {
 				return
 			}
-			frames <- frame
+			request, err := readFrame(in, math.MaxInt32)
+			if err != nil {
+				return
+			}
+			calls <- relayed{string(method), request}
 		}
 	}()
-	for method := range frames {
-		result := status.Convert(relayCall(ctx, connection, string(method), <-frames, replies))
-		if writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}) != nil {
-			break // the owner has gone
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case call := <-calls:
+			result := status.Convert(call.run(ctx, connection, replies))
+			// With no status, the owner sees the relay end, and starts another.
+			if ctx.Err() != nil || writeFrame(replies, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())}) != nil {
+				return nil //nolint:nilerr // there is nobody to tell
+			}
 		}
 	}
-	return nil
 }
 
-func relayCall(ctx context.Context, connection *grpc.ClientConn, method string, request []byte, replies io.Writer) error {
+type relayed struct {
+	method  string
+	request []byte
+}
+
+func (c relayed) run(ctx context.Context, connection *grpc.ClientConn, replies io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+	stream, err := connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, c.method)
 	if err != nil {
 		return err
 	}
 	// If sending fails, receiving tells why.
-	_ = stream.SendMsg(request)
+	_ = stream.SendMsg(c.request)
 	for err == nil {
 		var message mem.BufferSlice
 		if err = stream.RecvMsg(&message); err == nil {
