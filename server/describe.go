@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -9,7 +8,6 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/loader"
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
-	"github.com/tokenfeed/tokenfeed/report"
 )
 
 func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb.DescribeResponse, error) {
@@ -82,27 +80,4 @@ func describeRun(order *loader.Order, at loader.Cursor) *pb.Run {
 		ScheduleJson: string(schedule), StateJson: order.State(at), Cursor: &pb.Cursor{Epoch: at.Epoch, Position: at.Position},
 		EpochRows: order.EpochRows, EpochSteps: order.EpochSteps(), Notices: order.Notices,
 	}
-}
-
-func (s *service) Show(ctx context.Context, request *pb.ShowRequest) (*pb.ShowResponse, error) {
-	return handle(ctx, s, methodShow, request, s.show)
-}
-
-func (s *service) show(ctx context.Context, rows *opened, request *pb.ShowRequest) (*pb.ShowResponse, error) {
-	run := cmp.Or(request.GetRun(), &pb.RunRequest{})
-	run.ScheduleJson = report.WithBatchSize(run.GetScheduleJson())
-	order, at, err := findRun(ctx, rows.Rows, run)
-	if err != nil {
-		return nil, err
-	}
-	// Loading a tokenizer takes tens of megabytes outside the budget, so calls take turns.
-	if err := s.showing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer s.showing.Release(1)
-	step, err := report.ShowStep(ctx, order, at, int(request.GetRows()))
-	if err != nil {
-		return nil, collateFailure(err)
-	}
-	return &pb.ShowResponse{Plain: step.Text(false), Ansi: step.Text(true), Html: step.HTML()}, nil
 }
