@@ -10,7 +10,7 @@ import (
 // the bytes of a split that must be downloaded, and those that the cache takes.
 func (o *Order) cacheNotices(shortfall func(*shards.Split) (needs, has int64)) []string {
 	r, s := o.Rows, &o.Schedule
-	if !s.shuffled() && s.MaxTokens == nil && r.Options.Layout != LayoutPack {
+	if o.access() == shards.InOrder {
 		return nil // the data is read once, from start to end
 	}
 	needs, has := shortfall(r.split)

@@ -42,7 +42,7 @@ def _connect(address: str) -> socket.socket | None:
     # Python's own timeout would add a system call to every read and write.
     for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
         connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _SILENT_SECONDS, 0))
-    if connection.connect_ex(os.path.join(os.path.dirname(address.removeprefix("unix:")), "fetch")):
+    if connection.connect_ex(os.path.join(_private.folder(address), "fetch")):
         connection.close()
         return None
     return connection

@@ -25,6 +25,7 @@ _REFUSALS: dict[StatusCode, type[Error]] = {
 # The server is well, but is full or cannot reach its store.
 DELAYS = (StatusCode.RESOURCE_EXHAUSTED, StatusCode.DEADLINE_EXCEEDED)
 _SHUN_SECONDS = 30
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.025, 2.0
 
 _shunned_until: dict[Endpoint, float] = {}
 _reported: set[Endpoint] = set()
@@ -59,7 +60,7 @@ class Failover:
         self._find, self._share, self._seconds = find, share, seconds
         self._failures: dict[Endpoint, CallError] = {}
         self._deadline: float | None = None
-        self._pause = 0.025
+        self._pause = _FIRST_PAUSE
 
     def choose(self) -> Endpoint:
         self._endpoints = endpoints = self._find(self._deadline is not None and not self._failures)
@@ -80,7 +81,7 @@ class Failover:
         for lost, error in self._failures.items():
             report(lost, error, endpoint)
         _shunned_until.pop(endpoint, None)
-        self._failures, self._deadline, self._pause = {}, None, 0.025
+        self._failures, self._deadline, self._pause = {}, None, _FIRST_PAUSE
 
     def failed(self, endpoint: Endpoint, error: CallError) -> float:
         """Raises, or returns the seconds to wait."""
@@ -98,7 +99,7 @@ class Failover:
             return 0
         if now >= self._deadline or all(map(lasting, self._failures.values())):
             raise self._error() from None
-        self._failures, self._pause = {}, min(2 * self._pause, 2.0)
+        self._failures, self._pause = {}, min(2 * self._pause, _LONGEST_PAUSE)
         return min(self._pause, self._deadline - now)
 
     def _error(self) -> Error:

@@ -54,7 +54,7 @@ class _Server:
             self.process.wait()
         # A killed server cannot remove its sockets.
         if address := getattr(self, "address", ""):
-            shutil.rmtree(os.path.dirname(address.removeprefix("unix:")), ignore_errors=True)
+            shutil.rmtree(folder(address), ignore_errors=True)
 
 
 _lock = threading.Lock()
@@ -90,10 +90,15 @@ def serve(openings: Iterable[tuple[str, str]]) -> tuple[str, list[dict[str, str]
         return _server.address, offers
 
 
+def folder(address: str) -> str:
+    """Where a private server has its sockets."""
+    return os.path.dirname(address.removeprefix("unix:"))
+
+
 def is_running(address: str) -> bool:
     """Whether a private server, this process's or its parent's, still has its socket."""
     try:
-        return os.lstat(os.path.dirname(address.removeprefix("unix:"))).st_uid == os.geteuid()
+        return os.lstat(folder(address)).st_uid == os.geteuid()
     except OSError:
         return False
 
