@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import hmac
+import os
 import socket
 import subprocess
 import time
@@ -41,7 +42,22 @@ def send(method, url, headers, data=b""):
     direct.open(urllib.request.Request(url, data or None, headers, method=method)).close()
 
 
-def test_google(go_test):
+def check_a_dataset(cli, url, tmp_path, **variables):
+    """Builds parts into the store, merges them there, and reads the result."""
+    env = os.environ | variables
+    rows = tmp_path / "rows.jsonl"
+    rows.write_text("".join(f'{{"ids": [{n}, {n + 1}, {n + 2}]}}\n' for n in range(9000)))
+    build = ("build", rows, "--tokens", "ids", "--compress", "zstd")
+    for part in range(2):
+        cli(*build, "--part", f"{part}/2", "--out", f"{url}/parts/{part}", env=env)
+    cli("merge", f"{url}/parts", "--out", f"{url}/whole", env=env)
+    cli("verify", f"{url}/whole", env=env)
+    cli(*build, "--out", tmp_path / "whole")
+    step = ("--batch-size", 8, "--shuffle", "--step", 5)
+    assert cli("show", f"{url}/whole", *step, env=env).stdout == cli("show", tmp_path / "whole", *step).stdout
+
+
+def test_google(go_test, cli, tmp_path):
     [port] = free_ports(1)
     host = f"127.0.0.1:{port}"
     arguments = ["-scheme=http", "-host=127.0.0.1", f"-port={port}", f"-public-host={host}"]
@@ -50,9 +66,10 @@ def test_google(go_test):
             "POST", f"http://{host}/storage/v1/b", {"Content-Type": "application/json"}, b'{"name": "bucket"}'
         )
         go_test("TestRealBucket", "gs://bucket/data", STORAGE_EMULATOR_HOST=host)
+        check_a_dataset(cli, "gs://bucket/set", tmp_path, STORAGE_EMULATOR_HOST=host)
 
 
-def test_azure(go_test, tmp_path, monkeypatch):
+def test_azure(go_test, cli, tmp_path, monkeypatch):
     [port] = free_ports(1)
     key = b"not-a-real-secret"
     monkeypatch.setenv("AZURITE_ACCOUNTS", f"account:{base64.b64encode(key).decode()}")
@@ -72,3 +89,8 @@ def test_azure(go_test, tmp_path, monkeypatch):
         send("PUT", f"{endpoint}/container?restype=container", headers)
         go_test("TestRealBucket", "az://container/data", **connection(key))
         go_test("TestRealDenial", "az://container/data", **connection(b"wrong-secret"))
+        check_a_dataset(cli, "az://container/set", tmp_path, **connection(key))
+        signed = ("merge", "az://container/set/parts?sig=hush", "--out", tmp_path / "signed")
+        refusal = cli(*signed, env=os.environ | connection(key), ok=False).stderr
+        assert "AZURE_STORAGE_SAS_TOKEN" in refusal
+        assert "hush" not in refusal
