@@ -40,6 +40,8 @@ func (f folder) join(name string) string {
 	return filepath.Join(f.path, name)
 }
 
+var errTooLarge = errors.New("is over the limit")
+
 // readFile reads up to limit bytes. A name cannot lead out of the folder.
 func (f folder) readFile(ctx context.Context, name string, limit int64) ([]byte, error) {
 	if f.store != nil {
@@ -51,6 +53,9 @@ func (f folder) readFile(ctx context.Context, name string, limit int64) ([]byte,
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return nil, fmt.Errorf("%s %w of %d MiB", f.join(name), errTooLarge, limit>>20)
+	}
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
@@ -63,6 +68,8 @@ func (f folder) readManifest(ctx context.Context) (m *Manifest, data []byte, err
 		return nil, nil, fmt.Errorf("%s is not a dataset: %w; other tools' token files must be copied to a disk first", f.path, err)
 	case f.store != nil:
 		return nil, nil, err
+	case errors.Is(err, errTooLarge):
+		return nil, nil, fmt.Errorf("%w\nhint: check that it is a tokenfeed manifest", err)
 	case isFile(path) && !errors.Is(err, fs.ErrPermission):
 		return nil, nil, fmt.Errorf("%s is a link that leaves its dataset, or cannot be read: %w\nhint: copy the dataset with \"cp -rL\"", path, err)
 	default:

@@ -204,3 +204,33 @@ def test_numbers_in_options(build, capped):
     capped(*train, 2_000_000)
     capped(*train, 10**12, refusal="2000000")
     capped(*train, 300, "--overwrite", "--threads", 10**9, refusal="threads")
+
+
+def test_the_size_of_a_manifest(build, capped):
+    build(jsonl({"text": "a"}), *tokenizer())
+    with Path("out/manifest.json").open("a") as manifest:
+        manifest.write(" " * (100 * MIB))  # its checksum ignores white space
+        manifest.flush()
+        assert "1 examples" in capped("inspect", "out", memory=1024)
+        manifest.truncate(64 << 30)
+    capped("inspect", "out", refusal="limit of 512 MiB")
+
+
+def test_the_most_stop_words(capped):
+    def clean(count, **limits):
+        Path("words.txt").write_text("".join(f"w{number}\n" for number in range(count)))
+        step = ("--clean", "stopwords:file=words.txt")
+        return capped("clean", jsonl({"text": "w1999999 stays"}), *step, "--out", "-", memory=1024, **limits)
+
+    assert json.loads(clean(2_000_000)) == {"text": "stays"}
+    clean(6_000_000, refusal="over 2000000 words")
+    with Path("words.txt").open("a") as words:
+        words.truncate(64 << 30)
+    capped("clean", "in.jsonl", "--clean", "stopwords:file=words.txt", "--out", "-", refusal="64 MiB")
+
+
+def test_a_zstd_window_past_the_limit(build):
+    text = b"a a\n"
+    header, block = b"\x28\xb5\x2f\xfd\x00", (len(text) << 3 | 1).to_bytes(3, "little")
+    Path("in.txt.zst").write_bytes(header + bytes([(40 - 10) << 3]) + block + text)
+    build("in.txt.zst", *tokenizer(), refusal="window")

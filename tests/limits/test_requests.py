@@ -84,3 +84,9 @@ def test_the_most_sources_and_phases(dataset):
     assert len(mixture.loader(8)) == 256
     with pytest.raises(tokenfeed.OptionError, match="256"):
         mixture.then({sources[0]: 1}, rows=8).loader(8)
+
+
+def test_a_request_past_its_size(dataset):
+    with pytest.raises(tokenfeed.Error, match=r"1048576|1 MiB"):
+        dataset(split="x" * (8 << 20))
+    assert len(dataset()) == 70_000

@@ -54,6 +54,12 @@ def evaluating():
         for count in (1, 5, 24, 37):
             output = kind(bert(), arguments(out)).predict(classes[:count])
             results[f"{name} {count}"] = output.predictions.tolist(), output.metrics["test_loss"]
+        # 408 rows leave the last step of batches of 5 short.
+        trainer = kind(bert(), arguments(out, per_device_eval_batch_size=5))
+        trainer.compute_metrics = lambda given, name=name: (
+            results.update({f"{name} labels": given.label_ids.tolist()}) or {}
+        )
+        trainer.evaluate(tokenfeed.Dataset(out / "many"))
     output = Wrapped(llama(), arguments(out)).predict(documents[:10])
     return results | {
         "documents": ((output.label_ids[:, 1] - tiny.FIRST).tolist(), output.metrics["test_loss"])

@@ -8,6 +8,7 @@ import tokenfeed
 
 RANKS = 3
 FILLING = 48 - ROWS
+MANY_LABELS = np.random.default_rng(0).integers(3, size=408).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,8 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ranks(data, out):
+    rows = [{"text": tiny.text(0), "label": "xyz"[label]} for label in MANY_LABELS]
+    tokenfeed.build(rows, out=out / "many", like=data / "classes", quiet=True)
     return tiny.launch(RANKS, "ranks_hugging_face.py", data, out)
 
 
@@ -63,6 +66,11 @@ def test_predictions_are_those_of_one_process(ranks, classes, tmp_path, count):
         for name in ("wrap", "stock", "paired"):
             np.testing.assert_allclose(rank["evaluate"][f"{name} {count}"][0], alone.predictions, atol=1e-5)
         assert rank["evaluate"][f"wrap {count}"][1] == pytest.approx(alone.metrics["test_loss"], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["wrap", "stock", "paired"])
+def test_compute_metrics_gets_each_row_once_in_order(ranks, name):
+    assert [rank["evaluate"][f"{name} labels"] for rank in ranks] == [MANY_LABELS] * RANKS
 
 
 def test_filling_is_no_part_of_a_language_models_loss(ranks, documents, tmp_path):
