@@ -99,23 +99,31 @@ def test_a_store_that_denies_gives_an_error_and_no_short_epoch(uploaded, serve, 
         list(running)
 
 
-def test_servers_share_a_cache_that_outlives_a_crash(documents, uploaded, serve, cache, proxy):
-    doomed = serve(f"data={uploaded}", env=cache)
-    next(batches("data", doomed))
-    doomed.kill()
-    servers = [serve(f"data={uploaded}", env=cache) for _ in range(3)]
-    ranks = [{"rank": rank, "world_size": 3} for rank in range(3)]
-    before = proxy.bytes
-    got = zip(
-        *[batches("data", server, **rank) for server, rank in zip(servers, ranks, strict=True)], strict=True
-    )
-    want = zip(*[batches(documents, **rank) for rank in ranks], strict=True)
-    assert_same(itertools.chain.from_iterable(got), itertools.chain.from_iterable(want))
-    assert proxy.bytes - before < shard_bytes(documents) * 1.02
+def test_servers_that_share_a_cache_download_each_byte_once(documents, uploaded, serve, cache, proxy):
+    servers = [serve(f"data={uploaded}", env={**cache, "TOKENFEED_STORE_TIMEOUT": "60"}) for _ in range(3)]
+    # In order, neighbouring ranks want the same pages at the same moment.
+    ranks = [{"rank": rank, "world_size": 3, "shuffle": False} for rank in range(3)]
+    got = [batches("data", server, **rank) for server, rank in zip(servers, ranks, strict=True)]
+    want = [batches(documents, **rank) for rank in ranks]
+    for ours, theirs in zip(zip(*got, strict=True), zip(*want, strict=True), strict=True):
+        assert_same(ours, theirs)
+    assert proxy.bytes < shard_bytes(documents) * 1.02
 
-    proxy.reset()
-    assert_same(batches("data", serve(f"data={uploaded}", env=cache)), batches(documents))
-    assert not any(map(is_shard, proxy.requests))
+
+def test_the_cache_outlives_a_crash(documents, uploaded, serve, cache, proxy):
+    def after_a_kill(server):
+        server.kill()
+        server.wait()
+        return serve(f"data={uploaded}", env=cache)
+
+    server = serve(f"data={uploaded}", env=cache)
+    next(batches("data", server))
+    server = after_a_kill(server)
+    assert_same(batches("data", server), batches(documents))
+
+    server = after_a_kill(server)
+    proxy.fault = lambda request: 403 if is_shard(request) else None
+    assert_same(batches("data", server), batches(documents))
 
 
 def test_block_order_downloads_about_once_where_the_full_shuffle_is_warned_of(
