@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import threading
@@ -32,7 +33,11 @@ def shard_bytes(folder):
 
 
 def cache_bytes(cache):
-    return sum(path.stat().st_blocks * 512 for path in Path(cache["TOKENFEED_CACHE"]).glob("*/*"))
+    used = 0
+    for path in Path(cache["TOKENFEED_CACHE"]).glob("*/*"):
+        with contextlib.suppress(FileNotFoundError):  # the server has just evicted it
+            used += path.stat().st_blocks * 512
+    return used
 
 
 def is_shard(request):
