@@ -88,7 +88,8 @@ func (o *Order) useKnownData(ctx context.Context, known knownData) error {
 	o.earlierRows = then
 	rows := o.earlier.count(o.Schedule.shuffled())
 	o.Schedule.BeforeAppend = &EarlierEpoch{known, rows, o.stepsOf(rows)}
-	return nil
+	o.mostSegments, err = o.findMostSegments(ctx)
+	return err
 }
 
 // beforeAppend gives the rows as they were when their sources were these, as far as an append is

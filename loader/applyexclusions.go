@@ -210,16 +210,29 @@ func (x *excluder) hasLabel(p *picks, unit int, blanks []blank) bool {
 		return false
 	}
 	// The first token has no label, and the last only among shift_labels.
-	var tokens int64
-	for _, run := range p.runsOf(unit) {
-		tokens += int64(run.Length)
+	return r.countInWindow(p.runsOf(unit), blanks, max(*r.Options.MaxLength, 2)) > fixed
+}
+
+// countInWindow counts the tokens that can be predicted among a window's first few: those that start no
+// sequence, and lie in no blank.
+func (r *Rows) countInWindow(runs []shards.Extent, blanks []blank, limit int64) (count int64) {
+	countIn := func(first, end int64) {
+		end = min(end, limit)
+		count += max(0, end-first-1)
+		for _, b := range blanks {
+			count -= max(0, min(b.end, end)-max(b.first, first+1))
+		}
 	}
-	end := min(tokens, max(*r.Options.MaxLength, 2))
-	left := end - 1
-	for _, b := range blanks {
-		left -= max(0, min(b.end, end)-max(b.first, 1))
+	if !r.Options.SeparateDocuments {
+		countIn(0, tokensIn(runs))
+		return count
 	}
-	return left > fixed
+	var first int64
+	for _, run := range runs {
+		countIn(first, first+int64(run.Length))
+		first += int64(run.Length)
+	}
+	return count
 }
 
 var errAllExcluded = RequestError{errors.New("nearly all of a source's examples are excluded, so none can stand in for them\n" +

@@ -46,6 +46,10 @@ func (c *Collator) eachBlank(p *plan, visit func(s *sequence, first, end int)) {
 	blanks := c.excluder.blanks
 	blanks = blanks[sort.Search(len(blanks), func(i int) bool { return blanks[i].item >= p.first }):]
 	for _, b := range takeBlanks(&blanks, p.end) {
-		visit(&p.inputs.sequences[b.item-p.first], int(b.first), int(b.end))
+		s := &sequence{row: int32(b.item - p.first)} // a window's blanks count from its start, whatever its sequences
+		if len(c.windows) == 0 {
+			s = &p.inputs.sequences[b.item-p.first]
+		}
+		visit(s, int(b.first), int(b.end))
 	}
 }

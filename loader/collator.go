@@ -35,11 +35,16 @@ func (e RequestError) Error() string { return e.Cause.Error() }
 type Collator struct {
 	// SkipsKept leaves the tensors of kept columns unwritten, so that a missing value is no error.
 	SkipsKept bool
+	// ListsCells says that the reader of a stream knows [Tensor.Cells].
+	ListsCells bool
 
 	reader shards.Reader
 	rows   *Rows
 	// byIndex says that a client will cut the batch into rows.
-	byIndex  bool
+	byIndex bool
+	// mostSegments is that of the order.
+	mostSegments int
+
 	steps    []step
 	dealer   dealer
 	excluder excluder
@@ -54,6 +59,7 @@ type Collator struct {
 	plans     []plan
 	sequences []sequence
 	copies    []shards.Copy
+	cells     []int64
 	tensors   []Tensor
 	batches   []Batch
 
@@ -77,6 +83,7 @@ func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, b
 		c.steps, next = append(c.steps, s), s.next
 	}
 	c.rows, c.byIndex, c.steps = o.Rows, false, c.steps[:o.awaitGroups(ctx, at, c.steps)]
+	c.mostSegments = int(o.mostSegments)
 	c.reader.Expect(o.Rows.split, o.access())
 	message, err := c.collate(ctx, buffer, func() error {
 		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
@@ -168,7 +175,7 @@ func (c *Collator) readExtents() error {
 // planBatches plans as many steps as fit. If none does, it returns the bytes that one needs.
 func (c *Collator) planBatches(capacity int) (need int, err error) {
 	c.size, c.sequences, c.copies, c.tensors, c.batches = 0, c.sequences[:0], c.copies[:0], c.tensors[:0], c.batches[:0]
-	c.plans = arrays.Resize(c.plans, len(c.steps))
+	c.plans, c.cells = arrays.Resize(c.plans, len(c.steps)), c.cells[:0]
 	unit := 0
 	for i, s := range c.steps {
 		size, copies, tensors := c.size, len(c.copies), len(c.tensors)

@@ -92,16 +92,7 @@ func (r *Rows) countCut(ctx context.Context) (int64, error) {
 	}
 	key := fmt.Sprint(r.examples.key, " cut 1 ", limits)
 	return r.cutCounts.get(key, func() (int64, error) {
-		list, err := r.examples.cached(ctx, key, 8, func(w *shards.ListWriter) error {
-			count, err := r.scanForCuts(ctx, limits)
-			w.Append(uint64(count))
-			return err
-		})
-		if err != nil {
-			return 0, err
-		}
-		count, err := readList(list, 0, 1)
-		return count[0], err
+		return r.examples.cachedNumber(ctx, key, func() (int64, error) { return r.scanForCuts(ctx, limits) })
 	})
 }
 

@@ -126,6 +126,14 @@ var goldenRuns = map[string]goldenRun{
 	"balanced":      {[]string{"classes"}, `{"balance": {"by": "label", "alpha": 0.5, "rows": 50}}`, `"batch_size": 9`, ""},
 	"balanced-pack": {[]string{"documents"}, `{"layout": "pack", "max_length": 8, "balance": {"by": "length", "rows": 40}}`, `"batch_size": 5`, ""},
 
+	"separated":       {[]string{"documents"}, `{"layout": "window", "max_length": 9, "separate_documents": true}`, `"batch_size": 2`, ""},
+	"separated-masks": {[]string{"masks"}, `{"layout": "window", "max_length": 9, "separate_documents": true}`, `"batch_size": 2`, ""},
+	"separated-fixed": {
+		[]string{"documents", compressedDataset}, `{"layout": "window", "max_length": 9, "separate_documents": true, "fixed_edges": true}`,
+		`"batch_size": 2`, `{"phases": [{"weights": [2, 1], "rows": 12}]}`,
+	},
+	"pack-fixed": {[]string{"documents"}, `{"layout": "pack", "max_length": 12, "fixed_edges": true}`, `"batch_size": 2`, ""},
+
 	// Its state was saved on the first of the dataset's two shards.
 	appendedRun: {[]string{"documents"}, goldenPack, `"batch_size": 2, "epochs": 2`, ""},
 }

@@ -21,6 +21,8 @@ const maxSortedGroups = 1 << 20
 type sortedGroups struct {
 	examples *subset
 	blocks   blocks
+	// key names the groups and their plans in the cache.
+	key string
 	// plan lays out one group.
 	plan   func(*byLength) (picker, error)
 	sorted sortedParts
@@ -63,7 +65,8 @@ func sortGroups(
 	if err != nil {
 		return nil, err
 	}
-	units, err := examples.cached(ctx, cacheKey+" "+name, 8, func(w *shards.ListWriter) error {
+	l.key = cacheKey + " " + name
+	units, err := examples.cached(ctx, l.key, 8, func(w *shards.ListWriter) error {
 		for group := range b.groups {
 			own, err := l.planOf(group)
 			if err != nil {

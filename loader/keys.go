@@ -18,6 +18,8 @@ const (
 	KeyCompletionMask = "completion_mask"
 )
 
+const keyQueryEdges, keyKeyEdges = "cu_seq_lens_q", "cu_seq_lens_k"
+
 // Ignore is the label of a place that has no loss.
 const Ignore = -100
 
@@ -76,8 +78,8 @@ var batchKeys = []batchKey{
 
 	// Together these keep attention inside each example, with every kind of attention.
 	{name: "position_ids", applies: ifSegments, plan: (*Collator).planPositions},
-	{name: "cu_seq_lens_q", applies: ifSegments, ofBatch: true, plan: (*Collator).planSegmentEnds},
-	{name: "cu_seq_lens_k", applies: ifSegments, ofBatch: true, plan: (*Collator).planSegmentEnds},
+	{name: keyQueryEdges, applies: ifSegments, ofBatch: true, plan: (*Collator).planSegmentEnds},
+	{name: keyKeyEdges, applies: ifSegments, ofBatch: true, plan: (*Collator).planSegmentEnds},
 	{name: "max_length_q", applies: ifSegments, ofBatch: true, plan: number(Int64, writeLongestSegment)},
 	{name: "max_length_k", applies: ifSegments, ofBatch: true, plan: number(Int64, writeLongestSegment)},
 	{name: "use_cache", applies: ifSegments, plan: number(Bool, writeZeros)},
@@ -150,7 +152,11 @@ func (c *Collator) planPositions(_ *plan, t *Tensor) {
 
 func (c *Collator) planSegmentEnds(p *plan, t *Tensor) {
 	ends := 1
-	p.inputs.eachSegment(func(int, int) { ends++ })
+	if c.mostSegments > 0 {
+		ends += p.units * c.mostSegments
+	} else {
+		p.inputs.eachSegment(func(int, int) { ends++ })
+	}
 	t.Type = Int32
 	c.ownVector(t, ends, Int32, writeSegmentEnds)
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Balance *Balance `json:"balance,omitempty" flag:"none"`
 	// Flatten makes one row of a packed batch, with no padding.
 	Flatten bool `json:"flatten,omitempty"`
+	// FixedEdges gives the edges of segments one shape in every batch.
+	FixedEdges bool `json:"fixed_edges,omitempty"`
 	// VocabSize makes an id of this size or more an error.
 	VocabSize *int64 `json:"vocab_size,omitempty"`
 	// OrderVersion asks for an earlier version of the order, for a run that has no saved state to name it.
@@ -66,6 +68,8 @@ type RowOptions struct {
 	MLMProbability  *float64 `json:"mlm_probability,omitempty"`
 	WholeWordMask   bool     `json:"whole_word_mask,omitempty"`
 	FixedMasks      bool     `json:"fixed_masks,omitempty"`
+
+	SeparateDocuments bool `json:"separate_documents,omitempty"`
 }
 
 // resolve checks the options against the data, and fills in their defaults.

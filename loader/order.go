@@ -102,6 +102,9 @@ type Order struct {
 	stages []*mixturePicker
 	// units is the positions that one rank takes in a step.
 	units int64
+	// mostSegments is the edges that fixed_edges leaves room for in each row.
+	mostSegments int64
+
 	asked askedSchedule
 	group *atomic.Pointer[group] // the last that was sorted
 	ahead *readAhead
@@ -152,6 +155,9 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 		if err := o.useKnownData(ctx, s.BeforeAppend.knownData); err != nil {
 			return nil, err
 		}
+	}
+	if o.mostSegments, err = o.findMostSegments(ctx); err != nil {
+		return nil, err
 	}
 	if first := s.FirstStep; first != nil && s.Paces == nil {
 		s.Paces = []Pace{o.paceFrom(first.Step, Cursor{Epoch: first.Epoch})}

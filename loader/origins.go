@@ -63,7 +63,10 @@ func (c *Collator) Origins(ctx context.Context, batch Batch) (origins []Origin, 
 				origins = append(origins, origin)
 				continue
 			}
-			for _, run := range c.runsOf(item) {
+			if s.column > 0 {
+				continue // the window's first sequence stood for all
+			}
+			for _, run := range joinRuns(nil, c.runsOf(item)) {
 				run.Start, run.Length = run.Start-source.firstToken, min(run.Length, g.columns-origin.Column)
 				add := func(example int64, whole shards.Extent, length int) {
 					origin.Example, origin.Token = example, run.Start-whole.Start

@@ -3,6 +3,7 @@ package loader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -20,9 +21,13 @@ const (
 // packLayout fills each row with as many whole examples as fit.
 var packLayout = layout{
 	name:        "pack",
-	options:     []string{"packing", "flatten", "drop_shorter_than", "drop_longer_than"},
+	options:     []string{"packing", "flatten", "fixed_edges", "drop_shorter_than", "drop_longer_than"},
 	hasSegments: true,
 	resolve: func(o *Options, d *shards.Dataset, split *shards.Split) error {
+		if o.Flatten && o.FixedEdges {
+			return errors.New("flatten gives each batch a length of its own, so fixed_edges cannot give it one shape\n" +
+				"hint: leave one of them out")
+		}
 		return cmp.Or(o.checkSharedRows(d, split), choose("packing", &o.Packing, packingBestFit, packingSpread))
 	},
 	picker: func(ctx context.Context, r *Rows) (picker, error) { return r.cachePacking(ctx) },

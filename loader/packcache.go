@@ -26,8 +26,8 @@ func (r *Rows) cachePacking(ctx context.Context) (picker, error) {
 		return nil, err
 	}
 	// The tables are stored as they lie in memory, so the key spells out their types.
-	key := fmt.Sprintf("%s pack plan 1 %d %s %v %d %#v %#v",
-		s.key, *o.MaxLength, o.Packing, r.HasLossMask(), r.bareLength(), itemOrigin{}, packRun{})
+	key := fmt.Sprintf("%s pack plan 1 %d %s %v %d %#v %#v %#v",
+		s.key, *o.MaxLength, o.Packing, r.HasLossMask(), r.bareLength(), itemOrigin{}, packRun{}, rowSize{})
 	tables, err := s.cached(ctx, key, 8, func(w *shards.ListWriter) error {
 		byLength, err := readSorted(sorted, run{0, sorted.Len()}, s.count)
 		if err == nil {
@@ -53,6 +53,7 @@ func (l *packPicker) writeTables(w *shards.ListWriter) {
 	writeTable(w, l.plan.runs)
 	writeTable(w, l.plan.patterns)
 	writeTable(w, l.plan.starts)
+	writeTable(w, l.plan.sizes)
 }
 
 // view returns a picker whose tables alias the numbers that writeTables wrote.
@@ -68,7 +69,8 @@ func (c *cachedPacker) view(numbers []int64) packPicker {
 	numbers = viewTable(numbers, &l.items.starts)
 	numbers = viewTable(numbers, &l.plan.runs)
 	numbers = viewTable(numbers, &l.plan.patterns)
-	viewTable(numbers, &l.plan.starts)
+	numbers = viewTable(numbers, &l.plan.starts)
+	viewTable(numbers, &l.plan.sizes)
 	return l
 }
 
@@ -120,11 +122,19 @@ func (c *cachedPacker) pick(p *picks, positions []int64, e epoch) error {
 	return p.reader.Lookup(c.sorted, p.examples[first:])
 }
 
-func (c *cachedPacker) positionsOf(q *inquiry, e epoch) ([]int64, error) {
+// copied gives a picker with tables of its own.
+func (c *cachedPacker) copied() (*packPicker, error) {
 	numbers, err := readList(c.tables, 0, c.tables.Len())
 	if err != nil {
 		return nil, err
 	}
-	l := c.view(numbers)
+	return new(c.view(numbers)), nil
+}
+
+func (c *cachedPacker) positionsOf(q *inquiry, e epoch) ([]int64, error) {
+	l, err := c.copied()
+	if err != nil {
+		return nil, err
+	}
 	return l.positionsOf(q, e)
 }

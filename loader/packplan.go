@@ -18,6 +18,14 @@ type packPlan struct {
 	patterns []int32
 	starts   []int64
 	rows     int64
+	// sizes has that of each pattern.
+	sizes []rowSize
+}
+
+// A rowSize sums up the items of a packed row: their number, their lengths and the squares of those.
+type rowSize struct {
+	items, tokens int32
+	squares       int64
 }
 
 // A packRun adds repeat items of one class to each of some rows.
@@ -51,22 +59,25 @@ func planPacking(classes []LengthCount, length int64, packing string, bare int64
 	}
 	p.bestFit()
 	for i, run := range p.runs {
-		if run.ending > 0 && (bare >= length || p.holdsLonger(int32(i), bare)) {
+		if run.ending == 0 {
+			continue
+		}
+		if size, longest := p.measure(int32(i)); bare >= length || longest > bare {
 			p.patterns, p.starts = append(p.patterns, int32(i)), append(p.starts, p.rows)
-			p.rows += run.ending
+			p.sizes, p.rows = append(p.sizes, size), p.rows+run.ending
 		}
 	}
 	return p.packPlan
 }
 
-// holdsLonger reports whether a pattern has an item that is longer than this.
-func (p *packer) holdsLonger(pattern int32, length int64) bool {
+// measure also gives the length of a pattern's longest item.
+func (p *packer) measure(pattern int32) (size rowSize, longest int64) {
 	for at := pattern; at >= 0; at = p.runs[at].before {
-		if p.classes[p.runs[at].class].Length > length {
-			return true
-		}
+		repeat, length := p.runs[at].repeat, p.classes[p.runs[at].class].Length
+		size.items, size.tokens = size.items+repeat, size.tokens+repeat*int32(length)
+		size.squares, longest = size.squares+int64(repeat)*length*length, max(longest, length)
 	}
-	return false
+	return size, longest
 }
 
 // add puts items into some of the rows that end with the run before, or into new rows.

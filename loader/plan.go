@@ -47,6 +47,9 @@ func (c *Collator) planBatch(p *plan) error {
 		t := Tensor{Key: k.name, Type: Int64, Dimensions: 2, Rows: p.inputs.rows, Columns: p.inputs.columns}
 		c.tensors = append(c.tensors, t)
 		k.plan(c, p, &c.tensors[len(c.tensors)-1])
+		if c.joinsWindows() {
+			c.planJoin(&c.tensors[len(c.tensors)-1])
+		}
 	}
 	return nil
 }
@@ -75,29 +78,34 @@ func (g *grid) span(s *sequence, atStart, atEnd int) (first, end, id int) {
 	return first + atStart, first + length, g.firstCell + int(s.row)*g.stride + int(s.column) + atStart
 }
 
-// runsOutside lists the cells that lie in no sequence, once each has lost cells at its ends.
-func (g *grid) runsOutside(atStart, atEnd int) (runs []int64) {
+// eachGap visits the cells that lie in no sequence, once each has lost cells at its ends. A gap may be empty.
+func (g *grid) eachGap(atStart, atEnd int, visit func(first, end int64)) {
 	next := 0
 	for n := range g.sequences {
-		s := &g.sequences[n]
-		if first, end, _ := g.span(s, atStart, atEnd); first < end {
-			runs, next = addRun(runs, int64(next), int64(first)), end
+		if first, end, _ := g.span(&g.sequences[n], atStart, atEnd); first < end {
+			visit(int64(next), int64(first))
+			next = end
 		}
 	}
-	return addRun(runs, int64(next), int64(g.rows*g.columns))
+	visit(int64(next), int64(g.rows*g.columns))
+}
+
+// runsOutside lists the gaps as a tensor's runs.
+func (g *grid) runsOutside(atStart, atEnd int) (runs []int64) {
+	g.eachGap(atStart, atEnd, func(first, end int64) { runs = addRun(runs, first, end) })
+	return runs
 }
 
 // eachSegment visits the sequences of a packed grid and the padding between them, in order.
 func (g *grid) eachSegment(visit func(first, end int)) {
 	next := 0
 	for n := range g.sequences {
-		s := &g.sequences[n]
-		first := g.cell(s)
+		first, end, _ := g.span(&g.sequences[n], 0, 0)
 		if next < first {
 			visit(next, first)
 		}
-		next = first + int(s.length)
-		visit(first, next)
+		visit(first, end)
+		next = end
 	}
 	if next < g.rows*g.columns {
 		visit(next, g.rows*g.columns)

@@ -13,8 +13,9 @@ import (
 // access says how the order goes through its split.
 func (o *Order) access() shards.Access {
 	s, options := &o.Schedule, &o.Rows.Options
+	isPacked := options.layout.hasSegments && !options.layout.joinsExamples
 	switch {
-	case !s.shuffled() && s.MaxTokens == nil && options.Balance == nil && !options.layout.hasSegments:
+	case !s.shuffled() && s.MaxTokens == nil && options.Balance == nil && !isPacked:
 		return shards.InOrder
 	case o.isSparse():
 		return shards.Sparse

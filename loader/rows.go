@@ -52,6 +52,8 @@ type Rows struct {
 	variants  recent[variant, *Rows]
 	cutCounts recent[string, int64]
 	logs      changeLogs
+	// segmentBounds are by the options of an order.
+	segmentBounds recent[string, int64]
 }
 
 // A source is some rows, and where their split lies in one that joins several.
@@ -82,7 +84,7 @@ func Open(ctx context.Context, d *shards.Dataset, options string) (*Rows, error)
 	if err := o.resolve(d, split); err != nil {
 		return nil, err
 	}
-	if !o.layout.joinsExamples || slices != "" || o.View != nil || o.Balance != nil {
+	if !o.layout.joinsExamples || o.SeparateDocuments || slices != "" || o.View != nil || o.Balance != nil {
 		if split, err = split.WithExamples(ctx); err != nil {
 			return nil, err
 		}

@@ -47,6 +47,20 @@ func (s *subset) cached(
 	return s.split.Derive(ctx, key, width, fill)
 }
 
+// cachedNumber is [subset.cached] for one number.
+func (s *subset) cachedNumber(ctx context.Context, key string, find func() (int64, error)) (int64, error) {
+	list, err := s.cached(ctx, key, 8, func(w *shards.ListWriter) error {
+		number, err := find()
+		w.Append(uint64(number))
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	numbers, err := readList(list, 0, 1)
+	return numbers[0], err
+}
+
 // resolve turns places in the subset into example numbers.
 func (s *subset) resolve(reader *shards.Reader, numbers []int64) error {
 	if s.kept != nil {

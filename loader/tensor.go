@@ -32,7 +32,11 @@ type Tensor struct {
 	// Runs holds start, stop and step of each slice of the flattened tensor that is set to Fill.
 	Runs []int64
 	Fill int64
+	// Single cells are set to Fill too. The payload lists that many from CellsOffset on, as int64.
+	Cells, CellsOffset int
 
+	cells        []int64
+	joinedOffset int
 	// write fills the tensor's own bytes. It is nil for a view of the ids.
 	write writer
 }
@@ -75,6 +79,11 @@ func (t *Tensor) Values(payload []byte) []float64 {
 	for runs := t.Runs; len(runs) > 0; runs = runs[3:] {
 		for i := runs[0]; i < min(runs[1], int64(len(values))); i += runs[2] {
 			values[i] = float64(t.Fill)
+		}
+	}
+	for _, cell := range arrays.Cast[int64](payload[t.CellsOffset:])[:t.Cells] {
+		if cell < int64(len(values)) {
+			values[cell] = float64(t.Fill)
 		}
 	}
 	return values

@@ -39,7 +39,10 @@ func (s *subset) joinTokens(ctx context.Context) (*tokenRuns, error) {
 	return &tokenRuns{runs, s.unordered}, err
 }
 
-// locate calls visit with each part of the split that each span of the joined tokens covers, in order.
+// A spanCutter calls visit with the parts of each span, in order. Each span has at least one.
+type spanCutter func(reader *shards.Reader, spans []shards.Extent, visit func(span int, part shards.Extent)) error
+
+// locate is a [spanCutter] that gives the parts of the split which spans of the joined tokens cover.
 func (t *tokenRuns) locate(
 	reader *shards.Reader, spans []shards.Extent, visit func(span int, part shards.Extent),
 ) error {
@@ -52,8 +55,8 @@ func (t *tokenRuns) locate(
 	})
 }
 
-// translate turns the picks' windows, from first on, from places among the joined tokens into those in the split.
-func (t *tokenRuns) translate(p *picks, first int) error {
+// cutRuns replaces each run of the picks' windows, from first on, by its parts.
+func (p *picks) cutRuns(first int, cut spanCutter) error {
 	windows := p.windows[first:]
 	if len(windows) == 0 {
 		return nil
@@ -61,7 +64,7 @@ func (t *tokenRuns) translate(p *picks, first int) error {
 	firstRun := windows[0].first
 	p.spans, p.runs = append(p.spans[:0], p.runs[firstRun:]...), p.runs[:firstRun]
 	window, spanEnd := 0, windows[0].end-firstRun
-	err := t.locate(p.reader, p.spans, func(span int, part shards.Extent) {
+	err := cut(p.reader, p.spans, func(span int, part shards.Extent) {
 		if span == spanEnd {
 			window++
 			spanEnd, windows[window].first = windows[window].end-firstRun, len(p.runs)

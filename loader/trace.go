@@ -196,7 +196,7 @@ func (t *tracer) read(ctx context.Context, slots []slot) error {
 // readWindow counts the token after the row too, since that is a label.
 func (t *tracer) readWindow(item int, a Place, blanks []blank) error {
 	var offset int64
-	for _, tokens := range t.picks.runsOf(item) {
+	for _, tokens := range joinRuns(nil, t.picks.runsOf(item)) {
 		tokens.Start -= t.order.Rows.sources[a.Source].firstToken
 		err := eachExampleIn(&t.reader, t.splits[a.Source], tokens, func(example int64, _ shards.Extent, length int) {
 			for len(blanks) > 0 && blanks[0].end <= offset {

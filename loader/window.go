@@ -9,14 +9,17 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
-// windowLayout makes a row of each max_length tokens of the joined documents.
+// windowLayout makes a row of each max_length tokens of the joined documents. With separate_documents it also
+// has segments.
 var windowLayout = layout{
 	name:          "window",
+	options:       []string{"separate_documents", "fixed_edges"},
 	joinsExamples: true,
 	resolve:       (*Options).resolveWindow,
 	picker: func(ctx context.Context, r *Rows) (_ picker, err error) {
 		windows := &windowPicker{first: r.examples.tokens.Start, tokens: r.Tokens, length: *r.Options.MaxLength}
-		if r.examples.kept != nil {
+		windows.examples, windows.places = &r.examples, r.examples.all()[0]
+		if windows.documents, err = r.findDocuments(ctx); err == nil && r.examples.kept != nil {
 			windows.joined, err = r.examples.joinTokens(ctx)
 		}
 		return windows, err
@@ -38,9 +41,15 @@ var windowLayout = layout{
 }
 
 func (o *Options) resolveWindow(d *shards.Dataset, split *shards.Split) (err error) {
-	if split.Has(format.FieldLossMask) {
+	switch {
+	case split.Has(format.FieldLossMask):
 		err = errors.New("layout=\"window\" would part replies from their prompts, so it is not for data with a loss mask\n" +
 			"hint: use layout=\"pack\" or layout=\"pad\"")
+	case o.SeparateDocuments:
+		separated := *o.layout
+		separated.hasSegments, o.layout = true, &separated
+	case o.FixedEdges:
+		err = errors.New("plain windows have no edges to fix\nhint: add separate_documents=True, or leave fixed_edges out")
 	}
 	return cmp.Or(o.checkSharedRows(d, split), err)
 }
@@ -51,6 +60,11 @@ type windowPicker struct {
 	blocks                blocks
 	// joined is nil if the tokens lie together in the split. Otherwise first counts among the joined ones.
 	joined *tokenRuns
+	// documents is nil unless each is to be a run of its own.
+	documents *documentEdges
+	// The tokens are those of the examples at these places.
+	examples *subset
+	places   run
 }
 
 func windowsOfGroups(ctx context.Context, r *Rows, examples *subset, groups []run) (pickers []picker, _ error) {
@@ -76,8 +90,10 @@ func windowsOfGroups(ctx context.Context, r *Rows, examples *subset, groups []ru
 	}
 	sizes, err := readList(list, 0, list.Len())
 	var first int64
-	for _, tokens := range sizes {
-		pickers = append(pickers, &windowPicker{first: first, tokens: tokens, length: *r.Options.MaxLength, joined: joined})
+	for group, tokens := range sizes {
+		own := *r.picker.(*windowPicker)
+		own.first, own.tokens, own.joined, own.examples, own.places = first, tokens, joined, examples, groups[group]
+		pickers = append(pickers, &own)
 		first += tokens
 	}
 	return pickers, err
@@ -114,26 +130,44 @@ func (l *windowPicker) pick(p *picks, positions []int64, e epoch) error {
 		p.windows = append(p.windows, window{firstRun, len(p.runs)})
 	}
 	if l.joined != nil {
-		return l.joined.translate(p, firstWindow)
+		if err := p.cutRuns(firstWindow, l.joined.locate); err != nil {
+			return err
+		}
+	}
+	if l.documents != nil {
+		return l.documents.separate(p, firstWindow, l.length)
 	}
 	return nil
 }
 
 func (c *Collator) placeWindows(p *plan) (err error) {
-	length := int(*c.rows.Options.MaxLength)
-	if p.inputs, err = c.newGrid(p.units, length, length+1, p.units); err != nil {
+	length, separates, count := int(*c.rows.Options.MaxLength), c.rows.Options.SeparateDocuments, p.units
+	for item := p.first; item < p.end && separates; item++ {
+		count += len(c.runsOf(item)) - 1
+	}
+	if p.inputs, err = c.newGrid(p.units, length, length+1, count); err != nil {
 		return err
 	}
 	g := &p.inputs
-	g.padded = false
+	g.padded, g.sequences = false, g.sequences[:0]
 	for row := range p.end - p.first {
-		tokens := 0
-		for _, run := range c.runsOf(p.first + row) {
-			c.copies = append(c.copies, shards.Copy{Extent: run, To: g.firstCell + row*g.stride + tokens})
-			tokens += run.Length
+		runs, whole := c.runsOf(p.first+row), sequence{row: int32(row), item: int32(p.first + row)}
+		c.spans = joinRuns(c.spans[:0], runs)
+		for _, run := range c.spans {
+			c.copies = append(c.copies, shards.Copy{Extent: run, To: g.firstCell + row*g.stride + int(whole.length)})
+			whole.length += int32(run.Length)
 		}
-		g.sequences[row] = sequence{row: int32(row), length: int32(tokens), item: int32(p.first + row)}
-		g.padded = g.padded || tokens < g.stride
+		g.padded = g.padded || int(whole.length) < g.stride
+		if !separates {
+			g.sequences = append(g.sequences, whole)
+			continue
+		}
+		document := whole
+		for _, run := range runs {
+			document.length = int32(run.Length)
+			g.sequences = append(g.sequences, document)
+			document.column += document.length
+		}
 	}
 	return nil
 }

@@ -28,7 +28,9 @@ func (c *Collator) write() error {
 			return err
 		}
 		for i := range batch.Tensors {
-			if t := &batch.Tensors[i]; t.write != nil {
+			t := &batch.Tensors[i]
+			copy(c.payload[t.CellsOffset:], arrays.Cast[byte](t.cells))
+			if t.write != nil {
 				if err := t.write(c, batch.plan, t, c.room(t.Offset, max(t.Rows*t.RowStride, t.Columns))); err != nil {
 					return err
 				}
@@ -36,6 +38,9 @@ func (c *Collator) write() error {
 		}
 		if len(c.excluder.blanks) > 0 {
 			c.blankAll(batch)
+		}
+		for i := 0; i < len(batch.Tensors) && c.joinsWindows(); i++ {
+			c.join(&batch.Tensors[i])
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards/format"
@@ -141,6 +142,9 @@ func writeMasks(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 			epochKey = 0
 		}
 		source, start := c.origin(int(s.item))
+		if len(c.windows) > 0 {
+			start += int64(s.column) // or all of a window's documents would get the same draws
+		}
 		k := epochKey.derive(forMasks, uint64(start-source.firstToken))
 		if first, end, id := p.inputs.span(s, 0, 0); c.rows.idType == Uint16 {
 			maskSequence(c.rows.masker, k, arrays.Cast[uint16](c.payload)[id:][:end-first], labels[first:])
@@ -218,15 +222,26 @@ func writePositions[Position uint16 | int32](_ *Collator, p *plan, _ *Tensor, ds
 	return nil
 }
 
+// writeSegmentEnds fills any room that is left with empty segments.
 func writeSegmentEnds(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
-	ends := append(arrays.Cast[int32](dst)[:0], 0)
+	room := arrays.Cast[int32](dst)
+	ends := append(room[:0], 0)
 	p.inputs.eachSegment(func(_, end int) { ends = append(ends, int32(end)) })
+	if len(ends) > len(room) {
+		return fmt.Errorf("a batch has %d segments, and the cache says that none has over %d\n"+
+			"hint: empty the folder TOKENFEED_CACHE", len(ends)-1, len(room)-1)
+	}
+	fill(room[len(ends):], ends[len(ends)-1])
 	return nil
 }
 
-func writeLongestSegment(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+func writeLongestSegment(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	longest := 0
-	p.inputs.eachSegment(func(first, end int) { longest = max(longest, end-first) })
+	if c.rows.Options.FixedEdges {
+		longest = p.inputs.columns // a compiler takes a plain number for a constant
+	} else {
+		p.inputs.eachSegment(func(first, end int) { longest = max(longest, end-first) })
+	}
 	arrays.Cast[int64](dst)[0] = int64(longest)
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // protocol tells a client which fields this server knows, since protobuf passes over the others.
-const protocol = 3
+const protocol = 4
 
 func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	return handle(ctx, s, methodDescribe, request, s.describe)

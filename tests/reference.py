@@ -1,6 +1,7 @@
 """A plain, slow loader, written from docs/reference/formats.md, that the real one must equal."""
 
 import functools
+import itertools
 import struct
 
 import xxhash
@@ -116,6 +117,33 @@ def collate_window(rows, length, pad_id=0):
         "labels": [([IGNORE, *row[1:]] + [IGNORE] * length)[:length] for row in rows],
         "shift_labels": [(row[1:] + [IGNORE] * length)[:length] for row in rows],
     }
+
+
+def with_places(examples):
+    """Each token with its place in its example, for windows that keep documents apart."""
+    return [list(enumerate(example)) for example in examples]
+
+
+def collate_separated(rows, length, pad_id=0):
+    batch, sizes = {"input_ids": [], "labels": [], "shift_labels": [], "position_ids": []}, []
+    for row in rows:
+        starts = [at for at, (place, _) in enumerate(row) if at == 0 or place == 0]
+        bounds = itertools.pairwise([*starts, len(row)])
+        documents = [[token for _, token in row[first:end]] for first, end in bounds]
+        padding = max(0, length - len(row))
+        values = {
+            "input_ids": [*documents, [pad_id] * padding],
+            "labels": [*([IGNORE, *tokens[1:]] for tokens in documents), [IGNORE] * padding],
+            "shift_labels": [*([*tokens[1:], IGNORE] for tokens in documents), [IGNORE] * padding],
+            "position_ids": [*(range(len(tokens)) for tokens in documents), range(padding)],
+        }
+        for key, parts in values.items():
+            batch[key].append(list(itertools.chain(*parts))[:length])
+        ends = sorted({*starts, min(len(row), length), length})
+        sizes += [end - first for first, end in itertools.pairwise(ends)]
+    edges = [0, *itertools.accumulate(sizes)]
+    batch |= {"cu_seq_lens_q": edges, "cu_seq_lens_k": edges, "use_cache": False}
+    return batch | {"max_length_q": max(sizes), "max_length_k": max(sizes)}
 
 
 def plain(batch):

@@ -22,12 +22,14 @@ DATA = [counting(*RANDOM.integers(2, 30, 120)), counting(*RANDOM.integers(2, 9, 
 OWNER = {token: (data, n) for data in (0, 1) for n, example in enumerate(DATA[data]) for token in example}
 BLOCKS = {"shuffle": "block", "block_tokens": 40, "blocks_per_group": 3}
 WINDOW, PACK = {"layout": "window", "max_length": 12}, {"layout": "pack", "max_length": 20}
+SEPARATED = WINDOW | {"separate_documents": True}
 
 WAYS = {
     "pad": ({}, {}),
     "in order": ({"split": "train[5:]"}, {"shuffle": False}),
     "window": (WINDOW, {}),
     "window in order": (WINDOW | {"split": "train[5:]"}, {"shuffle": False}),
+    "separated": (SEPARATED, {}),
     "pack": (PACK, {}),
     "spread": (PACK | {"packing": "spread", "max_length": 64}, {}),
     "group_by_length": ({}, {"group_by_length": True}),
@@ -44,6 +46,7 @@ WAYS = {
     "balanced, packed": (PACK, {}),
     "mixed": ({}, {"group_by_length": True}),
     "mixed view of windows": (WINDOW, BLOCKS),
+    "mixed, selected and separated": (SEPARATED, BLOCKS),
     "mixed, packed": (PACK, {}),
 }
 
@@ -61,6 +64,7 @@ class Way:
     def __init__(self, name, paths):
         options, self.schedule = WAYS[name]
         self.layout, self.whole = options.get("layout", "pad"), tokenfeed.Dataset(paths[0])
+        self.separates = "separate_documents" in options
         self.dataset = tokenfeed.Dataset(paths[0], **options)
         if "view" in name:
             self.dataset = self.dataset.where("example % 3 > 0")
@@ -162,8 +166,10 @@ def test_an_exclusion_alters_no_earlier_batch_and_no_other_token(way, data, by_c
         assert not gone & set(new)
         if way.layout == "pad":
             assert new == old if blanked == old else len(new) <= len(old) and OWNER[new[0]][0] == 0
-        elif way.layout == "pack":
-            owners = collections.Counter(OWNER[token] for token in blanked if token)
+        elif way.layout == "pack" or way.separates:
+            owners = collections.Counter(
+                OWNER[token] for token in blanked[: 12 if way.separates else None] if token
+            )
             assert new == blanked or (max(owners.values(), default=0) < 2 and blanked != old)
         else:
             assert new == blanked or (not any(blanked[1:-1]) and blanked != old)

@@ -20,6 +20,7 @@ WAYS = {
     "pad": ({}, {}),
     "filtered": ({"drop_shorter_than": 5, "drop_longer_than": 30, "split": "train[7:]"}, {}),
     "window": ({"layout": "window", "max_length": 16}, {}),
+    "separated": ({"layout": "window", "max_length": 16, "separate_documents": True}, {}),
     "pack": ({"layout": "pack", "max_length": 16}, {}),
     "spread": ({"layout": "pack", "max_length": 50, "packing": "spread"}, {}),
     "filtered pack": (
@@ -35,6 +36,7 @@ WAYS = {
     "balanced": ({}, {}),
     "balanced windows": ({"layout": "window", "max_length": 2}, {}),
     "mixed view": ({"layout": "window", "max_length": 16}, {}),
+    "mixed view, separated": ({"layout": "window", "max_length": 16, "separate_documents": True}, {}),
     "mixed pad": ({}, {"group_by_length": True}),
     "mixed window": ({"layout": "window", "max_length": 16}, {}),
     "mixed pack": ({"layout": "pack", "max_length": 16}, {}),

@@ -57,7 +57,9 @@ def check(dataset, schedule, epoch, rows, collate):
     for batch, (picked, real) in zip(loader, steps, strict=True):
         assert plain(batch) == collate(picked)
         assert loader.real_rows == real
-        assert all(t.dtype == torch.int64 and t.is_contiguous() for t in batch.values())
+        tensors = [value for value in batch.values() if getattr(value, "ndim", 0) == 2]
+        assert all(t.dtype == torch.int64 and t.is_contiguous() for t in tensors)
+        assert "example_ids" not in batch or batch["example_ids"].dtype == torch.int64
     assert loader.epoch == epoch + 1
 
 
@@ -96,6 +98,10 @@ def test_window(corpora, data, schedule, epoch):
     dataset = tokenfeed.Dataset(path, f"train[{first}:]", layout="window", max_length=length, pad_id=9)
     rows = reference.window_rows(examples, length, schedule["shuffle"], schedule["seed"], epoch)
     check(dataset, schedule, epoch, rows, lambda picked: reference.collate_window(picked, length, 9))
+    dataset = dataset.with_options(separate_documents=True)
+    examples = reference.with_places(examples)
+    rows = reference.window_rows(examples, length, schedule["shuffle"], schedule["seed"], epoch)
+    check(dataset, schedule, epoch, rows, lambda picked: reference.collate_separated(picked, length, 9))
 
 
 @seeded

@@ -31,6 +31,9 @@ def check(path, documents, **options):
     windows = tokenfeed.Dataset(path, layout="window", max_length=5, **options)
     (batch,) = windows.loader(99, shuffle=True)
     assert plain(batch) == reference.collate_window(reference.window_rows(documents, 5, True, 0, 0), 5)
+    (batch,) = windows.with_options(separate_documents=True).loader(99, shuffle=True)
+    rows = reference.window_rows(reference.with_places(documents), 5, True, 0, 0)
+    assert plain(batch) == reference.collate_separated(rows, 5)
     (batch,) = windows.without(windows.select([-1])).where("length > 2").loader(99, shuffle=True)
     kept = [document for document in documents[:-1] if len(document) > 2]
     assert plain(batch) == reference.collate_window(reference.window_rows(kept, 5, True, 0, 0), 5)

@@ -14,6 +14,8 @@ CASES = [
     ({}, {"layout": "pad", "max_length": 2048, "padding": "max_length", "padding_side": "left"}),
     ({}, {"layout": "window", "max_length": 7}),
     ({}, {"layout": "pack", "max_length": 16, "check_packing": False}),
+    ({}, {"layout": "pack", "max_length": 2048, "check_packing": False}),
+    ({}, {"layout": "window", "max_length": 600, "separate_documents": True, "check_packing": False}),
     ({"label": "class"}, {"keys": ["input_ids", "attention_mask", "labels", "example_ids"]}),
     ({"label": "score"}, {}),
     ({"label": "classes", "label_type": "multi"}, {}),

@@ -206,7 +206,9 @@ class Loader(Steering):
         receive = devices.receiver(None if self._transform else self.device)
         while True:
             changes, cursor = self._changes, pb.Cursor(epoch=place[0], position=place[1])
-            request = pb.StreamRequest(schedule_json=schedule, cursor=cursor, changes_json=changes)
+            request = pb.StreamRequest(
+                schedule_json=schedule, cursor=cursor, changes_json=changes, lists_cells=True
+            )
             with contextlib.closing(
                 prefetched(self._dataset._source, request, self._prefetch, receive)
             ) as batches:

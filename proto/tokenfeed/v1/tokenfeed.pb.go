@@ -512,7 +512,11 @@ type RunRequest struct {
 	Steps     int64   `protobuf:"varint,4,opt,name=steps,proto3" json:"steps,omitempty"`
 	// What the run has been changed by. With a state: the made_json of the client's exclusions and last weights, in
 	// a JSON list, which are then made at the state's place. The cursor then says how far it has read since those weights.
-	ChangesJson   string `protobuf:"bytes,5,opt,name=changes_json,json=changesJson,proto3" json:"changes_json,omitempty"`
+	ChangesJson string `protobuf:"bytes,5,opt,name=changes_json,json=changesJson,proto3" json:"changes_json,omitempty"`
+	// With no state: an iteration starts at that place, so optimizer steps are counted afresh from the cursor.
+	StartsIteration bool `protobuf:"varint,6,opt,name=starts_iteration,json=startsIteration,proto3" json:"starts_iteration,omitempty"`
+	// Asks for the run's step_labels.
+	CountLabels   bool `protobuf:"varint,7,opt,name=count_labels,json=countLabels,proto3" json:"count_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,6 +584,20 @@ func (x *RunRequest) GetChangesJson() string {
 		return x.ChangesJson
 	}
 	return ""
+}
+
+func (x *RunRequest) GetStartsIteration() bool {
+	if x != nil {
+		return x.StartsIteration
+	}
+	return false
+}
+
+func (x *RunRequest) GetCountLabels() bool {
+	if x != nil {
+		return x.CountLabels
+	}
+	return false
 }
 
 // Examples are those of a view, or else each number in the source of the same index. A source of -1 is the only one.
@@ -986,7 +1004,7 @@ type DescribeResponse struct {
 	NarrowedJson string `protobuf:"bytes,21,opt,name=narrowed_json,json=narrowedJson,proto3" json:"narrowed_json,omitempty"`
 	// A loss mask says which tokens have labels.
 	LossMask bool `protobuf:"varint,22,opt,name=loss_mask,json=lossMask,proto3" json:"loss_mask,omitempty"`
-	// Rises when a request or a response gains a field that a client relies on. It is 3.
+	// Rises when a request or a response gains a field that a client relies on. It is 4.
 	Protocol int64 `protobuf:"varint,23,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	// Comes with the files.
 	Build *Build `protobuf:"bytes,24,opt,name=build,proto3" json:"build,omitempty"`
@@ -1833,8 +1851,10 @@ type Run struct {
 	// The first epoch of the iteration that holds the cursor, and the batches in it. An endless one has 0 of both.
 	FirstEpoch     int64 `protobuf:"varint,9,opt,name=first_epoch,json=firstEpoch,proto3" json:"first_epoch,omitempty"`
 	IterationSteps int64 `protobuf:"varint,10,opt,name=iteration_steps,json=iterationSteps,proto3" json:"iteration_steps,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// If asked for: the labels of all ranks in the optimizer step that holds the batch at the cursor.
+	StepLabels    int64 `protobuf:"varint,12,opt,name=step_labels,json=stepLabels,proto3" json:"step_labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -1944,14 +1964,25 @@ func (x *Run) GetIterationSteps() int64 {
 	return 0
 }
 
+func (x *Run) GetStepLabels() int64 {
+	if x != nil {
+		return x.StepLabels
+	}
+	return 0
+}
+
 type StreamRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Selection    *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
 	ScheduleJson string                 `protobuf:"bytes,2,opt,name=schedule_json,json=scheduleJson,proto3" json:"schedule_json,omitempty"`
 	Cursor       *Cursor                `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// The client may be on the server's host, and would take a Ring.
-	SharedMemory  bool   `protobuf:"varint,4,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
-	ChangesJson   string `protobuf:"bytes,5,opt,name=changes_json,json=changesJson,proto3" json:"changes_json,omitempty"`
+	SharedMemory bool   `protobuf:"varint,4,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
+	ChangesJson  string `protobuf:"bytes,5,opt,name=changes_json,json=changesJson,proto3" json:"changes_json,omitempty"`
+	// The client knows the `cells` of a Tensor.
+	ListsCells bool `protobuf:"varint,6,opt,name=lists_cells,json=listsCells,proto3" json:"lists_cells,omitempty"`
+	// Asks for the `step_labels` of each Batch.
+	CountLabels   bool `protobuf:"varint,7,opt,name=count_labels,json=countLabels,proto3" json:"count_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2019,6 +2050,20 @@ func (x *StreamRequest) GetChangesJson() string {
 		return x.ChangesJson
 	}
 	return ""
+}
+
+func (x *StreamRequest) GetListsCells() bool {
+	if x != nil {
+		return x.ListsCells
+	}
+	return false
+}
+
+func (x *StreamRequest) GetCountLabels() bool {
+	if x != nil {
+		return x.CountLabels
+	}
+	return false
 }
 
 // The server writes `payload` first, so that a client can view it in place and parse the rest.
@@ -2296,7 +2341,9 @@ type Batch struct {
 	// For a client's own random choices. It follows from the run's seed and the place of the first row.
 	Seed uint64 `protobuf:"fixed64,5,opt,name=seed,proto3" json:"seed,omitempty"`
 	// In an epoch's last step, if that is not full: the real rows of all ranks.
-	StepRows      int64 `protobuf:"varint,6,opt,name=step_rows,json=stepRows,proto3" json:"step_rows,omitempty"`
+	StepRows int64 `protobuf:"varint,6,opt,name=step_rows,json=stepRows,proto3" json:"step_rows,omitempty"`
+	// If asked for: the labels of all ranks in the optimizer step that holds this batch.
+	StepLabels    int64 `protobuf:"varint,7,opt,name=step_labels,json=stepLabels,proto3" json:"step_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2373,8 +2420,15 @@ func (x *Batch) GetStepRows() int64 {
 	return 0
 }
 
+func (x *Batch) GetStepLabels() int64 {
+	if x != nil {
+		return x.StepLabels
+	}
+	return 0
+}
+
 // Tensor is a little-endian view into the payload. A client copies it to a contiguous array of
-// `type`, and then sets the runs to `fill`.
+// `type`, and then sets the runs and the cells to `fill`.
 type Tensor struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Key    string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -2388,8 +2442,11 @@ type Tensor struct {
 	Offset    int64 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`
 	RowStride int64 `protobuf:"varint,8,opt,name=row_stride,json=rowStride,proto3" json:"row_stride,omitempty"`
 	// Start, stop and step of each slice of the flattened array.
-	Runs          []int64 `protobuf:"varint,9,rep,packed,name=runs,proto3" json:"runs,omitempty"`
-	Fill          int64   `protobuf:"zigzag64,10,opt,name=fill,proto3" json:"fill,omitempty"`
+	Runs []int64 `protobuf:"varint,9,rep,packed,name=runs,proto3" json:"runs,omitempty"`
+	Fill int64   `protobuf:"zigzag64,10,opt,name=fill,proto3" json:"fill,omitempty"`
+	// The payload lists this many places in the flattened array, as int64. The list starts `cells_after` bytes after `offset`.
+	Cells         int64 `protobuf:"varint,11,opt,name=cells,proto3" json:"cells,omitempty"`
+	CellsAfter    int64 `protobuf:"varint,12,opt,name=cells_after,json=cellsAfter,proto3" json:"cells_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2494,6 +2551,20 @@ func (x *Tensor) GetFill() int64 {
 	return 0
 }
 
+func (x *Tensor) GetCells() int64 {
+	if x != nil {
+		return x.Cells
+	}
+	return 0
+}
+
+func (x *Tensor) GetCellsAfter() int64 {
+	if x != nil {
+		return x.CellsAfter
+	}
+	return 0
+}
+
 var File_tokenfeed_v1_tokenfeed_proto protoreflect.FileDescriptor
 
 const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
@@ -2528,7 +2599,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x14\n" +
 	"\x05chunk\x18\x05 \x01(\fR\x05chunk\"\x12\n" +
-	"\x10SendListResponse\"\xb7\x01\n" +
+	"\x10SendListResponse\"\x85\x02\n" +
 	"\n" +
 	"RunRequest\x12#\n" +
 	"\rschedule_json\x18\x01 \x01(\tR\fscheduleJson\x12\x1d\n" +
@@ -2536,7 +2607,9 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"state_json\x18\x02 \x01(\tR\tstateJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12\x14\n" +
 	"\x05steps\x18\x04 \x01(\x03R\x05steps\x12!\n" +
-	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\"k\n" +
+	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\x12)\n" +
+	"\x10starts_iteration\x18\x06 \x01(\bR\x0fstartsIteration\x12!\n" +
+	"\fcount_labels\x18\a \x01(\bR\vcountLabels\"k\n" +
 	"\bExamples\x12+\n" +
 	"\x04view\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\x04view\x12\x18\n" +
 	"\asources\x18\x02 \x03(\x12R\asources\x12\x18\n" +
@@ -2650,7 +2723,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\ttext_ends\x18\a \x01(\v2\x12.tokenfeed.v1.SpanR\btextEnds\"2\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\x84\x03\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xa5\x03\n" +
 	"\x03Run\x12#\n" +
 	"\rschedule_json\x18\x01 \x01(\tR\fscheduleJson\x12\x1d\n" +
 	"\n" +
@@ -2668,13 +2741,18 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\vfirst_epoch\x18\t \x01(\x03R\n" +
 	"firstEpoch\x12'\n" +
 	"\x0fiteration_steps\x18\n" +
-	" \x01(\x03R\x0eiterationSteps\"\xe1\x01\n" +
+	" \x01(\x03R\x0eiterationSteps\x12\x1f\n" +
+	"\vstep_labels\x18\f \x01(\x03R\n" +
+	"stepLabels\"\xa5\x02\n" +
 	"\rStreamRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12#\n" +
 	"\rschedule_json\x18\x02 \x01(\tR\fscheduleJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12#\n" +
 	"\rshared_memory\x18\x04 \x01(\bR\fsharedMemory\x12!\n" +
-	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\"\xd7\x01\n" +
+	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\x12\x1f\n" +
+	"\vlists_cells\x18\x06 \x01(\bR\n" +
+	"listsCells\x12!\n" +
+	"\fcount_labels\x18\a \x01(\bR\vcountLabels\"\xd7\x01\n" +
 	"\x0eStreamResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\x12\x12\n" +
@@ -2694,7 +2772,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x04rows\x18\x02 \x03(\x03R\x04rows\"X\n" +
 	"\rFetchResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
-	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\"\xc9\x01\n" +
+	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\"\xea\x01\n" +
 	"\x05Batch\x12.\n" +
 	"\atensors\x18\x01 \x03(\v2\x14.tokenfeed.v1.TensorR\atensors\x12\x1b\n" +
 	"\treal_rows\x18\x02 \x01(\x03R\brealRows\x12\x1d\n" +
@@ -2702,7 +2780,9 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"next_epoch\x18\x03 \x01(\x03R\tnextEpoch\x12#\n" +
 	"\rnext_position\x18\x04 \x01(\x03R\fnextPosition\x12\x12\n" +
 	"\x04seed\x18\x05 \x01(\x06R\x04seed\x12\x1b\n" +
-	"\tstep_rows\x18\x06 \x01(\x03R\bstepRows\"\x9b\x02\n" +
+	"\tstep_rows\x18\x06 \x01(\x03R\bstepRows\x12\x1f\n" +
+	"\vstep_labels\x18\a \x01(\x03R\n" +
+	"stepLabels\"\xd2\x02\n" +
 	"\x06Tensor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x06stored\x18\x02 \x01(\x0e2\x12.tokenfeed.v1.TypeR\x06stored\x12&\n" +
@@ -2717,7 +2797,10 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"row_stride\x18\b \x01(\x03R\trowStride\x12\x12\n" +
 	"\x04runs\x18\t \x03(\x03R\x04runs\x12\x12\n" +
 	"\x04fill\x18\n" +
-	" \x01(\x12R\x04fill*\x85\x01\n" +
+	" \x01(\x12R\x04fill\x12\x14\n" +
+	"\x05cells\x18\v \x01(\x03R\x05cells\x12\x1f\n" +
+	"\vcells_after\x18\f \x01(\x03R\n" +
+	"cellsAfter*\x85\x01\n" +
 	"\bLabelled\x12\x18\n" +
 	"\x14LABELLED_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LABELLED_EVERYTHING\x10\x01\x12\x17\n" +

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from tokenfeed import _versions
-from tokenfeed._batches.tensors import Batch, fill_runs, to_tensors, widen
+from tokenfeed._batches.tensors import Batch, fill_runs, read_number, to_tensors
 from tokenfeed._errors import OptionError
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
@@ -96,7 +96,7 @@ class _Uploader:
 def _to_tensors(payload: memoryview, uploaded: torch.Tensor, batch: pb.Batch) -> Batch:
     # Plain numbers are read on the host, where they cost no wait for the device.
     return {
-        tensor.key: _widen(uploaded, tensor) if tensor.dimensions else widen(payload, tensor).item()
+        tensor.key: _widen(uploaded, tensor) if tensor.dimensions else read_number(payload, tensor)
         for tensor in batch.tensors
     }
 
@@ -109,5 +109,8 @@ def _widen(uploaded: torch.Tensor, tensor: pb.Tensor) -> torch.Tensor:
     wide = narrow.to(_DTYPES[tensor.type], copy=True, memory_format=torch.contiguous_format)
     if tensor.stored == pb.TYPE_UINT16:
         wide &= 0xFFFF
+    if tensor.cells:
+        cells = uploaded[tensor.offset + tensor.cells_after :].view(torch.int64)[: tensor.cells]
+        wide.view(-1).index_fill_(0, cells, tensor.fill)
     fill_runs(wide.view(-1), tensor)
     return wide

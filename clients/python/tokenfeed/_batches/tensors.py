@@ -1,5 +1,6 @@
 """Widens the server's narrow views into arrays that the caller owns. It knows nothing of layouts."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,13 @@ DTYPES: dict[int, np.dtype[Any]] = {
     pb.TYPE_FLOAT32: np.dtype("<f4"),
     pb.TYPE_BOOL: np.dtype("?"),
 }
+_CELLS = DTYPES[pb.TYPE_INT64]
+_NUMBERS = {pb.TYPE_INT64: struct.Struct("<q"), pb.TYPE_BOOL: struct.Struct("?")}
+
+
+def read_number(payload: memoryview, tensor: pb.Tensor) -> Any:
+    """The value of a tensor with no dimensions."""
+    return _NUMBERS[tensor.stored].unpack_from(payload, tensor.offset)[0]
 
 
 def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
@@ -27,6 +35,8 @@ def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
     shape = (tensor.rows, tensor.columns)[:dimensions]
     strides = (tensor.row_stride, stored.itemsize)[:dimensions]
     array = np.ndarray(shape, stored, payload, tensor.offset, strides).astype(DTYPES[tensor.type], "C")
+    if cells := tensor.cells:
+        array.put(np.frombuffer(payload, _CELLS, cells, tensor.offset + tensor.cells_after), tensor.fill)
     if tensor.runs:
         fill_runs(array.reshape(-1), tensor)
     return array
@@ -42,7 +52,7 @@ def to_tensors(payload: memoryview, batch: pb.Batch) -> Batch:
     return {
         tensor.key: torch.from_numpy(widen(payload, tensor))
         if tensor.dimensions
-        else widen(payload, tensor).item()
+        else read_number(payload, tensor)
         for tensor in batch.tensors
     }
 

@@ -106,18 +106,22 @@ class SendListResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RunRequest(_message.Message):
-    __slots__ = ("schedule_json", "state_json", "cursor", "steps", "changes_json")
+    __slots__ = ("schedule_json", "state_json", "cursor", "steps", "changes_json", "starts_iteration", "count_labels")
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     STATE_JSON_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     CHANGES_JSON_FIELD_NUMBER: _ClassVar[int]
+    STARTS_ITERATION_FIELD_NUMBER: _ClassVar[int]
+    COUNT_LABELS_FIELD_NUMBER: _ClassVar[int]
     schedule_json: str
     state_json: str
     cursor: Cursor
     steps: int
     changes_json: str
-    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ..., changes_json: _Optional[str] = ...) -> None: ...
+    starts_iteration: bool
+    count_labels: bool
+    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., steps: _Optional[int] = ..., changes_json: _Optional[str] = ..., starts_iteration: bool = ..., count_labels: bool = ...) -> None: ...
 
 class Examples(_message.Message):
     __slots__ = ("view", "sources", "numbers")
@@ -358,7 +362,7 @@ class Span(_message.Message):
     def __init__(self, offset: _Optional[int] = ..., size: _Optional[int] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("schedule_json", "state_json", "changes_json", "cursor", "epoch_rows", "epoch_steps", "notices", "step_positions", "steps_left", "first_epoch", "iteration_steps")
+    __slots__ = ("schedule_json", "state_json", "changes_json", "cursor", "epoch_rows", "epoch_steps", "notices", "step_positions", "steps_left", "first_epoch", "iteration_steps", "step_labels")
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     STATE_JSON_FIELD_NUMBER: _ClassVar[int]
     CHANGES_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -370,6 +374,7 @@ class Run(_message.Message):
     STEPS_LEFT_FIELD_NUMBER: _ClassVar[int]
     FIRST_EPOCH_FIELD_NUMBER: _ClassVar[int]
     ITERATION_STEPS_FIELD_NUMBER: _ClassVar[int]
+    STEP_LABELS_FIELD_NUMBER: _ClassVar[int]
     schedule_json: str
     state_json: str
     changes_json: str
@@ -381,21 +386,26 @@ class Run(_message.Message):
     steps_left: int
     first_epoch: int
     iteration_steps: int
-    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., changes_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ..., step_positions: _Optional[int] = ..., steps_left: _Optional[int] = ..., first_epoch: _Optional[int] = ..., iteration_steps: _Optional[int] = ...) -> None: ...
+    step_labels: int
+    def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., changes_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ..., step_positions: _Optional[int] = ..., steps_left: _Optional[int] = ..., first_epoch: _Optional[int] = ..., iteration_steps: _Optional[int] = ..., step_labels: _Optional[int] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ("selection", "schedule_json", "cursor", "shared_memory", "changes_json")
+    __slots__ = ("selection", "schedule_json", "cursor", "shared_memory", "changes_json", "lists_cells", "count_labels")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
     CHANGES_JSON_FIELD_NUMBER: _ClassVar[int]
+    LISTS_CELLS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_LABELS_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     schedule_json: str
     cursor: Cursor
     shared_memory: bool
     changes_json: str
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., shared_memory: bool = ..., changes_json: _Optional[str] = ...) -> None: ...
+    lists_cells: bool
+    count_labels: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., shared_memory: bool = ..., changes_json: _Optional[str] = ..., lists_cells: bool = ..., count_labels: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ("payload", "batches", "last", "ring", "ring_offset", "ring_length")
@@ -442,23 +452,25 @@ class FetchResponse(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("tensors", "real_rows", "next_epoch", "next_position", "seed", "step_rows")
+    __slots__ = ("tensors", "real_rows", "next_epoch", "next_position", "seed", "step_rows", "step_labels")
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     REAL_ROWS_FIELD_NUMBER: _ClassVar[int]
     NEXT_EPOCH_FIELD_NUMBER: _ClassVar[int]
     NEXT_POSITION_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEP_ROWS_FIELD_NUMBER: _ClassVar[int]
+    STEP_LABELS_FIELD_NUMBER: _ClassVar[int]
     tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
     real_rows: int
     next_epoch: int
     next_position: int
     seed: int
     step_rows: int
-    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ..., seed: _Optional[int] = ..., step_rows: _Optional[int] = ...) -> None: ...
+    step_labels: int
+    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ..., seed: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_labels: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill")
+    __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill", "cells", "cells_after")
     KEY_FIELD_NUMBER: _ClassVar[int]
     STORED_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -469,6 +481,8 @@ class Tensor(_message.Message):
     ROW_STRIDE_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     FILL_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    CELLS_AFTER_FIELD_NUMBER: _ClassVar[int]
     key: str
     stored: Type
     type: Type
@@ -479,4 +493,6 @@ class Tensor(_message.Message):
     row_stride: int
     runs: _containers.RepeatedScalarFieldContainer[int]
     fill: int
-    def __init__(self, key: _Optional[str] = ..., stored: _Optional[_Union[Type, str]] = ..., type: _Optional[_Union[Type, str]] = ..., dimensions: _Optional[int] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., offset: _Optional[int] = ..., row_stride: _Optional[int] = ..., runs: _Optional[_Iterable[int]] = ..., fill: _Optional[int] = ...) -> None: ...
+    cells: int
+    cells_after: int
+    def __init__(self, key: _Optional[str] = ..., stored: _Optional[_Union[Type, str]] = ..., type: _Optional[_Union[Type, str]] = ..., dimensions: _Optional[int] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., offset: _Optional[int] = ..., row_stride: _Optional[int] = ..., runs: _Optional[_Iterable[int]] = ..., fill: _Optional[int] = ..., cells: _Optional[int] = ..., cells_after: _Optional[int] = ...) -> None: ...

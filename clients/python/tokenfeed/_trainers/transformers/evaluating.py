@@ -133,7 +133,7 @@ def _first(rows: torch.Tensor, count: int, halves: int) -> torch.Tensor:
 
 def _without_filling(loader: Loader, inputs: dict[str, Any]) -> dict[str, Any]:
     count = loader.real_rows
-    if loader.dataset.options["layout"] != "pack":
+    if not loader.dataset._is_packed:
         rows, halves = len(inputs["input_ids"]), _count_halves(loader)
         # A kept column has one number for a whole pair.
         return {

@@ -22,11 +22,11 @@ class Packing(Trainer):  # type: ignore[misc]
     """The model and the batch of the latest trial in training."""
 
     def _expect(self, dataset: Any, is_training: bool) -> None:
-        is_packed = isinstance(dataset, Dataset) and dataset.options["layout"] == "pack"
+        is_packed = isinstance(dataset, Dataset) and dataset._is_packed
         if is_packed and (self.args.n_gpu > 1 or self.get_cp_size() > 1):
             raise refusal(
                 "DataParallel or context parallelism on packed rows",
-                'launch one process for each GPU and leave cp_size out, or use layout="pad"',
+                'launch one process for each GPU and leave cp_size out, or use layout="pad" or plain windows',
             )
         untried = dataset if is_packed and self._checks_packing and dataset._checks_packing else None
         if is_training:

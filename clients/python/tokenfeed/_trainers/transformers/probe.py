@@ -25,7 +25,7 @@ _ROUNDING_BY_SHAPE = 1 / 4
 _SPREAD_OF_ROUNDING = 4  # how many times more it may be in one trial than in another
 _LARGEST_STATISTIC = 1 << 16  # a larger buffer is a table or a quantised weight, and is not copied
 _HINT = (
-    'use layout="pad" or layout="window", or a model that keeps packed examples apart; '
+    'use layout="pad" or plain windows, or a model that keeps packed examples apart; '
     "if your own code does that, say wrap(..., check_packing=False)"
 )
 
