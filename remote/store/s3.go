@@ -49,7 +49,7 @@ func openS3(ctx context.Context, name string, stall time.Duration) (_ bucket, an
 		o.EndpointResolverV2, o.HTTPClient, o.Retryer = route, route, aws.NopRetryer{}
 		o.Credentials = aws.AnonymousCredentials{}
 		if !anonymous {
-			credentials := newS3Credentials(first, route)
+			credentials := newS3Credentials(first, settings, route)
 			o.Credentials, o.HTTPClient = credentials, credentials
 		}
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired

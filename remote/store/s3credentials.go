@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
@@ -29,6 +31,7 @@ var now = time.Now
 // Amazon's client waits for the last moment by this machine's clock, and never reads a file twice.
 type s3Credentials struct {
 	client   aws.HTTPClient
+	source   aws.CredentialsProviderFunc
 	current  atomic.Pointer[lease]
 	renewals singleflight.Group
 	accepted atomic.Bool // the store has taken these, or earlier ones
@@ -39,10 +42,33 @@ type lease struct {
 	renewAt time.Time
 }
 
-func newS3Credentials(first aws.Credentials, client aws.HTTPClient) *s3Credentials {
-	c := &s3Credentials{client: client}
+func newS3Credentials(first aws.Credentials, settings aws.Config, client aws.HTTPClient) *s3Credentials {
+	c := &s3Credentials{client: client, source: credentialSource(settings)}
 	c.current.Store(newLease(first))
 	return c
+}
+
+// credentialSource returns what asks anew for the credentials that these settings gave. It does not look at the
+// environment again, which may by then name another identity for another dataset.
+func credentialSource(settings aws.Config) aws.CredentialsProviderFunc {
+	env, _ := config.NewEnvConfig() // the settings came from it, so it is valid
+	fromEnvironment := env.Credentials.HasKeys() || env.WebIdentityTokenFilePath != ""
+	profile := cmp.Or(env.SharedConfigProfile, config.DefaultSharedConfigProfile)
+	configFile := cmp.Or(env.SharedConfigFile, config.DefaultSharedConfigFilename())
+	keysFile := cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename())
+	return func(ctx context.Context) (aws.Credentials, error) {
+		if !fromEnvironment {
+			reread, err := loadAWSSettings(ctx, config.WithSharedConfigProfile(profile),
+				config.WithSharedConfigFiles([]string{configFile}), config.WithSharedCredentialsFiles([]string{keysFile}))
+			if err == nil { // a machine's or a container's role needs no profile
+				return reread.Credentials.Retrieve(ctx)
+			}
+		}
+		if cached, ok := settings.Credentials.(*aws.CredentialsCache); ok {
+			cached.Invalidate()
+		}
+		return settings.Credentials.Retrieve(ctx)
+	}
 }
 
 // newLease waits for at least half of what time is left, since a provider may hand out the same credentials again.
@@ -64,7 +90,7 @@ func (c *s3Credentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 func (c *s3Credentials) renew(ctx context.Context, old *lease) {
 	done := c.renewals.DoChan("", func() (any, error) {
 		if c.current.Load() == old {
-			c.current.Store(newLease(reload(context.WithoutCancel(ctx), old.Credentials)))
+			c.current.Store(newLease(c.reload(context.WithoutCancel(ctx), old.Credentials)))
 		}
 		return nil, nil
 	})
@@ -75,14 +101,10 @@ func (c *s3Credentials) renew(ctx context.Context, old *lease) {
 }
 
 // reload returns the newest credentials from where the old ones came, or else the old ones.
-func reload(ctx context.Context, old aws.Credentials) aws.Credentials {
+func (c *s3Credentials) reload(ctx context.Context, old aws.Credentials) aws.Credentials {
 	ctx, cancel := context.WithTimeout(ctx, renewalTime)
 	defer cancel()
-	settings, err := loadAWSSettings(ctx)
-	if err != nil {
-		return old
-	}
-	fresh, err := settings.Credentials.Retrieve(ctx)
+	fresh, err := c.source(ctx)
 	// While a file is being rewritten, the search may go on to another identity, such as the machine's.
 	if err != nil || fresh.Source != old.Source {
 		return old

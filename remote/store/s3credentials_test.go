@@ -134,3 +134,26 @@ func TestS3DoesNotWaitForCredentialsThatNeverWorked(t *testing.T) {
 		t.Errorf("it took %d requests", s.requests.Load())
 	}
 }
+
+// A private server takes on its owner's environment whenever that opens another address.
+func TestS3RenewsTheIdentityThatOpenedTheFolder(t *testing.T) {
+	t.Setenv("TOKENFEED_STORE_TIMEOUT", "1")
+	const profiles = "[first]\naws_access_key_id = id\naws_secret_access_key = secret\naws_session_token = %d\n" +
+		"[second]\naws_access_key_id = id\naws_secret_access_key = secret\naws_session_token = 9\n"
+	i := newIssuer(t, time.Hour)
+	useWebIdentity(t)
+	byIdentity := mustOpen(t, "s3://bucket/in")
+	wantContent(t, byIdentity, "a", []byte("1"))
+
+	t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", "")
+	t.Setenv("AWS_PROFILE", "first")
+	setFile(t, "AWS_SHARED_CREDENTIALS_FILE", fmt.Sprintf(profiles, 1))
+	byProfile := mustOpen(t, "s3://bucket/in")
+	wantContent(t, byProfile, "a", []byte("1"))
+
+	t.Setenv("AWS_PROFILE", "second")
+	must(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), fmt.Appendf(nil, profiles, 3), 0o600))
+	i.expired.Store(1)
+	wantContent(t, byProfile, "a", []byte("3"))
+	wantContent(t, byIdentity, "a", []byte("2"))
+}

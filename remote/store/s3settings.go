@@ -13,8 +13,8 @@ import (
 )
 
 // loadAWSSettings reads the variables and files of the AWS tools.
-func loadAWSSettings(ctx context.Context) (aws.Config, error) {
-	return config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+func loadAWSSettings(ctx context.Context, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+	return config.LoadDefaultConfig(ctx, append(options, config.WithLogger(logging.Nop{}))...)
 }
 
 // The values of addressing_style: the bucket's name goes in the path or in the host, or that is left to us.
