@@ -65,22 +65,35 @@ func (s *Split) ListExcess() (bytes, limit int64, passes bool) { return s.pager(
 func derive(
 	ctx context.Context, p *paging.Pager, c *cache.Folder, stem string, width uint8, fill func(*ListWriter) error,
 ) (*List, error) {
+	path := stem + cache.ListSuffix
+	if list := reuseList(p, path); list != nil {
+		return list, nil
+	}
 	// Ranks that start together make the list once.
 	unlock, err := cache.LockList(ctx, stem)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if list, err := openList(p, stem+cache.ListSuffix); err == nil {
-		_ = os.Chtimes(list.file.Path, time.Now(), time.Now()) // eviction goes by this time
+	if list := reuseList(p, path); list != nil {
 		return list, nil
 	}
 	if err := writeList(c, stem, width, fill); err != nil {
 		return nil, err
 	}
-	list, err := openList(p, stem+cache.ListSuffix)
+	list, err := openList(p, path)
 	if err == nil {
-		c.AddedList(list.bytes, list.file.Path)
+		c.Added(list.bytes, path)
 	}
 	return list, err
+}
+
+// reuseList returns nil if the list is absent or damaged.
+func reuseList(p *paging.Pager, path string) *List {
+	list, err := openList(p, path)
+	if err != nil {
+		return nil
+	}
+	_ = os.Chtimes(path, time.Now(), time.Now()) // eviction goes by this time
+	return list
 }

@@ -1,15 +1,20 @@
 package shards_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
+	"github.com/tokenfeed/tokenfeed/internal/disk"
 	"github.com/tokenfeed/tokenfeed/shards"
 	. "github.com/tokenfeed/tokenfeed/shards/internal/shardtest"
 )
@@ -161,6 +166,46 @@ func TestListsInUseAreSharedPastTheLimitAndGoAfterwards(t *testing.T) {
 	}
 	if left := Must(filepath.Glob(filepath.Join(CacheFolder(), "*.list"))); len(left) > 0 {
 		t.Errorf("%v are left", left)
+	}
+	runtime.KeepAlive(lists)
+}
+
+func TestAListThatIsThereNeedsNoLock(t *testing.T) {
+	t.Setenv("TOKENFEED_CACHE", t.TempDir())
+	split, fill := anySplit(t), func(w *shards.ListWriter) error { w.Append(7); return nil }
+	Must(split.Derive(t.Context(), "seven", 4, fill))
+	name := strings.TrimSuffix(Must(filepath.Glob(filepath.Join(CacheFolder(), "*.list")))[0], ".list") + ".lock"
+	held := Must(os.Create(name))
+	defer held.Close()
+	Ok(t, disk.Flock(held, syscall.LOCK_EX))
+	brief, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	_, err := split.Derive(brief, "seven", 4, fill)
+	Ok(t, err)
+}
+
+func TestRanksShareViewsInUsePastTheirPartOfTheCache(t *testing.T) {
+	const limit = 1 << 20
+	t.Setenv("TOKENFEED_CACHE", t.TempDir())
+	t.Setenv("TOKENFEED_CACHE_BYTES", fmt.Sprint(limit))
+	dir := t.TempDir()
+	BuildTokens(t, dir, 100, Counting(0, 3))
+	var lists []*shards.List
+	fills := 0
+	for range 3 {
+		rank := shards.NewPrivatePager()
+		defer rank.Close()
+		split := Must(shards.Open(t.Context(), rank, dir, shards.Options{})).Splits[0]
+		for _, key := range []string{"one", "other"} {
+			lists = append(lists, Must(split.DeriveView(t.Context(), key, 8, func(w *shards.ListWriter) error {
+				fills++
+				w.AppendAll(make([]int64, limit/5/8))
+				return nil
+			})))
+		}
+	}
+	if fills != 2 && runtime.GOOS == "linux" {
+		t.Errorf("two lists were made %d times", fills)
 	}
 	runtime.KeepAlive(lists)
 }

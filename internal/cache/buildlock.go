@@ -9,8 +9,8 @@ import (
 	"github.com/tokenfeed/tokenfeed/internal/disk"
 )
 
-// listPatience ends the wait for a process that has a list's lock, and is stopped.
-const listPatience = 10 * time.Second
+// listLease is short, since the worst that a lost lock does to a list is that it is made twice.
+const listLease = 10 * time.Second
 
 // A StalledError says that the work of a lock's holder has not advanced for too long.
 type StalledError struct{ Builder string }
@@ -29,7 +29,8 @@ func (c *Folder) LockBuild(
 	var last disk.Holder
 	var idle time.Duration
 	var ended error
-	lock, err := disk.TakeLock(ctx, stemIn(c.Root, key)+".lock", 0o700, func(now disk.Holder, _ time.Duration) error {
+	name := stemIn(c.Root, key) + lockSuffix
+	lock, err := disk.TakeLock(ctx, name, 0o700, disk.BuildLease, func(now disk.Holder, _ time.Duration) error {
 		if now.ID != last.ID {
 			waiting(now.Name)
 		}
@@ -40,7 +41,7 @@ func (c *Folder) LockBuild(
 		if now.Failure != "" {
 			ended = errors.New(now.Failure)
 		} else if idle > timeout {
-			ended = StalledError{cmp.Or(now.Name, "another process")}
+			ended = StalledError{now.String()}
 		}
 		return ended
 	})
@@ -53,13 +54,14 @@ func (c *Folder) LockBuild(
 // LockList waits while another process makes the list with this stem. The lock only saves repeated work, so
 // if its holder is stopped, the caller goes on without.
 func LockList(ctx context.Context, stem string) (unlock func(), err error) {
+	giveUp := func(holder disk.Holder, silence time.Duration) error {
+		if silence >= listLease {
+			return StalledError{holder.String()}
+		}
+		return nil
+	}
 	for {
-		lock, err := disk.TakeLock(ctx, stem+".lock", 0o700, func(holder disk.Holder, silence time.Duration) error {
-			if silence >= listPatience {
-				return StalledError{holder.Name}
-			}
-			return nil
-		})
+		lock, err := disk.TakeLock(ctx, stem+lockSuffix, 0o700, listLease, giveUp)
 		switch {
 		case err == nil:
 			return func() { lock.Unlock(nil) }, nil

@@ -23,6 +23,7 @@ const (
 	ListSuffix   = ".list"
 	MirrorSuffix = ".mirror"
 
+	lockSuffix    = ".lock"
 	workSuffix    = ".work"
 	partSuffix    = ".host"
 	datasetSuffix = ".dataset"
@@ -39,7 +40,8 @@ type Cache struct {
 	// Needed counts the bytes of a file that are about to be read, and returns a function that shrinks
 	// the file to just those. Eviction prefers that to removing the file. It may be nil.
 	Needed func(path string) (bytes int64, shrink func() error)
-	// Private says that the process works for one user, whose views may take all its processors.
+	// Private says that the process works for one user, whose views may take all its processors, and are kept
+	// while in use.
 	Private bool
 
 	// mu keeps writes and eviction apart.
@@ -84,7 +86,7 @@ func (d *Cache) Open() (*Folder, error) {
 	}
 	c := &Folder{d, dir, dir, limit}
 	err = disk.MakePrivateFolder(dir)
-	if err == nil && disk.IsShared(dir) {
+	if err == nil && isShared(dir) {
 		c.Dir, err = d.holdPart(dir)
 	}
 	return c, Unusable(err)
@@ -136,13 +138,25 @@ func stemIn(dir, key string) string {
 
 // Add makes room for size bytes, and calls write to store them.
 func (c *Folder) Add(size int64, write func() error) error {
+	c.owner.mu.Lock()
+	defer c.owner.mu.Unlock()
+	c.count(size, size, "")
+	return write()
+}
+
+// Added makes up for a file that has just been written, and that is not to be evicted for it.
+func (c *Folder) Added(size int64, path string) {
+	c.owner.mu.Lock()
+	defer c.owner.mu.Unlock()
+	c.count(size, 0, path)
+}
+
+// count notes a write, and now and then calls Trim with coming and spared. The caller holds the owner's mutex.
+func (c *Folder) count(size, coming int64, spared string) {
 	d := c.owner
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.allowed -= size
 	if d.allowed < 0 || d.trimmed != *c {
-		d.allowed = c.Trim(size, "") / unmeasuredShare
+		d.allowed = c.Trim(coming, spared) / unmeasuredShare
 		d.trimmed = *c
 	}
-	return write()
 }

@@ -121,3 +121,49 @@ func TestAListIsNotAwaitedFromAProcessThatIsStopped(t *testing.T) {
 		}
 	})
 }
+
+// A cluster's head node often has the home folders on its own disk, where it sees no flock of the others'.
+func TestTheHostThatExportsTheCacheSparesTheOthers(t *testing.T) {
+	disktest.EachMount(t, func(t *testing.T, on func(string)) {
+		on("node")
+		node := open(t)
+		mirror := addMirror(t, node, "shard")
+		build, err := node.Draft()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer build.Release()
+
+		on("head")
+		defer func(shared func(string) bool) { disk.IsShared = shared }(disk.IsShared)
+		disk.IsShared = func(string) bool { return false }
+		head, err := new(Cache).Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer head.owner.Close()
+		head.Trim(1<<30, "")
+		if !disk.IsFile(mirror) || !disk.IsFolder(build.Dir) {
+			t.Fatal("files in use were evicted")
+		}
+	})
+}
+
+func TestAListsLockIsTakenFromAHolderThatWasKilled(t *testing.T) {
+	disktest.EachMount(t, func(t *testing.T, on func(string)) {
+		on("a")
+		stem := open(t).Stem("list")
+		if err := os.WriteFile(stem+".lock", []byte(`{"id": "from before a restart"}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			unlock, err := LockList(t.Context(), stem)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if unlock(); disk.IsFile(stem + ".lock") {
+				t.Fatal("every later process would wait for it too")
+			}
+		})
+	})
+}

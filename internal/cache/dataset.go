@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -109,9 +108,9 @@ func (c *Folder) Draft() (*Dataset, error) {
 		return nil, Unusable(err)
 	}
 	// The file is locked before it gets its name, or the draft would look abandoned.
-	err = flock(file, syscall.LOCK_SH)
+	_ = disk.Flock(file, syscall.LOCK_SH) // where that fails, the lease serves
 	d.hold = newHold(file)
-	if err := cmp.Or(err, disk.Rename(file.Name(), d.HoldFile())); err != nil {
+	if err := disk.Rename(file.Name(), d.HoldFile()); err != nil {
 		d.Release()
 		return nil, errors.Join(Unusable(err), os.RemoveAll(d.Dir))
 	}

@@ -72,8 +72,8 @@ func lockHoldFile(dir string, how int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = flock(file, how)
-	if errors.Is(err, syscall.ESTALE) || err == nil && !disk.IsAt(file, file.Name()) {
+	err = lockOrCheckLease(file, how)
+	if !errors.Is(err, ErrInUse) && !disk.IsAt(file, file.Name()) {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
@@ -82,13 +82,15 @@ func lockHoldFile(dir string, how int) (*os.File, error) {
 	return file, nil
 }
 
-// flock also fails if it is to be exclusive, and the lease may be all that shows a user.
-func flock(file *os.File, how int) error {
+// lockOrCheckLease takes a flock on a hold file, and goes on without where the file system has none. An exclusive
+// one fails with [ErrInUse] if the file is locked, or if it was touched lately and a user's flock might not be seen.
+func lockOrCheckLease(file *os.File, how int) error {
 	err := disk.Flock(file, how)
-	if err != nil && !disk.HasNoLocks(err) {
-		return err
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return ErrInUse
 	}
-	if how == syscall.LOCK_SH || err == nil && !disk.IsShared(file.Name()) {
+	root := filepath.Dir(filepath.Dir(file.Name()))
+	if how == syscall.LOCK_SH || err == nil && !isShared(root) {
 		return nil
 	}
 	info, err := file.Stat()
@@ -118,7 +120,8 @@ func randomName(dir, suffix string) string { return filepath.Join(dir, rand.Text
 
 // discardIfBroken removes a folder that has no hold file, such as what a deletion by hand has left.
 func discardIfBroken(dir string) error {
-	if !disk.IsFolder(dir) || hasHoldFile(dir) {
+	_, err := os.Stat(filepath.Join(dir, holdName))
+	if !errors.Is(err, fs.ErrNotExist) || !disk.IsFolder(dir) { // any other failure may be an outage
 		return nil
 	}
 	return discard(dir)

@@ -27,7 +27,7 @@ type Item struct {
 	Path    string
 	Bytes   int64
 	LastUse time.Time
-	// InUse is known only for folders. Other items can be made again, and so may go at any time.
+	// InUse is set for folders that are held. A file can be made again, and so may be removed at any time.
 	InUse bool
 }
 

@@ -31,16 +31,3 @@ func markHeldLists(items []Item, room int64) (excess int64) {
 	}
 	return max(held-room/2, 0)
 }
-
-// AddedList makes up for a list of this size that has just been written. Like [Folder.Add], it measures the
-// folder only now and then, since a mixture may write thousands.
-func (c *Folder) AddedList(size int64, path string) {
-	d := c.owner
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.allowed -= size
-	if d.allowed < 0 || d.trimmed != *c {
-		d.allowed = c.Trim(0, path) / unmeasuredShare
-		d.trimmed = *c
-	}
-}

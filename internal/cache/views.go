@@ -27,7 +27,7 @@ func (c *Folder) ViewStem(key string) string {
 func (c *Folder) ViewBytes() int64 { return c.limit / viewShare }
 
 // TrimViews evicts views' files, the longest unused first, until coming more bytes fit their share. It never
-// evicts the file spared.
+// evicts the file spared. A private process also spares those in use, which its other ranks are about to open.
 func (c *Folder) TrimViews(coming int64, spared string) {
 	var views []fs.FileInfo
 	entries, _ := os.ReadDir(c.Dir)
@@ -42,9 +42,11 @@ func (c *Folder) TrimViews(coming int64, spared string) {
 	for newer, info := range views {
 		path := filepath.Join(c.Dir, info.Name())
 		coming += info.Size()
-		if (coming > c.ViewBytes() || newer >= maxViewFiles) && path != spared {
-			_ = os.Remove(path)
+		fits := coming <= c.ViewBytes() && newer < maxViewFiles
+		if fits || path == spared || c.owner.Private && isListHeld(path) {
+			continue
 		}
+		_ = os.Remove(path)
 	}
 }
 

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -19,10 +20,10 @@ const (
 	// PollInterval is how often a waiter looks at a lock.
 	PollInterval  = 50 * time.Millisecond
 	renewInterval = time.Second
-	// lease is how long a lock outlasts its last renewal, where no flock shows whether its holder lives.
-	lease = 30 * time.Second
-	// unsignedLease is that for a lock whose holder has not yet written to it.
-	unsignedLease = 5 * time.Second
+	// BuildLease is the lease of a build's lock. It is long, since a build that loses its lock fails.
+	BuildLease = 30 * time.Second
+	// emptyLease is that of a lock whose holder has not yet written to it.
+	emptyLease = 5 * time.Second
 )
 
 // ErrLockMoved says that the lock's holder removed its file while the caller waited.
@@ -42,17 +43,19 @@ type Lock struct {
 
 // A Holder is what a lock's file says.
 type Holder struct {
-	// Name is fit to show. It is empty if the holder has not written yet.
+	// Name is empty if the holder has not written yet.
 	Name string `json:"name"`
 	// ID tells this taking of the lock from any other.
 	ID string `json:"id"`
-	// Kernel names the one that knows of the holder's flock, if it has one.
-	Kernel   string `json:"kernel"`
+	// Mount names the mount on which the holder has a flock, if it has one.
+	Mount    string `json:"mount"`
 	Renewals int64  `json:"renewals"`
 	// Progress counts the calls of [Lock.Advance].
 	Progress int64  `json:"progress"`
 	Failure  string `json:"failure,omitempty"`
 }
+
+func (h Holder) String() string { return cmp.Or(h.Name, "another process") }
 
 // A Waiter is called at each look at a lock that another holds, and once more when that is given up. silence is
 // the time since the holder last wrote. An error ends the wait.
@@ -60,7 +63,11 @@ type Waiter func(holder Holder, silence time.Duration) error
 
 // TakeLock waits for a lock, and creates its folder. If the holder gives it up meanwhile, the caller gets
 // ErrLockMoved, and should check again whatever the lock guards.
-func TakeLock(ctx context.Context, name string, folderMode fs.FileMode, waiter Waiter) (*Lock, error) {
+//
+// lease is how long the holder may be silent before it counts as dead, where no flock shows whether it lives.
+func TakeLock(
+	ctx context.Context, name string, folderMode fs.FileMode, lease time.Duration, waiter Waiter,
+) (*Lock, error) {
 	if err := os.MkdirAll(filepath.Dir(name), folderMode); err != nil {
 		return nil, err
 	}
@@ -70,7 +77,7 @@ func TakeLock(ctx context.Context, name string, folderMode fs.FileMode, waiter W
 			return hold(file), nil
 		}
 		if errors.Is(err, fs.ErrExist) {
-			err = awaitAbandoned(ctx, name, waiter)
+			err = awaitAbandoned(ctx, name, lease, waiter)
 		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE) {
 			return nil, ErrLockMoved
@@ -85,7 +92,7 @@ func hold(file *os.File) *Lock {
 	l := &Lock{file: file, shared: IsShared(file.Name())}
 	l.holder = Holder{Name: fmt.Sprintf("process %d on %s", os.Getpid(), Host()), ID: rand.Text()}
 	if Flock(file, syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-		l.holder.Kernel = kernel()
+		l.holder.Mount = mountOf(file)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -144,7 +151,7 @@ func (l *Lock) Unlock(failure error) {
 }
 
 // awaitAbandoned returns nil once it has removed a lock whose holder is dead.
-func awaitAbandoned(ctx context.Context, name string, waiter Waiter) error {
+func awaitAbandoned(ctx context.Context, name string, lease time.Duration, waiter Waiter) error {
 	file, err := os.OpenFile(name, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrPermission) { // another user's
 		file, err = os.Open(name)
@@ -161,8 +168,14 @@ func awaitAbandoned(ctx context.Context, name string, waiter Waiter) error {
 		if now, ok := readHolder(file); ok && now != last {
 			last, silence = now, 0
 		}
-		if !moved && removeIfAbandoned(file, last, silence) {
-			return nil
+		if !moved {
+			removed, err := removeIfAbandoned(file, last, silence, lease)
+			if err != nil {
+				return fmt.Errorf("%s has left its lock behind, which cannot be removed: %w", last, err)
+			}
+			if removed {
+				return nil
+			}
 		}
 		if err := waiter(last, silence); err != nil {
 			return err
@@ -184,27 +197,32 @@ func readHolder(file *os.File) (holder Holder, ok bool) {
 	return holder, err == nil
 }
 
-func removeIfAbandoned(file *os.File, holder Holder, silence time.Duration) bool {
-	near := holder.Kernel == kernel()
-	expired := silence >= lease || holder.ID == "" && silence >= unsignedLease
-	if !near && !expired {
-		return false
+func removeIfAbandoned(file *os.File, holder Holder, silence, lease time.Duration) (removed bool, _ error) {
+	sameMount := holder.Mount == mountOf(file)
+	expired := silence >= lease || holder.ID == "" && silence >= emptyLease
+	if !sameMount && !expired {
+		return false, nil
 	}
-	err := Flock(file, syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) || err != nil && !expired {
-		return false
+	flockErr := Flock(file, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(flockErr, syscall.EWOULDBLOCK) || flockErr != nil && !expired {
+		return false, nil
 	}
 	defer func() { _ = Flock(file, syscall.LOCK_UN) }()
-	if !near || err != nil {
+	if !sameMount || flockErr != nil {
 		// Only one waiter may remove it, or a second could remove the next holder's. Should that one die here,
 		// the mark has another name after one more lease.
 		mark := fmt.Sprintf("%s-%s-%d", file.Name(), holder.ID, silence/lease)
-		if os.Mkdir(mark, 0o700) != nil {
-			return false
+		if err := os.Mkdir(mark, 0o700); errors.Is(err, fs.ErrExist) {
+			return false, nil
+		} else if err != nil {
+			return false, err
 		}
 		defer os.Remove(mark)
 	}
-	return isFreshlyAt(file, file.Name()) && os.Remove(file.Name()) == nil
+	if !isFreshlyAt(file, file.Name()) {
+		return false, nil
+	}
+	return true, os.Remove(file.Name())
 }
 
 // isFreshlyAt is [IsAt] for a path that another host may have changed. Opening it, unlike a stat, makes NFS ask

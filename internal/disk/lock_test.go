@@ -5,8 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,7 +18,7 @@ import (
 )
 
 func take(ctx context.Context, name string) (*disk.Lock, error) {
-	return disk.TakeLock(ctx, name, 0o700, func(disk.Holder, time.Duration) error { return nil })
+	return disk.TakeLock(ctx, name, 0o700, disk.BuildLease, func(disk.Holder, time.Duration) error { return nil })
 }
 
 // leaveLock leaves a lock's file as a holder that was killed would.
@@ -89,11 +91,28 @@ func TestOneWaiterAtATimeFollowsAHolderThatDiedOnAnotherHost(t *testing.T) {
 func TestAHolderThatDiedOnThisHostIsFollowedAtOnce(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "lock")
 	leaveLock(t, name)
-	lock, err := disk.TakeLock(t.Context(), name, 0o700, func(disk.Holder, time.Duration) error {
+	lock, err := disk.TakeLock(t.Context(), name, 0o700, disk.BuildLease, func(disk.Holder, time.Duration) error {
 		return errors.New("it waited")
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	lock.Unlock(nil)
+}
+
+// As when a killed build of another user's has left it. Here the name is too long, which stops root too.
+func TestALockThatCannotBeRemovedEndsTheWait(t *testing.T) {
+	disktest.EachMount(t, func(t *testing.T, on func(string)) {
+		name := filepath.Join(t.TempDir(), strings.Repeat("n", 250))
+		synctest.Test(t, func(t *testing.T) {
+			on("dead")
+			leaveLock(t, name)
+			on("b")
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			if _, err := take(ctx, name); !errors.Is(err, syscall.ENAMETOOLONG) {
+				t.Fatal(err)
+			}
+		})
+	})
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -32,12 +33,12 @@ var bootID = sync.OnceValue(func() string {
 	return string(id)
 })
 
-// kernel is the same only for processes that are sure to see one another's flocks. Two hosts may have one name.
-func kernel() string { return Host() + " " + bootID() }
-
-// HasNoLocks reports whether a flock failed because the file system has none, as Lustre under noflock.
-func HasNoLocks(err error) bool {
-	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK)
+// mountOf is the same only for processes that are sure to see one another's flocks on a file. Two hosts may have
+// one name, and two containers on a host may each mount the file system for itself.
+func mountOf(file *os.File) string {
+	var info syscall.Stat_t
+	_ = syscall.Fstat(int(file.Fd()), &info)
+	return fmt.Sprintf("%s %s %d", Host(), bootID(), info.Dev)
 }
 
 // IsOutage reports whether err is one that a network file system gives while it has lost its server.

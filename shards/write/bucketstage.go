@@ -24,11 +24,10 @@ const parallelRequests = 16
 // A bucketStage sends each file to an object store as soon as it is complete, while the next is
 // written. A bucket has no locks, so the manifest is put only over the one that was there at the start.
 type bucketStage struct {
+	*workspace
 	ctx      context.Context
 	cancel   context.CancelFunc
 	folder   *store.Folder
-	work     string
-	lock     *disk.Lock
 	replaces *string // the version of the manifest that was there
 	sent     map[string]bool
 	upload   errgroup.Group
@@ -56,15 +55,8 @@ func (s *bucketStage) lockWorkFolder(ctx context.Context) (err error) {
 	for err = disk.ErrLockMoved; errors.Is(err, disk.ErrLockMoved); {
 		err = disk.MakePrivateFolder(dir)
 		if err == nil {
-			s.lock, err = disk.TakeLock(ctx, filepath.Join(dir, "lock"), 0o700, announceWait(s.folder.String()))
+			s.workspace, err = lockWorkspace(ctx, dir, 0o700, s.folder.String())
 		}
-	}
-	if err != nil {
-		return err
-	}
-	s.work = filepath.Join(dir, "data")
-	if err = errors.Join(os.RemoveAll(s.work), disk.MakeFolder(s.work)); err != nil {
-		s.lock.Unlock(nil)
 	}
 	return err
 }
@@ -110,16 +102,15 @@ func (s *bucketStage) manifestChanged() bool {
 	return err != nil || (now == nil) != (s.replaces == nil) || now != nil && *now != *s.replaces
 }
 
-func (s *bucketStage) workFolder() string { return s.work }
-func (s *bucketStage) occupied() bool     { return s.replaces != nil }
-func (s *bucketStage) wait() error        { return s.upload.Wait() }
+func (s *bucketStage) occupied() bool { return s.replaces != nil }
+func (s *bucketStage) wait() error    { return s.upload.Wait() }
 
 // add first waits for the file before, so that the local disk holds at most one that is complete.
 func (s *bucketStage) add(name string) error {
 	if err := s.wait(); err != nil {
 		return err
 	}
-	local, again := filepath.Join(s.work, name), s.sent[name] // two shards may be alike
+	local, again := filepath.Join(s.data, name), s.sent[name] // two shards may be alike
 	if again {
 		_ = os.Remove(local)
 		return nil
@@ -234,8 +225,5 @@ func deleteObjects(ctx context.Context, folder *store.Folder, names []string) er
 func (s *bucketStage) close() error {
 	s.cancel()
 	_, _ = s.wait(), s.copies.Wait()
-	err := os.RemoveAll(s.work)
-	s.lock.Unlock(nil)
-	_ = os.Remove(filepath.Dir(s.work)) // fails if the next build has already moved in
-	return err
+	return s.workspace.close()
 }

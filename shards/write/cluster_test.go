@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tokenfeed/tokenfeed/internal/disk"
 	"github.com/tokenfeed/tokenfeed/internal/disk/disktest"
 	"github.com/tokenfeed/tokenfeed/shards/format"
 	. "github.com/tokenfeed/tokenfeed/shards/internal/shardtest"
@@ -51,4 +52,22 @@ func TestABuildThatLostItsLockLeavesTheNextAlone(t *testing.T) {
 	m := Must(next.Commit(format.Meaning{Task: format.TaskLM}, nil, nil))
 	Ok(t, next.Close())
 	Ok(t, write.CheckStored(t.Context(), dir, m))
+}
+
+func TestABuildThatLosesItsLockAsItPublishesDeletesNothingOfTheNext(t *testing.T) {
+	dir := t.TempDir()
+	stopped := StageTokens(t, dir, 99, Counting(0, 3))
+	var next *format.Manifest
+	defer func() { disk.InjectFault = nil }()
+	disk.InjectFault = func(string, string) error {
+		if disk.IsFile(filepath.Join(dir, format.ManifestName)) {
+			disk.InjectFault = nil
+			Ok(t, os.Remove(filepath.Join(dir, ".tokenfeed-build", "lock")))
+			next = BuildTokens(t, dir, 99, Counting(5, 4))
+		}
+		return nil
+	}
+	Must(stopped.Commit(format.Meaning{Task: format.TaskLM}, nil, nil))
+	Ok(t, stopped.Close())
+	Ok(t, write.CheckStored(t.Context(), dir, next))
 }

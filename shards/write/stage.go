@@ -1,38 +1,32 @@
 package write
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
-	"log"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/tokenfeed/tokenfeed/internal/disk"
 	"github.com/tokenfeed/tokenfeed/shards/format"
 	"github.com/tokenfeed/tokenfeed/shards/internal/location"
 )
 
-const stageName, dataPrefix = ".tokenfeed-build", "data"
+const stageName = ".tokenfeed-build"
 
 // A stage is the locked folder in which a dataset is made. It lies beside a new output folder,
 // which then appears by one rename. It lies inside an existing one, which may be a mount point.
 type stage struct {
+	*workspace
 	out      string // where the dataset goes
-	dir      string // holds the lock and data
-	data     string // the dataset so far
+	dir      string // of the workspace
 	inside   bool
 	replaces bool // out holds a dataset
 	moving   bool // some new files may be in out, with no manifest that names them
-	lock     *disk.Lock
 	ctx      context.Context
 }
 
@@ -42,15 +36,14 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 		if err != nil {
 			return nil, err
 		}
-		lock, err := disk.TakeLock(ctx, filepath.Join(s.dir, "lock"), 0o777, announceWait(out))
+		s.ctx = ctx
+		s.workspace, err = lockWorkspace(ctx, s.dir, 0o777, out)
 		if errors.Is(err, disk.ErrLockMoved) {
 			continue // the build that we waited for has ended, and may have changed the folder
 		}
 		if err != nil {
 			return nil, writeError(err)
 		}
-		// A build that was stopped until it lost the lock may wake, and must not find this one's files.
-		s.lock, s.ctx, s.data = lock, ctx, filepath.Join(s.dir, dataPrefix+rand.Text())
 		if now, err := inspectOutput(ctx, out); err != nil || now.inside != s.inside || now.replaces != s.replaces {
 			if err := s.close(); err != nil {
 				return nil, writeError(err)
@@ -61,35 +54,8 @@ func newStage(ctx context.Context, out string) (*stage, error) {
 		if s.inside && !s.replaces {
 			s.emptyOut()
 		}
-		if err := errors.Join(s.removeOldData(), disk.MakeFolder(s.data)); err != nil {
-			return nil, errors.Join(writeError(err), s.close())
-		}
 		return s, nil
 	}
-}
-
-// announceWait says whom a build waits for, once that has taken a second.
-func announceWait(out string) disk.Waiter {
-	var waited time.Duration
-	var named string
-	return func(holder disk.Holder, _ time.Duration) error {
-		waited += disk.PollInterval
-		if name := cmp.Or(holder.Name, "another process"); waited >= time.Second && name != named {
-			named = name
-			log.Printf("waiting for %s, which is building %q", name, out)
-		}
-		return nil
-	}
-}
-
-func (s *stage) removeOldData() error {
-	entries, err := os.ReadDir(s.dir)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), dataPrefix) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, entry.Name())))
-		}
-	}
-	return err
 }
 
 func inspectOutput(ctx context.Context, out string) (*stage, error) {
@@ -127,10 +93,9 @@ func notReplaceable(out string) error {
 	return fmt.Errorf("%s is not a dataset and is not empty, so it is never replaced\nhint: choose another --out", out)
 }
 
-func (s *stage) workFolder() string { return s.data }
-func (s *stage) occupied() bool     { return s.replaces }
-func (s *stage) wait() error        { return nil }
-func (s *stage) add(string) error   { return nil }
+func (s *stage) occupied() bool   { return s.replaces }
+func (s *stage) wait() error      { return nil }
+func (s *stage) add(string) error { return nil }
 
 // borrow links the shard, or copies it where no link can be made.
 func (s *stage) borrow(from location.Folder, name string, size int64) error {
@@ -170,7 +135,9 @@ func (s *stage) publish(manifest []byte, files, present []string) error {
 		return writeError(err)
 	}
 	s.moving = false
-	prune(s.out, files)
+	if s.lock.Held() { // or else the next build may have moved its files in
+		prune(s.out, files)
+	}
 	return nil
 }
 
@@ -242,15 +209,8 @@ func prune(dir string, keep []string) {
 }
 
 func (s *stage) close() error {
-	if s.lock == nil {
-		return nil
-	}
 	if s.moving && s.lock.Held() {
 		s.undoMoves()
 	}
-	err := os.RemoveAll(s.data)
-	s.lock.Unlock(nil)
-	s.lock = nil
-	_ = os.Remove(s.dir) // fails if the next build has already moved in
-	return err
+	return s.workspace.close()
 }

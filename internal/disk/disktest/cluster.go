@@ -23,6 +23,8 @@ func EachMount(t *testing.T, test func(t *testing.T, on func(host string))) {
 		// This is Lustre's name for what NFS calls nolock: no host sees another's lock.
 		"localflock": func(*os.File, int) error { return nil },
 		"noflock":    func(*os.File, int) error { return syscall.ENOSYS },
+		// Cray's DVS gives an error of the kernel's own, which has no name in programs.
+		"dvs": func(*os.File, int) error { return syscall.Errno(524) },
 	} {
 		disk.Flock = mounted
 		t.Run(name, func(t *testing.T) {
