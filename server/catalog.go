@@ -39,13 +39,17 @@ func NewCatalog() *Catalog {
 
 // Add offers a dataset.
 func (c *Catalog) Add(name string, dataset *shards.Dataset) error {
+	return c.add(name, newEntry(dataset))
+}
+
+func (c *Catalog) add(name string, e *entry) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if other := c.entries[name]; other != nil {
-		return fmt.Errorf("two datasets are named %q, the second being %s\nhint: name them as NAME=PATH", name, dataset.Path)
+		return fmt.Errorf("two datasets are named %q, the second being %s\nhint: name them as NAME=PATH",
+			name, e.dataset.Load().Path)
 	}
-	c.entries[name] = new(entry)
-	c.entries[name].dataset.Store(dataset)
+	c.entries[name] = e
 	return nil
 }
 

@@ -32,8 +32,7 @@ func TestACallerThatLeavesFailsNoOtherThatSharesItsRefresh(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var e entry
-	e.dataset.Store(dataset)
+	e := newEntry(dataset)
 
 	stallNext.Store(true)
 	leader, leave := context.WithCancel(t.Context())

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/tokenfeed/tokenfeed/internal/cache"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -133,29 +135,39 @@ func (c *Catalog) addPath(
 		return "", nil, errors.New("dtype must be the name of a type, and eos_id a whole number")
 	}
 	name = cmp.Or(o.Name, fmt.Sprintf("%.8x", sha256.Sum256(request)))
-	if e, err := c.entry(name); err == nil {
-		c.keep(name)
-		return name, e.dataset.Load(), nil
+	c.keep(name)
+	e, err := c.entry(name)
+	switch {
+	case err != nil:
+		e, err = c.openPath(ctx, pager, name, o)
+	case o.Name == "":
+		// A new Dataset learns here that its files are gone. A call would wait for them, as in an outage.
+		if _, err = e.refresh(ctx); err != nil {
+			err = errors.New(status.Convert(err).Message())
+		}
 	}
+	if err != nil {
+		return "", nil, err
+	}
+	e.justOpened.Store(o.Name == "") // a name comes from a client that has opened it before
+	return name, e.dataset.Load(), nil
+}
+
+func (c *Catalog) openPath(ctx context.Context, pager *shards.Pager, name string, o opening) (*entry, error) {
 	if o.Environment != nil {
 		adoptEnvironment(o.Environment)
 	}
 	dataset, err := shards.Open(ctx, pager, o.Path, o.Options)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	if !dataset.IsForeign() && o.Options != (shards.Options{}) {
-		return "", nil, fmt.Errorf("%s is a built dataset, and dtype and eos_id describe other tools' files\nhint: leave them out", dataset.Path)
+		return nil, fmt.Errorf("%s is a built dataset, and dtype and eos_id describe other tools' files\n"+
+			"hint: leave them out", dataset.Path)
 	}
-	if err := c.Add(name, dataset); err != nil {
-		return "", nil, err
-	}
-	e, err := c.entry(name)
-	if err == nil {
-		e.checked.Store(new(time.Now()))
-		e.justOpened.Store(o.Name == "") // a name comes from a client that has opened it before
-	}
-	return name, dataset, err
+	e := newEntry(dataset)
+	e.checked.Store(new(time.Now()))
+	return e, c.add(name, e)
 }
 
 // adoptEnvironment never clears the environment, which calls in progress may be reading.

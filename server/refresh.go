@@ -16,14 +16,16 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
+// maxEarlier bounds how many sets of token files are remembered for one pattern.
 const maxEarlier = 16
 
 // An entry is a dataset's name in the catalog, with what its path holds now.
 type entry struct {
 	dataset    atomic.Pointer[shards.Dataset]
 	refreshing singleflight.Group
-	// checked is when its files were last looked at. justOpened says that this was for a call still to come.
-	checked    atomic.Pointer[time.Time]
+	// checked is when its files were last looked at.
+	checked atomic.Pointer[time.Time]
+	// justOpened says that a private server's owner has asked for the path, and has yet to make its first call.
 	justOpened atomic.Bool
 
 	mu sync.Mutex
@@ -31,13 +33,19 @@ type entry struct {
 	earlier []*shards.Dataset
 }
 
+func newEntry(dataset *shards.Dataset) *entry {
+	e := new(entry)
+	e.dataset.Store(dataset)
+	return e
+}
+
 // A refreshPolicy says when a call looks at all of a dataset's files. Reads check those that they touch anyway.
 type refreshPolicy int
 
 const (
 	refreshNever refreshPolicy = iota
-	// refreshUnlessRecent passes over a dataset of over manyFiles that was checked within recentCheck, unless the
-	// call opens it anew. A run's first calls would otherwise each stat every file, on every rank.
+	// refreshUnlessRecent spares a run's first calls from each looking at every file, on every rank. For recentCheck
+	// after a look, it passes over a dataset of over manyFiles that the client has opened, and one that is justOpened.
 	refreshUnlessRecent
 	refreshAlways
 
@@ -48,9 +56,12 @@ func (e *entry) needsRefresh(policy refreshPolicy, part *pb.Selection) bool {
 	if policy != refreshUnlessRecent {
 		return policy == refreshAlways
 	}
-	justOpened, checked := e.justOpened.Swap(false), e.checked.Load()
-	opensAnew := part.GetIdentity() == "" && !justOpened
-	return opensAnew || e.dataset.Load().FileCount() <= manyFiles || checked == nil || time.Since(*checked) > recentCheck
+	checked := e.checked.Load()
+	isRecent := checked != nil && time.Since(*checked) <= recentCheck
+	if part.GetIdentity() == "" {
+		return !e.justOpened.Swap(false) || !isRecent
+	}
+	return !isRecent || e.dataset.Load().FileCount() <= manyFiles
 }
 
 // versions returns what the path holds now, and what it held before.

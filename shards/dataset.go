@@ -176,8 +176,12 @@ func (d *Dataset) Split(name string) (*Split, error) {
 // FileCount counts the files that hold the examples, each of which [Dataset.Refresh] looks at.
 func (d *Dataset) FileCount() int { return len(d.files) }
 
-// Release unmaps the dataset's files. A later read maps them again.
+// Release unmaps the dataset's files, and lets go of the list of documents that was found in them. A later read
+// maps them again.
 func (d *Dataset) Release() {
+	for _, s := range d.Splits {
+		s.forgetExamples()
+	}
 	for _, f := range d.files {
 		f.Release()
 	}

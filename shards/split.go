@@ -105,6 +105,14 @@ func (s *Split) WithExamples(ctx context.Context) (_ *Split, err error) {
 	return s.found, err
 }
 
+// forgetExamples drops what WithExamples has found. It does not wait for a scan that is under way.
+func (s *Split) forgetExamples() {
+	if s.finding.TryLock() {
+		s.found = nil
+		s.finding.Unlock()
+	}
+}
+
 // An Extent is a run of a split's tokens.
 type Extent struct {
 	Start  int64

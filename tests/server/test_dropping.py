@@ -6,10 +6,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import tokenfeed
+from tokenfeed._transport import private
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def is_mapped(folder):
@@ -17,7 +21,14 @@ def is_mapped(folder):
     return any(str(folder) in Path(f"/proc/{server.pid}/maps").read_text() for server in servers)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def wait_until_unmapped(path):
+    gc.collect()
+    deadline = time.monotonic() + 10
+    while is_mapped(path) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not is_mapped(path)
+
+
 def test_dropping_the_last_user_of_a_dataset_unmaps_it(from_tokens):
     folder = from_tokens([[number, 7, 8, 9] for number in range(1, 30)])
     dataset = tokenfeed.Dataset(folder, layout="pack", max_length=8)
@@ -27,9 +38,17 @@ def test_dropping_the_last_user_of_a_dataset_unmaps_it(from_tokens):
     assert len(list(loader)) == 8
     assert is_mapped(folder)
     del loader
-    gc.collect()
-    deadline = time.monotonic() + 30
-    while is_mapped(folder) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not is_mapped(folder)
+    wait_until_unmapped(folder)
     assert list(pickle.loads(saved)[0]["input_ids"]) == list(first)
+
+
+def test_the_documents_found_in_a_dropped_token_file_can_be_evicted(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKENFEED_CACHE", str(tmp_path / "cache"))
+    private.stop()
+    np.tile(np.array([7, 8, 0], np.uint16), 100).tofile(tmp_path / "ids.bin")
+    dataset = tokenfeed.Dataset(tmp_path / "ids.bin", dtype="uint16", eos_id=0)
+    assert len(dataset[0]["input_ids"]) == 3
+    assert is_mapped(tmp_path / "cache")
+    del dataset
+    wait_until_unmapped(tmp_path / "cache")
+    private.stop()

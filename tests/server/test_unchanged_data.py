@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import threading
 
 import numpy as np
@@ -77,3 +78,12 @@ def test_a_run_outlasts_an_outage_but_not_a_loss(files, tmp_path):
     back.start()
     assert [*got, *stream] == want
     back.join()
+
+
+def test_opening_deleted_data_again_is_not_taken_for_an_outage(files):
+    folder, open_data = files
+    open_data()
+    shutil.rmtree(folder)
+    with pytest.raises(tokenfeed.DataError, match="not a dataset|no dataset") as raised:
+        open_data(retry_seconds=0.05)
+    assert "retry_seconds" not in str(raised.value)
