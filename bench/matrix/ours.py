@@ -47,9 +47,10 @@ def _grid(case: Grid, way: str) -> Any:
         return _read_once(case.workload, mixed=True)
     _read_once(case.workload, mixed=False)
     options = {"max_length": case.max_length, "keys": list(case.keys), **_LAYOUTS[case.layout]}
-    dataset = tokenfeed.Dataset(ours.store(case.workload), **options)
+    dataset = tokenfeed.Dataset(ours.store(case.workload), check_packing=False, **options)
     if way == STOCK and len(dataset) > MOST_SAMPLED_ROWS:
-        return dataset[: (dataset.num_examples or 0) * MOST_SAMPLED_ROWS // len(dataset)]
+        examples = (dataset.num_examples or 0) * MOST_SAMPLED_ROWS // len(dataset)
+        return dataset.with_options(split=f"train[:{examples}]")
     return dataset
 
 

@@ -24,6 +24,10 @@ LIBRARIES = {
     "LitData, 2 workers": Contender("lit_data", {"workers": 2}),
     "MosaicML Streaming": Contender("mosaic", {}, "mosaic"),
     "MosaicML Streaming, 2 workers": Contender("mosaic", {"workers": 2}, "mosaic"),
+    "Grain": Contender("grain_pipeline", {}),
+    "Grain, 2 workers": Contender("grain_pipeline", {"workers": 2}),
+    "Zephon": Contender("zephon_pipeline", {}),
+    "Zephon, threads": Contender("zephon_pipeline", {"runner": "threads"}),
 }
 SCRIPTS = {
     "nanoGPT-style loop": Contender("nanogpt", {}),
