@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"net"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/mem"
@@ -13,9 +14,13 @@ import (
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
 )
 
+// An answer up to this size takes one system call.
+const directWriteBytes = 64 << 10
+
 // serveDirectly answers fetches without gRPC, whose cost for each call is many times that of a
 // small batch. A client repeats by gRPC any call that fails here.
 func (s *service) serveDirectly(listener net.Listener) {
+	var pollers atomic.Int32
 	for {
 		connection, err := listener.Accept()
 		if err != nil {
@@ -23,18 +28,23 @@ func (s *service) serveDirectly(listener net.Listener) {
 			_ = listener.Close()
 			return
 		}
-		go s.answerFetches(connection)
+		go s.answerFetches(connection.(*net.UnixConn), &pollers)
 	}
 }
 
-func (s *service) answerFetches(connection net.Conn) {
-	defer connection.Close()
-	defer context.AfterFunc(s.stopping, func() { _ = connection.Close() })()
+func (s *service) answerFetches(accepted *net.UnixConn, pollers *atomic.Int32) {
+	connection, err := takeOver(accepted, pollers)
+	if err != nil {
+		return
+	}
+	defer connection.file.Close()
+	defer context.AfterFunc(s.stopping, connection.interrupt)()
 	ctx := leaseWatcher{}.TagRPC(leaseWatcher{}.TagConn(context.Background(), nil), nil)
 	defer connectionOf(ctx).end()
-	for in := bufio.NewReader(connection); ; {
+	in, out := bufio.NewReader(connection), bufio.NewWriterSize(connection.file, directWriteBytes)
+	for {
 		call, err := readCall(in, maxRequestBytes)
-		if err != nil || call.answer(ctx, connection, s.fetchFramed) != nil {
+		if err != nil || call.answer(ctx, out, s.fetchFramed) != nil || out.Flush() != nil {
 			return
 		}
 	}

@@ -61,7 +61,6 @@ func (c framedCall) answer(ctx context.Context, w io.Writer, handler framedHandl
 	return writeFrame(w, byte(result.Code()), mem.BufferSlice{mem.SliceBuffer(result.Message())})
 }
 
-// writeFrame makes one system call.
 func writeFrame(w io.Writer, kind byte, data mem.BufferSlice) error {
 	frame := append(make(net.Buffers, 0, 1+len(data)), binary.LittleEndian.AppendUint32([]byte{kind}, uint32(data.Len())))
 	for _, buffer := range data {

@@ -8,9 +8,11 @@ server/frames.go describes the protocol.
 import atexit
 import contextlib
 import os
+import select
 import socket
 import struct
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -30,6 +32,7 @@ _METHODS = {
 _MESSAGE = 255
 _CODES = {code.value[0]: code for code in StatusCode}
 _SILENT_SECONDS = 5
+_POLL_SECONDS = 0.0001
 
 
 class _Connection(NamedTuple):
@@ -40,6 +43,13 @@ class _Connection(NamedTuple):
 
     def send(self, method: str, request: bytes) -> None:
         self.socket.sendall(_HEADER.pack(_METHODS[method], len(request)) + request)
+
+    def poll(self) -> None:
+        """Stays awake for a moment, since being woken takes longer than a small fetch does."""
+        watch, end = select.poll(), time.perf_counter() + _POLL_SECONDS
+        watch.register(self.socket, select.POLLIN)
+        while not watch.poll(0) and time.perf_counter() < end:
+            pass
 
     def receive(self) -> tuple[int, bytes]:
         kind, size = _HEADER.unpack(self._read(_HEADER.size))
@@ -78,6 +88,7 @@ class FramedChannel:
             connection = self._connect()
         try:
             connection.send(method, request)
+            connection.poll()
             kind, reply = connection.receive()
         except BaseException as error:
             connection.close()
