@@ -110,7 +110,7 @@ class Dataset(Views, torch.utils.data.Dataset[Batch]):
         self._source, self._description = self._source.select(
             _options.encode(options), sent, same_size=same_size
         )
-        self._is_packed = self.options["layout"] == "pack"
+        self._is_packed = self.options["layout"] == "pack" or "separate_documents" in self.options
         self._has_first_order = self.options.get("order_version") == 1
         self._phase_ends = list(self._description.phase_ends)
         self._labels_some = self._description.loss_mask or self._description.task == "mlm"
