@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from litdata import StreamingDataset, TokensLoader
 from litdata.streaming import Cache
+from litdata.streaming.downloader import obstore_usable
 from torch.utils.data import DataLoader
 
 from bench.loaders.epochs import widened_epochs
@@ -26,11 +27,16 @@ def store(workload: Workload) -> Path:
 
 
 def batches(
-    workload: Workload, workers: int = 0, url: str | None = None, cache: str | None = None
+    workload: Workload, workers: int = 0, url: str | None = None, cache: str | None = None, ahead: int = 2
 ) -> Iterator[Batch]:
-    item_loader = TokensLoader(block_size=workload.max_length + 1)
+    assert obstore_usable(), "LitData would download through boto3, which is slower"
     dataset = StreamingDataset(
-        url or str(store(workload)), cache, item_loader=item_loader, shuffle=True, drop_last=True
+        url or str(store(workload)),
+        cache,
+        item_loader=TokensLoader(block_size=workload.max_length + 1),
+        shuffle=True,
+        drop_last=True,
+        max_pre_download=ahead,
     )
     loader = DataLoader(
         dataset,

@@ -25,6 +25,7 @@ from tests import seaweedfs
 OURS, BLOCK = "tokenfeed", 'tokenfeed, shuffle="block"'
 ZSTD, ZSTD_UNCACHED = "tokenfeed, zstd", "tokenfeed, zstd, no frame cache"
 FROM_BUCKETS = {name: it for name, it in LIBRARIES.items() if it.module in ("lit_data", "mosaic")}
+FROM_BUCKETS["LitData, 16 chunks ahead"] = Contender("lit_data", {"ahead": 16})
 # The other ways to use `datasets` are slower, as the stream suite shows.
 FASTEST_LIBRARIES = {name: it for name, it in LIBRARIES.items() if "way" not in it.options}
 COLD_SHARE, BUCKET_SECONDS = 0.5, 8
