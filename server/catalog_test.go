@@ -7,10 +7,16 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tokenfeed/tokenfeed/corpus"
+	"github.com/tokenfeed/tokenfeed/corpus/build"
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
@@ -78,5 +84,49 @@ func TestManyFilesAreLookedAtAgainOnlyWhenOpenedAnew(t *testing.T) {
 	selection.Identity = ""
 	if files := filesSeen(); files != manyFiles+2 {
 		t.Errorf("a new opening saw %d files", files)
+	}
+}
+
+func TestAScanOfAStoreOutlastsARecompression(t *testing.T) {
+	dir := t.TempDir()
+	input, plain, compressed := filepath.Join(dir, "ids.jsonl"), filepath.Join(dir, "plain"), filepath.Join(dir, "zstd")
+	if err := os.WriteFile(input, []byte(strings.Repeat(`{"input_ids": [1, 2, 3, 4]}`+"\n", 5000)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range []corpus.Options{
+		{Inputs: []corpus.Input{{Path: input}}, Out: plain, Recipe: corpus.Recipe{Tokens: "input_ids"}},
+		{Inputs: []corpus.Input{{Path: plain}}, Out: compressed, Compress: "zstd"},
+	} {
+		if _, err := build.Build(t.Context(), o); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var replaced atomic.Bool
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		dir := http.Dir(plain)
+		if replaced.Load() || strings.HasSuffix(r.URL.Path, ".shard") {
+			replaced.Store(true)
+			dir = http.Dir(compressed)
+		}
+		http.FileServer(dir).ServeHTTP(w, r)
+	}))
+	defer site.Close()
+	s, pager := newTestServer(t), shards.NewPager()
+	defer pager.Close()
+	dataset, err := shards.Open(t.Context(), pager, site.URL, shards.Options{})
+	if err == nil {
+		err = s.catalog.Add("remote", dataset)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, connection := s.connect()
+	defer connection.Close()
+	selection := &pb.Selection{Dataset: "remote", OptionsJson: `{"layout": "pack", "max_length": 16}`}
+	// The client calls again after the first code.
+	for _, want := range []codes.Code{codes.DeadlineExceeded, codes.OK} {
+		if _, err := client.Describe(t.Context(), &pb.DescribeRequest{Selection: selection}); status.Code(err) != want {
+			t.Fatalf("got %v, want %v", err, want)
+		}
 	}
 }

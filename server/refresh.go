@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -150,7 +151,9 @@ func (c *Catalog) reconsider(ctx context.Context, selection *pb.Selection, faile
 		return err
 	}
 	unread := shards.IsUnread(err)
-	if !unread && (failed == nil || status.Code(err) != codes.DataLoss) {
+	// Looking again opens the rows again if there are none, which may take a scan. So that needs a missing file.
+	mayHaveMoved := errors.Is(err, fs.ErrNotExist) || failed != nil && status.Code(err) == codes.DataLoss
+	if !unread && !mayHaveMoved {
 		return err
 	}
 	current, refreshErr := c.rows(ctx, selection, refreshAlways)

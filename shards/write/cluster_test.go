@@ -2,10 +2,15 @@ package write_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,4 +75,37 @@ func TestABuildThatLosesItsLockAsItPublishesDeletesNothingOfTheNext(t *testing.T
 	Must(stopped.Commit(format.Meaning{Task: format.TaskLM}, nil, nil))
 	Ok(t, stopped.Close())
 	Ok(t, write.CheckStored(t.Context(), dir, next))
+}
+
+func TestABuildForABucketThatLostItsLockLeavesTheNextAlone(t *testing.T) {
+	var uploaded sync.Map
+	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		switch {
+		case r.Method == http.MethodPut:
+			uploaded.Store(strings.TrimPrefix(r.URL.Path, "/bucket/"), nil)
+		case r.URL.Query().Has("list-type"):
+			fmt.Fprint(w, "<ListBucketResult>")
+			for key := range uploaded.Range {
+				fmt.Fprintf(w, "<Contents><Key>%s</Key></Contents>", key)
+			}
+			fmt.Fprint(w, "</ListBucketResult>")
+		default:
+			w.WriteHeader(http.StatusNotFound)
+		}
+	}))
+	defer bucket.Close()
+	for name, value := range map[string]string{
+		"ENDPOINT_URL": bucket.URL, "ENDPOINT_URL_S3": "", "ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "secret",
+		"EC2_METADATA_DISABLED": "true", "PROFILE": "", "CONFIG_FILE": os.DevNull, "SHARED_CREDENTIALS_FILE": os.DevNull,
+	} {
+		t.Setenv("AWS_"+name, value)
+	}
+	t.Setenv("TMPDIR", t.TempDir())
+	stopped := StageTokens(t, "s3://bucket/data", 99, Counting(0, 3))
+	Ok(t, os.Remove(Must(filepath.Glob(filepath.Join(os.TempDir(), "*", "lock")))[0]))
+	next := StageTokens(t, "s3://bucket/data", 99, Counting(5, 4))
+	Ok(t, stopped.Close())
+	Must(next.Commit(format.Meaning{Task: format.TaskLM}, nil, nil))
+	Ok(t, next.Close())
 }
