@@ -57,7 +57,7 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*gr
 		}
 		g.positions[i] = rank<<groupBits | int64(i)
 	}
-	g.positions = sortByRank(g.positions, p.examples, longest)
+	g.positions = sortByRank(g.positions, p.examples, groupBits, longest)
 	for i, sorted := range g.positions {
 		g.positions[i] = first + sorted&(groupSize-1)
 	}
@@ -70,10 +70,10 @@ func (o *Order) sortedGroup(reader *shards.Reader, e epoch, position int64) (*gr
 	return g, nil
 }
 
-// sortByRank is a stable radix sort by the bits above groupBits. Every rank of a run sorts each
+// sortByRank is a stable radix sort by the bits above the lowest few. Every rank of a run sorts each
 // whole group for its few rows of it, so this is worth making cheap. It returns one of its slices.
-func sortByRank(values, scratch []int64, largest int64) []int64 {
-	for shift := groupBits; largest > 0; shift, largest = shift+8, largest>>8 {
+func sortByRank(values, scratch []int64, lowest int, largest int64) []int64 {
+	for shift := lowest; largest > 0; shift, largest = shift+8, largest>>8 {
 		var next [257]int32
 		for _, value := range values {
 			next[int(uint8(value>>shift))+1]++

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Limits on what a run may have been changed by, in all.
@@ -36,6 +38,7 @@ type Change struct {
 type changeLog struct {
 	// text is the changes as a JSON list, or empty.
 	text  string
+	hash  uint64
 	count int
 	// reweights are in the order of their places.
 	reweights []reweight
@@ -114,7 +117,7 @@ func (r *Rows) extendLog(ctx context.Context, old *changeLog, changes []Change) 
 	if log.count > MaxChanges || len(log.text) > MaxChangeBytes {
 		return nil, errTooManyChanges
 	}
-	log.reweights = slices.Clone(log.reweights)
+	log.hash, log.reweights = xxh3.HashString(log.text), slices.Clone(log.reweights)
 	var exclusions []Change
 	for _, change := range changes {
 		err := cmp.Or(within("epoch", &change.Epoch, 0, maxEpoch), within("position", &change.Position, 0, maxEpoch))

@@ -14,6 +14,8 @@ const (
 	// A message's bookkeeping grows with its batches and rows, whatever their size.
 	maxMessageBatches = 256
 	maxMessageRows    = 16384
+	// maxSurveyedRows bounds those of all ranks that a message of several batches waits for.
+	maxSurveyedRows = 1 << 17
 )
 
 // A Message is some consecutive batches and the bytes that their tensors view.
@@ -37,6 +39,8 @@ type Collator struct {
 	SkipsKept bool
 	// ListsCells says that the reader of a stream knows [Tensor.Cells].
 	ListsCells bool
+	// CountsLabels has a stream's batches come with their StepLabels.
+	CountsLabels bool
 
 	reader shards.Reader
 	rows   *Rows
@@ -45,7 +49,11 @@ type Collator struct {
 	// mostSegments is that of the order.
 	mostSegments int
 
-	steps    []step
+	steps []step
+	// dealt are the steps as balance rearranges them, and surveying is the scratch for that and for counting labels.
+	dealt     []step
+	surveying *Collator
+
 	dealer   dealer
 	excluder excluder
 	picks
@@ -76,6 +84,10 @@ type Collator struct {
 // It stops at the run's end.
 func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, buffer []byte) (Message, error) {
 	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(o.units)))
+	surveys := o.Schedule.Balance || c.CountsLabels
+	if surveys {
+		count = min(count, int(max(o.accumulation(), maxSurveyedRows/o.StepPositions())))
+	}
 	endEpoch, ends := o.EndEpoch(at)
 	c.steps = c.steps[:0]
 	for next := at; len(c.steps) < count && (!ends || next.Epoch < endEpoch); {
@@ -85,17 +97,49 @@ func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, b
 	c.rows, c.byIndex, c.steps = o.Rows, false, c.steps[:o.awaitGroups(ctx, at, c.steps)]
 	c.mostSegments = int(o.mostSegments)
 	c.reader.Expect(o.Rows.split, o.access())
-	message, err := c.collate(ctx, buffer, func() error {
-		c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
-		if err := c.dealer.deal(c.steps); err != nil {
-			return err
+	dealt := c.steps
+	if surveys {
+		if err := c.survey(ctx, o); err != nil {
+			return Message{}, err
 		}
-		return c.excluder.apply(ctx, o, &c.picks, c.steps)
-	})
+		dealt = c.dealt
+	}
+	message, err := c.collateSteps(ctx, o, dealt, buffer)
 	if n := len(message.Batches); n > 0 && (!ends || message.Batches[n-1].Next.Epoch < endEpoch) {
 		o.readAhead(ctx, message.Batches[n-1].Next, c.reader.Waited())
 	}
 	return message, err
+}
+
+// survey does for the steps what takes the rows of all ranks.
+func (c *Collator) survey(ctx context.Context, o *Order) (err error) {
+	if c.surveying == nil {
+		c.surveying = new(Collator)
+	}
+	s := o.newSurveyor(c.surveying)
+	if c.dealt, err = s.balance(ctx, c.dealt[:0], c.steps); err != nil || !c.CountsLabels {
+		return err
+	}
+	return s.countLabels(ctx, c.steps)
+}
+
+// collateSteps writes the collator's steps, whose rows are those of dealt.
+func (c *Collator) collateSteps(ctx context.Context, o *Order, dealt []step, buffer []byte) (Message, error) {
+	return c.collate(ctx, buffer, func() error {
+		err := c.deal(o, dealt)
+		for i := 0; i < len(c.steps) && err == nil; i++ {
+			c.steps[i].lastRows, err = c.dealer.countLastRows(c.steps[i].at)
+		}
+		if err != nil {
+			return err
+		}
+		return c.excluder.apply(ctx, o, &c.picks, dealt)
+	})
+}
+
+func (c *Collator) deal(o *Order, steps []step) error {
+	c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
+	return c.dealer.deal(steps)
 }
 
 // Fetch writes into buffer one batch of these rows of the default order. Every tensor has an
@@ -194,7 +238,8 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 			real = int64(c.start(unit+int(real)) - p.first) // a token budget's unit is a whole batch
 		}
 		c.batches = append(c.batches, Batch{
-			Tensors: c.tensors[tensors:], RealRows: real, StepRows: s.lastRows, Next: s.next, Seed: uint64(s.seed), plan: p,
+			Tensors: c.tensors[tensors:], RealRows: real, StepRows: s.lastRows, StepLabels: s.labels,
+			Next: s.next, Seed: uint64(s.seed), plan: p,
 		})
 		unit += p.units
 	}
@@ -203,6 +248,9 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 
 // Large reports whether the collator's scratch has grown too large to be worth keeping.
 func (c *Collator) Large() bool {
+	if c.surveying != nil && c.surveying.Large() {
+		return true
+	}
 	return cap(c.examples)+cap(c.runs) > 4*maxMessageRows || cap(c.lossMask)+4*cap(c.tags) > 8<<20
 }
 

@@ -10,11 +10,7 @@ type dealer struct {
 
 func (d *dealer) deal(steps []step) error {
 	o := d.order
-	for i, s := range steps {
-		var err error
-		if steps[i].lastRows, err = d.countLastRows(s.at); err != nil {
-			return err
-		}
+	for _, s := range steps {
 		for position, end := s.first.Position, s.first.Position+s.units; position < end; {
 			number, first := s.first.Epoch, position%o.rowsIn(s.first.Epoch)
 			if o.Schedule.Epochs == nil {

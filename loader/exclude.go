@@ -252,8 +252,7 @@ func (log *changeLog) addExclusions(ctx context.Context, r *Rows, changes []Chan
 	if len(changes) == 0 {
 		return nil
 	}
-	labelled := findKey(r.Options.keys, KeyLabels) >= 0 || findKey(r.Options.keys, KeyShiftLabels) >= 0
-	if !labelled && !r.Options.layout.rowPerExample {
+	if !r.Options.hasLabels() && !r.Options.layout.rowPerExample {
 		return errors.New("an excluded example becomes pad ids with no label, and these batches have no labels to say so\n" +
 			"hint: add \"labels\" or \"shift_labels\" to keys, and compute the loss from those")
 	}

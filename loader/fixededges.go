@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func (l *sortedGroups) mostSegments(ctx context.Context) (int64, error) {
 				return 0, err
 			}
 			segments, err := mostSegments(ctx, *own)
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return 0, err
 			}
 			most = max(most, segments)

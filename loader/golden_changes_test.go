@@ -13,7 +13,7 @@ import (
 // Each of these golden states is resumed and then changed. The changed state has a record of its own.
 var changedRuns = []string{
 	"pad", "window", "pack", "max-tokens", "masks-pack", "block-pad", "mixture", "mixture-window", "block-mixture",
-	"separated",
+	"separated", "balanced-steps-pack",
 }
 
 func TestGoldenStatesCanBeChanged(t *testing.T) {

@@ -134,6 +134,17 @@ var goldenRuns = map[string]goldenRun{
 	},
 	"pack-fixed": {[]string{"documents"}, `{"layout": "pack", "max_length": 12, "fixed_edges": true}`, `"batch_size": 2`, ""},
 
+	// The states of these lie in the middle of a step.
+	"balanced-steps-pad":       {[]string{compressedDataset}, `{}`, goldenBalance, ""},
+	"balanced-steps-pack":      {[]string{compressedDataset}, `{"layout": "pack", "max_length": 20, "packing": "spread"}`, goldenBalance, ""},
+	"balanced-steps-separated": {[]string{compressedDataset}, `{"layout": "window", "max_length": 20, "separate_documents": true}`, goldenBalance, ""},
+	"balanced-steps-seq2seq":   {[]string{"seq2seq"}, `{}`, `"batch_size": 2, "accumulation": 3, "balance": true`, ""},
+	"balanced-steps-budget":    {[]string{compressedDataset}, `{}`, `"max_tokens": 30, "accumulation": 4, "balance": true`, ""},
+	"balanced-steps-many-ranks": {
+		[]string{compressedDataset, "documents"}, `{"layout": "pack", "max_length": 20}`,
+		`"batch_size": 2, "rank": 7, "world_size": 150, "accumulation": 3, "balance": true`, `{"phases": [{"weights": [9, 1], "rows": 2000}]}`,
+	},
+
 	// Its state was saved on the first of the dataset's two shards.
 	appendedRun: {[]string{"documents"}, goldenPack, `"batch_size": 2, "epochs": 2`, ""},
 }
@@ -143,6 +154,8 @@ const (
 	goldenPack   = `{"layout": "pack", "max_length": 8}`
 	goldenBlocks = `"shuffle": "block", "block_tokens": 13, "blocks_per_group": 2, `
 	appendedRun  = "appended"
+
+	goldenBalance = `"batch_size": 2, "rank": 1, "world_size": 3, "accumulation": 3, "balance": true, "model_width": 2`
 
 	compressedDataset, compressedExamples = "compressed", 5000
 )

@@ -106,7 +106,8 @@ func (c *labelCheck) findUnlabelled(ctx context.Context, examples []int64, exten
 	c.unlabelled = arrays.Resize(c.unlabelled, len(examples))
 	switch {
 	case c.rows.HasLossMask():
-		return c.unlabelled, c.checkLossMasks(ctx, examples, extents)
+		mark := func(i int, labels []int) { c.unlabelled[i] = slices.Contains(labels, 0) }
+		return c.unlabelled, c.countMarked(ctx, examples, extents, mark)
 	case c.rows.masker != nil:
 		return c.unlabelled, c.checkTexts(ctx, extents)
 	}
@@ -116,7 +117,10 @@ func (c *labelCheck) findUnlabelled(ctx context.Context, examples []int64, exten
 	return c.unlabelled, nil
 }
 
-func (c *labelCheck) checkLossMasks(ctx context.Context, examples []int64, extents []shards.Extent) error {
+// countMarked visits each example's index, with the labels that a cut leaves in each of its sequences.
+func (c *labelCheck) countMarked(
+	ctx context.Context, examples []int64, extents []shards.Extent, visit func(i int, labels []int),
+) error {
 	for first, end := 0, 0; first < len(examples); first = end {
 		for tokens := 0; end < len(examples) && tokens < checkTokens; end++ {
 			tokens += extents[end].Length
@@ -125,11 +129,13 @@ func (c *labelCheck) checkLossMasks(ctx context.Context, examples []int64, exten
 		if err != nil {
 			return err
 		}
-		each := len(c.copies) / (end - first)
+		labels := make([]int, len(c.copies)/(end-first))
 		for i := range end - first {
-			c.unlabelled[first+i] = slices.ContainsFunc(c.copies[i*each:][:each], func(s shards.Copy) bool {
-				return s.Length < 2 || bytes.Count(c.mask[s.To+1:s.To+s.Length], []byte{0}) == s.Length-1
-			})
+			for n, s := range c.copies[i*len(labels):][:len(labels)] {
+				predicted := c.mask[s.To:][min(s.Length, 1):s.Length]
+				labels[n] = len(predicted) - bytes.Count(predicted, []byte{0})
+			}
+			visit(first+i, labels)
 		}
 	}
 	return nil

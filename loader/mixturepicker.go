@@ -126,6 +126,7 @@ func (l *mixturePicker) pick(p *picks, positions []int64, e epoch) error {
 		next[source]++
 	}
 	m.reset(p.reader, p.masked)
+	m.outlined = p.outlined
 	for source, first := 0, int32(0); source < len(l.sources); source, first = source+1, next[source] {
 		picked := m.items()
 		if err := l.pickFrom(&m.picks, source, positions[first:next[source]], e); err != nil {
@@ -192,7 +193,7 @@ func (p *picks) addUnits(from *picks, units, sources []int32) {
 			p.windows = append(p.windows, window{first, len(p.runs)})
 		}
 	}
-	p.examples = appendAt(p.examples, from.examples, items)
+	p.examples, p.sizes = appendAt(p.examples, from.examples, items), appendAt(p.sizes, from.sizes, items)
 	p.pieces, p.epochKeys = appendAt(p.pieces, from.pieces, items), appendAt(p.epochKeys, from.epochKeys, items)
 }
 

@@ -29,6 +29,9 @@ type Schedule struct {
 	LastStep string `json:"last_step"`
 	// Accumulation is the batches in an optimizer step.
 	Accumulation *int64 `json:"accumulation,omitempty"`
+	// Balance deals each optimizer step's rows so that the ranks have like work, for a model of some width.
+	Balance    bool   `json:"balance,omitempty"`
+	ModelWidth *int64 `json:"model_width,omitempty"`
 	// FirstStep is a trainer's own number for the step at which a run starts or resumes.
 	FirstStep *FirstStep `json:"first_step,omitempty" flag:"none"`
 	// The rest come from a state. OrderVersion is nil for the latest.
@@ -142,6 +145,9 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 		return nil, err
 	}
 	o.units = valueOr(s.BatchSize, 1)
+	if err := o.checkStepRows("balance"); err != nil && s.Balance {
+		return nil, err
+	}
 	if o.picker, err = r.arrange(ctx, s.OrderOptions); err != nil {
 		return nil, err
 	}
@@ -186,6 +192,7 @@ func (s *Schedule) resolve(r *Rows) error {
 	return cmp.Or(
 		s.checkBlocks(),
 		s.resolveLastStep(),
+		s.resolveBalance(r),
 		within("batch_size", s.BatchSize, 1, MaxBatchSize),
 		within("max_tokens", s.MaxTokens, 1, MaxBatchTokens),
 		within("world_size", s.WorldSize, 1, MaxWorldSize),
@@ -299,6 +306,8 @@ type step struct {
 	at, next Cursor
 	lastRows int64
 	seed     key
+	// labels are those of its whole optimizer step, if they were counted.
+	labels int64
 }
 
 func (o *Order) step(at Cursor) step {

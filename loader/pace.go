@@ -15,7 +15,7 @@ const (
 )
 
 // A Pace says how a run was cut into optimizer steps, from some place on. A run gets a new one whenever it is
-// resumed with other sizes. Paces only number the steps, and so never affect which rows come.
+// resumed with other sizes. Paces say which batches form a step. Unless that is balanced, they affect no batch.
 type Pace struct {
 	// Step is the number of the step that starts at the cursor.
 	Step int64 `json:"step"`
@@ -37,6 +37,8 @@ type paceSizes struct {
 	DropLast bool         `json:"drop_last,omitempty"`
 	LastStep string       `json:"last_step"`
 	Order    OrderOptions `json:"order"`
+	// BalancedWidth is the model's, or 0 if the steps were not balanced.
+	BalancedWidth int64 `json:"balanced_width,omitempty"`
 }
 
 // paceFrom is the order's own pace, starting at a cursor.
@@ -44,6 +46,7 @@ func (o *Order) paceFrom(step int64, at Cursor) Pace {
 	s := &o.Schedule
 	return Pace{Step: step, Cursor: at, FirstRows: o.rowsIn(at.Epoch), paceSizes: paceSizes{
 		o.EpochRows, o.units, *s.WorldSize, valueOr(s.Accumulation, 1), valueOr(s.Epochs, 0), s.DropLast, s.LastStep, s.OrderOptions,
+		valueOr(s.ModelWidth, 0),
 	}}
 }
 
@@ -66,17 +69,26 @@ func (o *Order) continuePaces(saved []Pace, at Cursor, step *int64, appended boo
 	}
 	saved = saved[:1+max(0, paceAt(saved, at))] // a seek may have gone back before the later ones
 	last := &saved[len(saved)-1]
-	reached := last.stepAtOrAfter(at)
-	own := o.paceFrom(valueOr(step, reached), at)
-	own.Appended = appended
-	if last.Cursor == at {
-		saved, own.Appended = saved[:len(saved)-1], appended || last.Appended
-	} else if !appended && own.Step == reached && mustJSON(own.paceSizes) == mustJSON(last.paceSizes) {
-		o.Schedule.Paces = saved
-		return nil
+	_, isInStep := o.startOfStep(last.Cursor, at)
+	goesOn := !appended && last.Cursor != at && (step == nil || *step == last.stepAtOrAfter(at)) &&
+		mustJSON(o.paceFrom(0, at).paceSizes) == mustJSON(last.paceSizes) && (isInStep || !o.groupsBatches())
+	if o.Schedule.Paces = saved; !goesOn {
+		o.Schedule.Paces = o.withPace(saved, at, step, appended)
 	}
-	o.Schedule.Paces = append(slices.Clip(saved[max(0, len(saved)+1-maxPaces):]), own)
 	return nil
+}
+
+// withPace gives the paces before a cursor, and then the order's own.
+func (o *Order) withPace(paces []Pace, at Cursor, step *int64, appended bool) []Pace {
+	nth := max(0, paceAt(paces, at))
+	last := &paces[nth]
+	own := o.paceFrom(valueOr(step, last.stepAtOrAfter(at)), at)
+	if own.Appended = appended; last.before(at) {
+		nth++
+	} else {
+		own.Appended = appended || last.Appended
+	}
+	return append(slices.Clip(paces[max(0, nth+1-maxPaces):nth]), own)
 }
 
 func checkPaces(paces []Pace) error {
@@ -87,6 +99,7 @@ func checkPaces(paces []Pace) error {
 			within("position", &p.Position, 0, p.FirstRows), within("batch_size", &p.BatchSize, 1, MaxBatchSize),
 			within("world_size", &p.WorldSize, 1, MaxWorldSize), within("epochs", &p.Epochs, 0, maxEpoch),
 			within("accumulation", &p.Accumulation, 1, MaxAccumulation),
+			within("balanced_width", &p.BalancedWidth, 0, MaxModelWidth),
 		)
 		if err == nil && (i >= maxPaces || i > 0 && !paces[i-1].before(p.Cursor) || p.Epochs > 0 && p.batchesOf(p.EpochRows) == 0) {
 			err = errors.New("they are too many, or do not follow one another")

@@ -150,6 +150,10 @@ func (l *packPicker) pickPlaces(p *picks, positions []int64, e epoch) error {
 	for _, row := range positions {
 		rowStart := len(p.examples)
 		pattern := runAt(l.plan.starts, row)
+		if p.outlined {
+			p.sizes = append(p.sizes, l.plan.sizes[pattern])
+			continue
+		}
 		row -= l.plan.starts[pattern]
 		for at := l.plan.patterns[pattern]; at >= 0; at = l.plan.runs[at].before {
 			run := &l.plan.runs[at]

@@ -66,10 +66,13 @@ type picks struct {
 	reader *shards.Reader
 	// masked asks for epochKeys.
 	masked bool
+	// outlined asks for the sizes of packed rows, each as one item, in place of their examples.
+	outlined bool
 
 	examples []int64
 	// pieces are the parts of their examples that packed items take.
 	pieces    []shards.Extent
+	sizes     []rowSize
 	windows   []window
 	epochKeys []key
 	sources   []int32
@@ -91,12 +94,12 @@ func (p *picks) runsOf(item int) []shards.Extent {
 }
 
 func (p *picks) reset(reader *shards.Reader, masked bool) {
-	p.reader, p.masked = reader, masked
+	p.reader, p.masked, p.outlined, p.sizes = reader, masked, false, p.sizes[:0]
 	p.examples, p.pieces, p.windows, p.runs = p.examples[:0], p.pieces[:0], p.windows[:0], p.runs[:0]
 	p.epochKeys, p.sources, p.ends = p.epochKeys[:0], p.sources[:0], p.ends[:0]
 }
 
-func (p *picks) items() int { return len(p.examples) + len(p.windows) }
+func (p *picks) items() int { return len(p.examples) + len(p.windows) + len(p.sizes) }
 
 // add lets a picker pick, and notes the epoch of what it picked.
 func (p *picks) add(l picker, positions []int64, e epoch) error {

@@ -54,6 +54,9 @@ type Rows struct {
 	logs      changeLogs
 	// segmentBounds are by the options of an order.
 	segmentBounds recent[string, int64]
+	marked        recent[struct{}, []*shards.List]
+	deals         stepCache[[]int32]
+	labelCounts   stepCache[int64]
 }
 
 // A source is some rows, and where their split lies in one that joins several.

@@ -177,6 +177,8 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	if err != nil {
 		return nil, Cursor{}, err
 	}
+	// Balance follows from the rows of a whole step, which may reach into a phase that has not begun.
+	sameData, savedAt := mustJSON(saved.content) == mustJSON(restored.Rows.content), saved.Cursor
 	if err := saved.alignTo(restored.Rows.content); err != nil {
 		return nil, Cursor{}, err
 	}
@@ -193,6 +195,9 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 		step = &asked.FirstStep.Step
 	}
 	if err := restored.continuePaces(saved.Paces, at, step, appended); err != nil {
+		return nil, Cursor{}, err
+	}
+	if err := restored.checkBalancedStep(saved.Paces, savedAt, sameData); err != nil {
 		return nil, Cursor{}, err
 	}
 	restored, err = restored.WithChanges(ctx, strings.TrimPrefix(mustJSON(saved.Changes), "null"))

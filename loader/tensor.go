@@ -48,6 +48,8 @@ type Batch struct {
 	RealRows int64
 	// StepRows counts those of all ranks, in an epoch's last step if that is not full.
 	StepRows int64
+	// StepLabels is what [Order.StepLabels] gives, if the collator counts labels.
+	StepLabels int64
 	// Next is where the run stands after this batch.
 	Next Cursor
 	// Seed is for a client's own random choices. It follows from the run's seed and the place of the first row.

@@ -44,11 +44,18 @@ func (o *Order) Records(ctx context.Context, step int64) ([]Place, error) {
 	if p.positions()*p.Accumulation > MaxTraced {
 		return nil, errTooManyTraced
 	}
-	var slots []slot
-	for batch := batches.first; batch < batches.end; batch++ {
-		slots = p.appendSlots(slots, batch)
+	then, err := o.atPace(ctx, p, 0)
+	if err != nil {
+		return nil, err
 	}
-	return o.trace(ctx, nth, slots, func(Place) bool { return true })
+	var slots []slot
+	s := then.newSurveyor(new(Collator))
+	for batch := batches.first; batch < batches.end; batch++ {
+		if slots, err = s.appendSlots(ctx, slots, p, batch); err != nil {
+			return nil, err
+		}
+	}
+	return then.trace(ctx, slots, func(Place) bool { return true })
 }
 
 // batchesOf finds a step's pace, and its batches under that.
@@ -67,22 +74,30 @@ func (o *Order) batchesOf(step int64) (nth int, batches run, _ error) {
 	return nth, batches, o.checkTraceable(p.startOf(batches.first).Epoch)
 }
 
-// appendSlots adds those of one batch of every rank, as [Order.step] deals them.
-func (p *Pace) appendSlots(slots []slot, batch int64) []slot {
-	at, size := p.startOf(batch), p.BatchSize
+// rowsAt gives the positions that each rank takes at a cursor, as [Order.step] deals them, and those that all hand out.
+func (p *Pace) rowsAt(at Cursor) (size, count int64) {
+	size = p.BatchSize
 	left := p.rowsIn(at.Epoch) - at.Position
 	if p.LastStep == lastStepEven {
 		size = min(size, ceilDiv(left, p.WorldSize))
 	}
-	count := size * p.WorldSize
+	count = size * p.WorldSize
 	if p.Epochs > 0 && (p.WorldSize == 1 || p.LastStep == lastStepExact) {
 		count = min(count, left)
 	}
+	return size, count
+}
+
+// appendSlots adds those of one batch of every rank.
+func (s *surveyor) appendSlots(ctx context.Context, slots []slot, p *Pace, batch int64) ([]slot, error) {
+	at := p.startOf(batch)
+	size, count := p.rowsAt(at)
 	step, nth := p.stepOf(batch)
+	d, err := s.dealAt(ctx, at)
 	for i := range count {
-		slots = append(slots, slot{Cursor{at.Epoch, at.Position + i}, step, nth, i / size, i % size})
+		slots = append(slots, slot{d.rowAt(Cursor{at.Epoch, at.Position + i}), step, nth, i / size, i % size})
 	}
-	return slots
+	return slots, err
 }
 
 // applyTo gives a schedule the pace's sizes.
@@ -95,6 +110,9 @@ func (p *Pace) applyTo(s Schedule, rank int64) askedSchedule {
 	if p.Epochs == 0 {
 		s.Epochs = nil
 	}
+	if s.Balance, s.ModelWidth = p.BalancedWidth > 0, nil; s.Balance {
+		s.ModelWidth = &p.BalancedWidth
+	}
 	return askedSchedule{s, true}
 }
 
@@ -104,6 +122,7 @@ func (o *Order) atPace(ctx context.Context, p *Pace, rank int64) (*Order, error)
 	if err != nil {
 		return nil, err
 	}
+	then.Schedule.Paces = []Pace{*p}
 	return then.withLog(o.log), nil
 }
 
@@ -121,12 +140,8 @@ func (o *Order) checkTraceable(epoch int64) error {
 	return nil
 }
 
-// trace finds the wanted examples in slots of the nth pace, just as a stream would pick them.
-func (o *Order) trace(ctx context.Context, nth int, slots []slot, wants func(Place) bool) (found []Place, _ error) {
-	o, err := o.atPace(ctx, &o.paces()[nth], 0)
-	if err != nil {
-		return nil, err
-	}
+// trace finds the wanted examples in some slots, just as a stream would pick them.
+func (o *Order) trace(ctx context.Context, slots []slot, wants func(Place) bool) (found []Place, _ error) {
 	t := tracer{order: o}
 	for _, source := range o.Rows.sources {
 		whole, err := source.whole(ctx)
@@ -161,7 +176,7 @@ type tracer struct {
 func (t *tracer) read(ctx context.Context, slots []slot) error {
 	steps := make([]step, len(slots))
 	for i, s := range slots {
-		steps[i] = step{first: s.Cursor, units: 1, at: Cursor{Epoch: s.Epoch}}
+		steps[i] = step{first: s.Cursor, units: 1}
 	}
 	o, p := t.order, &t.picks
 	p.reset(&t.reader, false)
@@ -233,11 +248,15 @@ func (o *Order) StepsOf(ctx context.Context, epoch int64, examples ExampleSet) (
 		return nil, errors.New("the run no longer remembers how that epoch was cut into steps\nhint: load a state from then")
 	}
 	for nth := max(0, paceAt(paces, Cursor{Epoch: epoch})); nth < len(paces) && paces[nth].Epoch <= epoch; nth++ {
-		slots, err := o.slotsOf(ctx, nth, epoch, sought)
+		then, err := o.atPace(ctx, &paces[nth], 0)
 		if err != nil {
 			return nil, err
 		}
-		own, err := o.trace(ctx, nth, slots, func(a Place) bool {
+		slots, err := then.slotsOf(ctx, epoch, sought, func(at Cursor) bool { return paceAt(paces, at) == nth })
+		if err != nil {
+			return nil, err
+		}
+		own, err := then.trace(ctx, slots, func(a Place) bool {
 			_, is := slices.BinarySearch(wanted[a.Source], a.Example)
 			return is
 		})
@@ -294,33 +313,42 @@ func (o *Order) examplesToSeek(ctx context.Context, epoch int64, named []exclusi
 	return wanted, sought, nil
 }
 
-// slotsOf gives, in order, the slots of the nth pace in an epoch that may hold the examples.
-func (o *Order) slotsOf(ctx context.Context, nth int, epoch int64, examples [][]int64) (slots []slot, _ error) {
-	paces := o.paces()
-	p := &paces[nth]
-	then, err := o.atPace(ctx, p, 0)
+// slotsOf gives, in order, the slots of an epoch that may hold the examples. holds says which places the run dealt
+// under the order's one pace.
+func (o *Order) slotsOf(
+	ctx context.Context, epoch int64, examples [][]int64, holds func(Cursor) bool,
+) (slots []slot, _ error) {
+	p, s := o.latestPace(), o.newSurveyor(new(Collator))
+	positions, err := o.positionsOf(ctx, epoch, examples)
 	if err != nil {
 		return nil, err
 	}
-	positions, err := then.positionsOf(ctx, epoch, examples)
-	if err != nil {
-		return nil, err
-	}
-	holds := func(at Cursor) bool { return paceAt(paces, at) == nth }
+	var back deal
 	// The last step is dealt in a way of its own, and may be filled with any of the first rows.
 	last, _ := p.batchAt(Cursor{epoch, p.rowsIn(epoch) - 1})
 	for _, position := range positions {
 		at := Cursor{epoch, position}
-		if batch, into := p.batchAt(at); holds(at) && (batch < last || p.Epochs == 0) {
+		if batch, _ := p.batchAt(at); p.BalancedWidth > 0 && !at.before(p.Cursor) && !back.holds(at) {
+			d, err := s.dealAt(ctx, p.startOf(batch))
+			if err != nil {
+				return nil, err
+			}
+			back = d.reversed()
+		}
+		place := back.rowAt(at)
+		if batch, into := p.batchAt(place); holds(place) && (batch < last || p.Epochs == 0) {
 			step, within := p.stepOf(batch)
 			slots = append(slots, slot{at, step, within, into / p.BatchSize, into % p.BatchSize})
 		}
 	}
+	slices.SortFunc(slots, func(a, b slot) int {
+		return cmp.Compare(cmp.Or(a.step-b.step, a.batch-b.batch, a.rank-b.rank, a.row-b.row), 0)
+	})
 	if start := p.startOf(last); p.Epochs > 0 && start.Epoch == epoch && holds(start) {
 		if p.positions() > MaxTraced {
 			return nil, errTooManyTraced
 		}
-		slots = p.appendSlots(slots, last)
+		return s.appendSlots(ctx, slots, p, last)
 	}
 	return slots, nil
 }

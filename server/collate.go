@@ -84,6 +84,7 @@ func (s *service) collate(rows *opened, buffer []byte, write writeFunc) (_ colla
 // addOptional sets the fields that a batch has only if its client asked for them.
 func addOptional(wire []*pb.Batch, batches []loader.Batch) {
 	for i, batch := range batches {
+		wire[i].StepLabels = batch.StepLabels
 		for n := range batch.Tensors {
 			if t, w := &batch.Tensors[n], wire[i].GetTensors()[n]; t.Cells > 0 {
 				w.Cells, w.CellsAfter = int64(t.Cells), int64(t.CellsOffset-t.Offset)

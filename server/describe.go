@@ -69,8 +69,22 @@ func (s *service) describe(ctx context.Context, rows *opened, request *pb.Descri
 			return nil, err
 		}
 		response.Run = describeRun(order, at)
+		if run.GetCountLabels() {
+			if response.Run.StepLabels, err = s.countLabels(ctx, order, at); err != nil {
+				return nil, collateFailure(err)
+			}
+		}
 	}
 	return response, nil
+}
+
+// countLabels works outside the budget for buffers, as a page of records does.
+func (s *service) countLabels(ctx context.Context, order *loader.Order, at loader.Cursor) (int64, error) {
+	if err := s.reading.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer s.reading.Release(1)
+	return order.StepLabels(ctx, at)
 }
 
 func cursorOf(at *pb.Cursor) loader.Cursor {
@@ -99,7 +113,11 @@ func findRun(ctx context.Context, rows *loader.Rows, request *pb.RunRequest) (*l
 	if err != nil {
 		return nil, at, failure(codes.InvalidArgument, err)
 	}
-	if at, err = order.Seek(at, request.GetSteps()); err != nil {
+	from := at
+	if at, err = order.Seek(from, request.GetSteps()); err == nil && request.GetStartsIteration() {
+		order, err = order.StartIteration(from, at)
+	}
+	if err != nil {
 		return nil, at, failure(codes.InvalidArgument, err)
 	}
 	return order, at, nil

@@ -93,6 +93,50 @@ def deal(rows, batch_size, rank, world_size, drop_last):
         yield [rows[place % len(rows)] for place in (real if world_size == 1 else places)], len(real)
 
 
+def cost(lengths, width):
+    return sum(n * (12 * width + n) for n in lengths)
+
+
+def balance(rows, costs, batch_size, world_size, accumulation, padded, key):
+    """An epoch's rows, with those of each step's whole batches dealt by their costs."""
+    size, dealt, ranks = batch_size * world_size, list(rows), range(world_size)
+    end = len(rows) // size * size
+    for first in range(0, end, size * accumulation):
+        places = range(first, min(first + size * accumulation, end))
+        least = min(costs[place] for place in places)
+        shift = max(0, (max(costs[place] for place in places) - least).bit_length() - 20)
+        weight = {place: costs[place] - least >> shift for place in places}
+        dearest, totals = sorted(places, key=weight.get)[::-1], [0] * world_size
+        turn = derive(key, 15, first) * world_size >> 64
+        for start in range(0, len(places), size):
+            left, batches = iter(dearest[start : start + size]), [[] for _ in ranks]
+            if padded:
+                batches = [list(itertools.islice(left, batch_size)) for _ in ranks]
+            for _ in range(0 if padded else batch_size):
+                for batch in sorted(batches, key=lambda batch, weight=weight: sum(map(weight.get, batch))):
+                    batch.append(next(left))
+            loads = [(max if padded else sum)(map(weight.get, batch)) for batch in batches]
+            by_load = sorted(ranks, key=loads.__getitem__)[::-1]
+            for rank, batch in zip(sorted(ranks, key=totals.__getitem__), by_load, strict=True):
+                totals[rank] += loads[batch]
+                at = first + start + (rank + turn) % world_size * batch_size
+                dealt[at : at + batch_size] = [rows[place] for place in sorted(batches[batch])]
+    return dealt
+
+
+def take_steps(loaders, accumulation, batches=None):
+    """For each optimizer step, every rank's batches in turn, each with its loader's step_labels."""
+    taken = [
+        [(batch, loader.step_labels) for batch in itertools.islice(loader, batches)] for loader in loaders
+    ]
+    starts = range(0, len(taken[0]), accumulation)
+    return [[pair for own in taken for pair in own[start : start + accumulation]] for start in starts]
+
+
+def count_labels(batch):
+    return int((batch.get("shift_labels", batch["labels"]) != IGNORE).sum())
+
+
 def collate_pad(rows, max_length=None, padding=None, padding_side=None, pad_to_multiple_of=None, pad_id=0):
     cut = [tokens[:max_length] for _, tokens in rows]
     width = max_length if padding == "max_length" else max(1, *map(len, cut))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import counting, plain
+from reference import count_labels, counting, plain, take_steps
 
 import tokenfeed
 
@@ -137,6 +137,55 @@ def test_a_run_resumes_from_any_step_on_any_world_size(way, data, size, world_si
     assert before + way.order(ranks) == way.order([whole])
     whole.seek(len(whole) + done, epoch=0)
     assert whole.state_dict() == state
+
+
+ENDINGS = [
+    {},
+    {"last_step": "even"},
+    {"last_step": "exact"},
+    {"drop_last": True},
+    {"epochs": 2},
+    {"epochs": None},
+]
+step_sizes = given(
+    size=st.integers(1, 5),
+    world_size=st.integers(1, 3),
+    accumulation=st.integers(1, 4),
+    ending=st.sampled_from(ENDINGS),
+    excludes=st.booleans(),
+)
+
+
+def steps_of(way, size, world_size, accumulation, ending, excludes, **options):
+    options |= {"world_size": world_size, "accumulation": accumulation, **ending}
+    loaders = [way.loader(size, rank=rank, **options) for rank in range(world_size)]
+    for loader in loaders:
+        loader.exclude([{"source": 0, "example": number} for number in range(0, 150 * excludes, 3)])
+    return take_steps(loaders, accumulation, 60 if ending == {"epochs": None} else None)
+
+
+@settings(seeded, max_examples=8)
+@step_sizes
+def test_step_labels_counts_those_that_all_ranks_get(way, size, world_size, accumulation, ending, excludes):
+    for step in steps_of(way, size, world_size, accumulation, ending, excludes):
+        assert {told for _, told in step} == {sum(count_labels(batch) for batch, _ in step)}
+
+
+@settings(seeded, max_examples=8)
+@step_sizes
+def test_a_balanced_step_has_the_same_rows(way, size, world_size, accumulation, ending, excludes):
+    def rows(step):
+        keys = "input_ids", "shift_labels"
+        found = (zip(*(batch[key].tolist() for key in keys), strict=True) for batch, _ in step)
+        unpadded = ([pair for pair in zip(*row, strict=True) if pair[0]] for row in itertools.chain(*found))
+        return sorted(unpadded), {told for _, told in step}
+
+    sizes = way, size, world_size, accumulation, ending, excludes
+    if way.options.get("layout") == "window" and "separated" not in way.name:
+        with pytest.raises(tokenfeed.OptionError, match="nothing to even out"):
+            steps_of(*sizes, balance=True)
+        return
+    assert list(map(rows, steps_of(*sizes, balance=True))) == list(map(rows, steps_of(*sizes)))
 
 
 @pytest.mark.parametrize("packing", ["best_fit", "spread"])

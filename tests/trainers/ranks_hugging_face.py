@@ -125,5 +125,6 @@ def accelerating():
 
 results = {"train": training(), "evaluate": evaluating(), "objectives": tiny.evaluate_objectives(data, out)}
 results["step"] = tiny.step_on_objectives(data, out, 4, 3)
+results["balanced step"] = tiny.step_on_objectives(data, out, 4, 3, balance=True)
 tiny.report(out, results | {"pack": packing(), "budget": budgeting(), "accelerate": accelerating()})
 torch.distributed.destroy_process_group()

@@ -91,7 +91,8 @@ def test_every_kind_of_loss_and_metric_is_that_of_one_process(ranks, data, tmp_p
 
 def test_a_step_over_ranks_and_batches_is_that_of_one_batch(ranks, data, tmp_path):
     for name, whole in tiny.step_on_objectives(data, tmp_path, 36, 1).items():
-        np.testing.assert_allclose(ranks[0]["step"][name], whole, atol=1e-5, err_msg=name)
+        for step in "step", "balanced step":
+            np.testing.assert_allclose(ranks[0][step][name], whole, atol=1e-5, err_msg=f"{step}: {name}")
 
 
 def test_every_rank_tries_a_replicated_or_sharded_model_on_packed_rows(ranks):

@@ -162,11 +162,12 @@ def test_what_cannot_be_honoured_is_refused(classes, documents, tmp_path):
     patched = transformers.DefaultDataCollator()
     patched.__call__ = list
     masking = transformers.DataCollatorForLanguageModeling(documents.tokenizer)
-    rebalancing = arguments(tmp_path, train_sampling_strategy="batch_rebalance")
+    unknown = arguments(tmp_path)
+    unknown.train_sampling_strategy = "of a later release"
     sortish = arguments(tmp_path, Seq2SeqTrainingArguments, sortish_sampler=True)
     for message, trainer in {
         "sortish_sampler": tokenfeed.wrap(Seq2SeqTrainer)(bert(), sortish, train_dataset=classes),
-        "batch_rebalance": Wrapped(bert(), rebalancing, train_dataset=classes),
+        "of a later release": Wrapped(bert(), unknown, train_dataset=classes),
         "data_collator <lambda>": Wrapped(bert(), arguments(tmp_path), lambda rows: rows, classes),
         "DataCollatorForLanguageModeling": Wrapped(llama(), arguments(tmp_path), masking, documents),
         "own __call__": Wrapped(bert(), arguments(tmp_path), patched, classes),

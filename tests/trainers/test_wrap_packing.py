@@ -59,6 +59,23 @@ def test_a_step_over_all_packed_rows_equals_one_over_all_examples(
     torch.testing.assert_close(learnt[0], learnt[1], atol=1e-5, rtol=1e-5)
 
 
+@pytest.mark.parametrize("fixed_edges", [False, True])
+def test_separated_windows_give_the_logits_of_their_documents_alone(documents, tmp_path, fixed_edges):
+    options = {"layout": "window", "max_length": 16, "separate_documents": True, "fixed_edges": fixed_edges}
+    model, windows = llama(num_hidden_layers=2).eval(), documents.with_options(**options)
+    trainer = Wrapped(model, arguments(tmp_path), train_dataset=windows)
+    for batch in trainer.get_train_dataloader():
+        loss, output = trainer.compute_loss(model, batch, return_outputs=True)
+        alone = one_by_one(model, batch)[0]
+        want = alone, torch.nn.functional.cross_entropy(alone, batch["shift_labels"].flatten())
+        torch.testing.assert_close((output.logits.flatten(0, 1), loss), want, atol=1e-4, rtol=1e-4)
+    assert trainer.train().global_step == len(windows.loader(4, shuffle=True))
+    with pytest.raises(OptionError, match="see each other"):
+        Wrapped(causal("bloom"), arguments(tmp_path), train_dataset=windows).train()
+    with pytest.raises(OptionError, match="nothing tries whether the model"):
+        Trainer(llama(), arguments(tmp_path), train_dataset=windows).train()
+
+
 @pytest.mark.parametrize("flatten", [False, True])
 def test_the_keys_reach_the_model_and_predictions_come_by_the_row(packed, tmp_path, flatten):
     model, calls = llama(), []

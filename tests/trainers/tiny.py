@@ -134,11 +134,14 @@ def take_step(model, dataset, out, batch_size, accumulation, kind=None, **change
     return [loss, *(before - weights(model)).tolist()]
 
 
-def step_on_objectives(data, out, batch_size, accumulation):
+def step_on_objectives(data, out, batch_size, accumulation, **options):
     """BERT ignores Trainer's count of labels, and Llama uses it."""
+    from transformers import Trainer
+
+    kind = tokenfeed.wrap(Trainer, **options)
     models = {"classes": bert(dropout=0), "masked": bert(0, "MaskedLM"), "documents": llama()}
     return {
-        name: take_step(model, tokenfeed.Dataset(data / name), out, batch_size, accumulation)
+        name: take_step(model, tokenfeed.Dataset(data / name), out, batch_size, accumulation, kind)
         for name, model in models.items()
     }
 

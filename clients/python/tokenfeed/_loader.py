@@ -70,6 +70,9 @@ class Loader(Steering):
         self._loaded = False  # nothing has moved it since a state was loaded
         self._moves = 0  # an iterator that began before a move no longer says where the run stands
         self._last_batch: pb.Batch | None = None  # of the current iteration, once it has come
+        # The latest batch that was handed out, with its iteration's schedule and its own place.
+        self._latest: tuple[pb.Batch, str, tuple[int, int]] | None = None
+        self._counts_labels = False
         self._described: tuple[str, pb.Run] | None = None
         self._described_epoch: tuple[tuple[str, int], pb.Run] | None = None
         for notice in self._run().notices:
@@ -93,6 +96,24 @@ class Loader(Steering):
     def batch_size(self) -> int | None:
         """None where `max_tokens` sizes the batches."""
         return self.options.get("batch_size")
+
+    @property
+    def step_labels(self) -> int:
+        """The labels of all ranks in the optimizer step that the latest batch belongs to.
+
+        They are those of `shift_labels`, or if batches lack that key of `labels`, before any transform.
+        """
+        if self._latest is None:
+            raise OptionError(
+                "step_labels is for the step of the latest batch, and none has come since the loader was "
+                "made or moved\nhint: read it after taking a step's first batch"
+            )
+        batch, schedule, (epoch, position) = self._latest
+        if not batch.step_labels:  # only a stream that starts after the first question brings the counts
+            request = self._request(epoch, position)
+            request.schedule_json, request.count_labels = schedule, True
+            batch.step_labels, self._counts_labels = self._describe(request).step_labels, True
+        return batch.step_labels
 
     @property
     def sampler(self) -> "_Sampler":
@@ -123,10 +144,7 @@ class Loader(Steering):
 
         A step past the epoch's end lies in a later epoch.
         """
-        request = _options.run_request(
-            self._run().schedule_json, self._epoch if epoch is None else epoch, step
-        )
-        self._move(self._describe(request))
+        self._move(self._count_steps_from(self._epoch if epoch is None else epoch, step))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the batches handed out so far. It is plain JSON, and the same on every rank."""
@@ -158,6 +176,8 @@ class Loader(Steering):
 
     def __iter__(self) -> Generator[Batch, None, None]:
         # This is a generator, so the place is read at the first next(): set_epoch may come after iter().
+        if not self._resumes and (self._epoch or self._position) and self._groups_batches():
+            self._count_steps_from(self._epoch, 0)
         if self._changed_at == self._batches and self._position and not self._resumes:
             # The iteration starts the epoch afresh, so that is where the next step and its changes lie.
             self.load_state_dict({**self.state_dict(), "position": 0})
@@ -165,7 +185,7 @@ class Loader(Steering):
         epoch, position = self._epoch, self._position if self._resumes else 0
         start, options = (epoch, position), self.options
         agreement, transform, next_look = self._agreement, self._transform, 0.0
-        self._last_batch = None
+        self._last_batch = self._latest = None
         self._loaded = False
         self._dataset._check_versions()
         if agreement:
@@ -175,18 +195,21 @@ class Loader(Steering):
         if not (self._given.get("last_step") or options["drop_last"]) and options["epochs"]:
             options["last_step"] = self._trainers_last_step()
         skips_filling = options["last_step"] == "exact"
-        batches = self._stream(_options.encode(options), start)
+        schedule = _options.encode(options)
+        batches = self._stream(schedule, start)
         with contextlib.closing(batches), self._trainers_iteration():
             for tensors, batch, is_last in batches:
                 if transform and (batch.real_rows or not skips_filling):
                     tensors = transforms.apply(transform, tensors, batch.seed, self.device)
                 if is_last:
                     self._last_batch = batch
+                latest = batch, schedule, (epoch, position)
                 self.real_rows, epoch, position = batch.real_rows, batch.next_epoch, batch.next_position
                 if moves == self._moves:
                     self._epoch, self._position, self._resumes = epoch, position, False
                 if skips_filling and not self.real_rows:
                     continue
+                self._latest = latest
                 self._batches += 1
                 self._rows += self.real_rows
                 given = time.perf_counter()
@@ -202,19 +225,19 @@ class Loader(Steering):
     def _stream(
         self, schedule: str, place: tuple[int, int]
     ) -> Generator[tuple[Batch, pb.Batch, bool], None, None]:
-        """What was read ahead is dropped when the run is changed."""
+        """What was read ahead is dropped when the run is changed, or first asked for its labels."""
         receive = devices.receiver(None if self._transform else self.device)
         while True:
             changes, cursor = self._changes, pb.Cursor(epoch=place[0], position=place[1])
-            request = pb.StreamRequest(
-                schedule_json=schedule, cursor=cursor, changes_json=changes, lists_cells=True
-            )
+            request = pb.StreamRequest(schedule_json=schedule, cursor=cursor, changes_json=changes)
+            request.lists_cells = True
+            request.count_labels = counts = self._counts_labels
             with contextlib.closing(
                 prefetched(self._dataset._source, request, self._prefetch, receive)
             ) as batches:
                 for item in batches:
                     yield item
-                    if changes is not self._changes and not item[2]:
+                    if (changes is not self._changes or counts is not self._counts_labels) and not item[2]:
                         place = item[1].next_epoch, item[1].next_position
                         break
                 else:
@@ -243,8 +266,22 @@ class Loader(Steering):
 
     def _move(self, run: pb.Run) -> None:
         self._epoch, self._position, self._resumes = run.cursor.epoch, run.cursor.position, True
-        self._loaded = False
+        self._loaded, self._latest = False, None
         self._moves += 1
+
+    def _groups_batches(self) -> bool:
+        options = self.options
+        return bool(options.get("accumulation", 1) > 1 or options.get("balance"))
+
+    def _count_steps_from(self, epoch: int, batches: int) -> pb.Run:
+        """Finds the place some batches into an epoch, whose steps the run then counts from that epoch's start."""
+        schedule = self._run().schedule_json
+        request = _options.run_request(schedule, epoch, batches)
+        request.starts_iteration = True
+        run = self._describe(request)
+        if run.schedule_json != schedule:
+            self._restored, self._described = run.state_json, (self._schedule(), run)
+        return run
 
     def _schedule(self) -> str:
         # The rank is looked up at each use, since Lightning starts its process group inside fit().
@@ -287,7 +324,7 @@ _unused.refuse_setting(
     Loader,
     _unused.LOADER_HINT,
     *("drop_last", "shuffle", "seed", "epochs", "rank", "world_size"),
-    *("accumulation", "max_tokens", "group_by_length", "mesh", "last_step"),
+    *("accumulation", "max_tokens", "group_by_length", "mesh", "last_step", "balance", "model_width"),
 )
 
 

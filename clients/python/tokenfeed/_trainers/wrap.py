@@ -16,6 +16,7 @@ _TRL_METHODS = ("SFT", "DPO")
 def wrap(
     trainer: type[_Trainer],
     *,
+    balance: bool = False,
     follow_rows: bool = False,
     max_tokens: int | None = None,
     shuffle: Literal["block"] | None = None,
@@ -29,6 +30,7 @@ def wrap(
     """A subclass of `Trainer`, or of any subclass, that streams a `Dataset` and resumes with a seek.
 
     Args:
+        balance: Deals each step's rows so that the ranks have like work. The step keeps its rows.
         follow_rows: Allows resuming with another global batch. The learning rate and the end of the
             run then follow the rows seen, and not the steps taken.
         max_tokens: In place of the training batch size, batches of like lengths with at most this many
@@ -58,6 +60,7 @@ def wrap(
     needed = [base for base in dict.fromkeys(bases) if not any(base in other.__mro__[1:] for other in bases)]
     order = {"shuffle": shuffle, "block_tokens": block_tokens, "blocks_per_group": blocks_per_group}
     settings = {
+        "_balances": balance,
         "_block_order": {name: value for name, value in order.items() if value is not None},
         "_follows_rows": follow_rows,
         "_max_tokens": max_tokens,

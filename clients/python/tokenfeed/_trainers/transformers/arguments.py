@@ -11,6 +11,7 @@ _ORDERS: dict[str, dict[str, bool]] = {
     "random": {"shuffle": True},
     "sequential": {"shuffle": False},
     "group_by_length": {"shuffle": True, "group_by_length": True},
+    "batch_rebalance": {"shuffle": True, "balance": True},
 }
 _KNOWN_LOSSES = ("transformers.trainer", "tokenfeed._trainers.trl.sft", "trl.trainer.dpo_trainer")
 
@@ -63,6 +64,8 @@ def loader_options(trainer: Any, batch_size: int, is_training: bool) -> dict[str
     if trainer._block_order and not options["shuffle"]:
         raise refusal('train_sampling_strategy="sequential" with a shuffle', "leave one of them out")
     options |= trainer._block_order
+    if trainer._balances:
+        options["balance"] = trainer._balances
     if has_budget:
         if args.auto_find_batch_size:
             raise refusal("auto_find_batch_size with max_tokens", "leave one of them out")

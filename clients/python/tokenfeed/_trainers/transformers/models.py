@@ -74,6 +74,17 @@ def choose_keys(trainer: Any, dataset: Dataset) -> list[str]:
     return keys or dataset.column_names
 
 
+def find_width(trainer: Any) -> int | None:
+    """The size of the model's hidden states, if it says."""
+    model = unwrap(trainer)
+    config = getattr(model, "config", None)
+    if config is not None and hasattr(config, "get_text_config"):
+        config = config.get_text_config()
+    tables = (module.embedding_dim for module in model.modules() if isinstance(module, torch.nn.Embedding))
+    width = getattr(config, "hidden_size", None)
+    return width if isinstance(width, int) else max(tables, default=None)
+
+
 def _count_embeddings(model: Any) -> int | None:
     try:
         return int(model.get_input_embeddings().num_embeddings)

@@ -23,6 +23,7 @@ class Starting(Callback):  # type: ignore[misc]
 
 def refuse_unused_options(trainer: Any, cause: str, remedy: str) -> None:
     is_given = {
+        "balance": bool(trainer._balances),
         "max_tokens": trainer._max_tokens is not None,
         "shuffle": bool(trainer._block_order),
         "exclude": bool(trainer._excluded),

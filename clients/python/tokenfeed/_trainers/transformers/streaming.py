@@ -29,6 +29,7 @@ from tokenfeed._trainers.transformers.weighting import Weighting
 
 
 class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
+    _balances = False
     _max_tokens: int | None = None
     _block_order: Mapping[str, Any] = {}
     _repeats = False
@@ -101,6 +102,8 @@ class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
     def _make_loader(self, dataset: Dataset, batch_size: int, is_training: bool) -> Loader:
         keys, objection = models.choose_keys(self, dataset), models.find_objection(self, dataset)
         options = arguments.loader_options(self, batch_size, is_training)
+        if options.get("balance"):
+            options["model_width"] = models.find_width(self)
         if is_training:
             self._check_kept(dataset, keys)
         if is_training and self._transform is not None:

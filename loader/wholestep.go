@@ -1,0 +1,111 @@
+package loader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// MaxStepRows bounds the rows of all ranks in an optimizer step that is balanced, or whose labels are counted.
+const MaxStepRows = 1 << stepBits
+
+const stepBits = 20
+
+var errBetweenSteps = RequestError{errors.New("the loader stands where none of its batches starts, so it cannot tell " +
+	"which form a step\nhint: seek or load the state again, now that batch_size, world_size and accumulation are final")}
+
+func (o *Order) accumulation() int64 { return valueOr(o.Schedule.Accumulation, 1) }
+
+// groupsBatches says that it matters which batches form a step.
+func (o *Order) groupsBatches() bool { return o.accumulation() > 1 || o.Schedule.Balance }
+
+func (o *Order) checkStepRows(what string) error {
+	if rows := o.StepPositions() * o.accumulation(); rows > MaxStepRows {
+		return RequestError{fmt.Errorf("a step has %d rows (batch_size x world_size x accumulation), and %s takes at most %d",
+			rows, what, MaxStepRows)}
+	}
+	return nil
+}
+
+// stepAround lists the places of the batches in the optimizer step that holds the batch at a cursor.
+func (o *Order) stepAround(at Cursor) ([]Cursor, error) {
+	if o.accumulation() == 1 {
+		return []Cursor{at}, nil
+	}
+	next, ok := o.startOfStep(o.latestPace().Cursor, at)
+	if !ok {
+		return nil, errBetweenSteps
+	}
+	var batches []Cursor
+	endEpoch, ends := o.EndEpoch(at)
+	for int64(len(batches)) < o.accumulation() && (!ends || next.Epoch < endEpoch) {
+		batches, next = append(batches, next), o.settle(Cursor{next.Epoch, next.Position + o.StepPositions()})
+	}
+	return batches, nil
+}
+
+func (o *Order) latestPace() *Pace {
+	paces := o.paces()
+	return &paces[len(paces)-1]
+}
+
+// startOfStep finds that of the batch at a cursor, if steps are counted from an earlier place and afresh in each
+// iteration. It fails if no batch from there starts at the cursor.
+func (o *Order) startOfStep(from, at Cursor) (_ Cursor, ok bool) {
+	if at.before(from) {
+		return at, false
+	}
+	measure, unit := func(rows int64) int64 { return rows }, o.StepPositions()
+	if end, ends := o.EndEpoch(at); ends {
+		measure, unit = o.stepsOf, 1
+		if first := (Cursor{Epoch: end - *o.Schedule.Epochs}); from.before(first) {
+			from = first
+		}
+	}
+	distance := measure(at.Position - from.Position)
+	if later := at.Epoch - from.Epoch; later > 0 {
+		distance = measure(o.rowsIn(from.Epoch)-from.Position) + (later-1)*measure(o.EpochRows) + measure(at.Position)
+		if e := o.Schedule.BeforeAppend; e != nil && from.Epoch < e.Epoch && e.Epoch < at.Epoch {
+			distance += measure(e.Rows) - measure(o.EpochRows)
+		}
+	}
+	batches := distance / unit
+	reached, err := o.Seek(from, batches)
+	start, startErr := o.Seek(from, batches-batches%o.accumulation())
+	return start, cmp.Or(err, startErr) == nil && reached == at
+}
+
+// StartIteration gives the order of a run whose next iteration starts at a cursor, which a seek has reached from
+// another. A loop counts its steps from there. Where the run would group its batches otherwise, it gets a new pace.
+func (o *Order) StartIteration(from, at Cursor) (*Order, error) {
+	start, ok := o.startOfStep(from, at)
+	if !ok || !o.groupsBatches() {
+		return o, nil
+	}
+	if own, ok := o.startOfStep(o.latestPace().Cursor, at); ok && own == start {
+		return o, nil
+	}
+	paces := o.paces()
+	appended := slices.ContainsFunc(paces, func(p Pace) bool { return p.Appended && !p.before(start) })
+	started := *o
+	started.Schedule.Paces = started.withPace(paces, start, nil, appended)
+	return &started, checkPaces(started.Schedule.Paces)
+}
+
+// checkBalancedStep refuses to go on from the middle of a balanced step, unless the rest is dealt as it would have been.
+func (o *Order) checkBalancedStep(saved []Pace, at Cursor, sameData bool) error {
+	nth := paceAt(saved, at)
+	if nth < 0 || saved[nth].BalancedWidth == 0 {
+		return nil
+	}
+	p := &saved[nth]
+	batch, into := p.batchAt(at)
+	if _, done := p.stepOf(batch); done > 0 && into == 0 && (!sameData || mustJSON(p) != mustJSON(o.latestPace())) {
+		return fmt.Errorf("the state was saved after %d of the %d batches of a balanced step, whose other rows would "+
+			"be lost or repeated\nhint: finish that step with the same data and loader options (batch_size=%d, "+
+			"world_size=%d, accumulation=%[2]d, balance=True, model_width=%[5]d), or load a state from between two steps",
+			done, p.Accumulation, p.BatchSize, p.WorldSize, p.BalancedWidth)
+	}
+	return nil
+}
