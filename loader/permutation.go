@@ -109,7 +109,7 @@ func (p *permutation) apply(numbers []int64) {
 			lows[i], highs[i], places[i] = uint64(number)&lowMask, uint64(number)>>lowBits, int32(i)
 		}
 		for left := size; left > 0; {
-			p.runRounds(lows[:left], highs[:left], lowMask, highMask)
+			p.runRounds(&lows, &highs, left, lowMask, highMask)
 			again := 0
 			for i, place := range places[:left] {
 				image := highs[i]<<lowBits | lows[i]
@@ -123,8 +123,8 @@ func (p *permutation) apply(numbers []int64) {
 	}
 }
 
-// runRounds runs two rounds over all numbers before the next two, so that their multiplications overlap.
-func (p *permutation) runRounds(lows, highs []uint64, lowMask, highMask uint64) {
+// runRoundsInGo runs two rounds over all numbers before the next two, so that their multiplications overlap.
+func (p *permutation) runRoundsInGo(lows, highs []uint64, lowMask, highMask uint64) {
 	highs = highs[:len(lows)]
 	for round := 0; round < len(p.rounds); round += 2 {
 		first, second := p.rounds[round], p.rounds[round+1]
