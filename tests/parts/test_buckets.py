@@ -140,7 +140,7 @@ def test_the_local_disk_holds_two_shards_at_most(cli, proxy, bucket, fetched, id
 
     def count_files(request):
         if is_shard(request):
-            held.append(len(list(scratch.glob("*/data/train/*"))))
+            held.append(len(list(scratch.glob("*/data*/train/*"))))
             return "slow"
         return None
 
