@@ -9,6 +9,9 @@ import pytest
 VARIABLE = "TOKENFEED_TEST_DATA"
 # Resolved at once, since tests change the working folder.
 PUBLIC_FOLDER = Path(os.environ[VARIABLE]).resolve() if os.environ.get(VARIABLE) else None
+# Each has tests/frameworks/test_NAME.py, which imports only in an environment of `make compat`.
+FRAMEWORKS = ("torchtitan", "megatron", "olmo")
+_FRAMEWORK_TESTS = {Path(__file__).parent / f"frameworks/test_{name}.py" for name in FRAMEWORKS}
 _COUNTS = pytest.StashKey[dict]()
 
 
@@ -26,6 +29,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"public_files: reads the folder that {VARIABLE} names")
     config.addinivalue_line("markers", "soak: too heavy for CI; runs only with -m soak")
     config.stash[_COUNTS] = {}
+
+
+def pytest_ignore_collect(collection_path):
+    """pytest does not ask about a file that its command line names."""
+    return collection_path in _FRAMEWORK_TESTS or None
 
 
 def pytest_itemcollected(item):

@@ -10,7 +10,7 @@ PACKAGE = Path(tokenfeed.__file__).parent
 LAYERS = ["v1", "_errors", "_binary", "_options", "_versions", "_unused", "_show", "_cleaner", "_transport"]
 LAYERS += ["_reading", "_passages", "_views", "_batches", "_ranks", "_steering", "_loader", "_pretrained"]
 LAYERS += ["_dataset", "_mixture", "_building", "_trainers"]
-LAYERS += ["tokenization", "__init__"]
+LAYERS += ["tokenization", "torchtitan", "megatron", "olmo", "__init__"]
 
 
 def modules():

@@ -1,0 +1,83 @@
+"""A loader whose ranks, sizes and place are a framework's to decide."""
+
+import collections
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch.distributed as dist
+
+from tokenfeed import _options
+from tokenfeed._dataset import Dataset
+from tokenfeed._errors import OptionError
+from tokenfeed._loader import Loader
+from tokenfeed._ranks import agreement
+from tokenfeed.v1 import tokenfeed_pb2 as pb
+
+_DECIDED = (
+    *("batch_size", "max_tokens", "accumulation", "rank", "world_size", "mesh"),
+    *("epochs", "drop_last", "last_step", "device", "transform"),
+)
+_made: collections.Counter[str] = collections.Counter()
+
+
+class FrameworkLoader(Loader):
+    """It is shuffled by default, and `exclude` is one of its options."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        role: str,
+        options: Mapping[str, Any],
+        width: int | None = None,
+        **decided: Any,
+    ) -> None:
+        if taken := [name for name in _DECIDED if name in options]:
+            raise OptionError(f"the framework decides {taken[0]}\nhint: leave it out")
+        chosen = {"shuffle": True, **options}
+        if chosen.get("balance"):
+            chosen.setdefault("model_width", width)
+        excluded = chosen.pop("exclude", None)
+        super().__init__(dataset, **chosen, **decided)
+        self._agreement = _RoleAgreement(role)
+        if excluded is not None:
+            self.exclude(excluded)
+
+    def _batches_from(self, epoch: int, position: int) -> int:
+        """The batches from a place to its epoch's end."""
+        run = self._run_at(epoch, position)
+        return run.steps_left if run.cursor.epoch == epoch else 0
+
+    def _go_to(self, epoch: int, position: int) -> None:
+        self._move(self._run_at(epoch, position))
+
+    def _run_at(self, epoch: int, position: int) -> pb.Run:
+        cursor = pb.Cursor(epoch=epoch, position=position)
+        return self._describe(pb.RunRequest(schedule_json=self._run().schedule_json, cursor=cursor))
+
+    def _pass_over(self, rows: int) -> None:
+        """Moves an endless loader on by some rows, which need not be whole batches."""
+        by_row = {**self.options, "batch_size": 1, "rank": 0, "world_size": 1, "accumulation": 1}
+        cursor = pb.Cursor(epoch=self._epoch, position=self._position)
+        request = pb.RunRequest(schedule_json=_options.encode(by_row), cursor=cursor, steps=rows)
+        self._move(self._describe(request))
+
+    def _resize(self, state: Mapping[str, Any], **sizes: int) -> None:
+        """Goes on from a state of this run with other sizes. Earlier steps keep their numbers."""
+        self._given = {**self._given, **sizes}
+        self.load_state_dict(state)
+
+
+class _RoleAgreement(agreement.Agreement):
+    """Pairs loaders by their role, such as "training", since not every rank reads every loader."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        _made[role] += 1
+        self._role_key = f"{role}/{_made[role]}"
+
+    def compare_run(self, fresh: Callable[[], pb.Run], mesh: Any) -> None:
+        if self._key is None and dist.is_available() and dist.is_initialized():
+            self._key = self._role_key
+            hint = "give every rank the same data, options and seed: the loader shares out the rows"
+            agreement._compare(self._key, agreement._describe(fresh()), hint)

@@ -1,0 +1,46 @@
+"""Keeps a loader's state among the arguments that Megatron saves, in every format of checkpoint.
+
+Megatron's own hook for a loader's state writes it after the checkpoint is complete, so a crash can lose
+it, and fails with virtual pipeline stages.
+"""
+
+import collections
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from megatron.training import checkpointing, get_args
+
+_loaded: Mapping[str, Any] | None = None
+_check_arguments = checkpointing.check_checkpoint_args
+
+
+class _Current:
+    """Is copied and pickled as the state of that moment, in a type that needs no tokenfeed to load."""
+
+    def __init__(self, state: Callable[[], Mapping[str, Any]]) -> None:
+        self._state = state
+
+    def __reduce__(self) -> Any:
+        return collections.OrderedDict(self._state()).__reduce__()
+
+
+def save_with_each(state: Callable[[], Mapping[str, Any]]) -> None:
+    get_args().tokenfeed = _Current(state)
+
+
+def loaded() -> Mapping[str, Any] | None:
+    """What the checkpoint that the run resumes from has of tokenfeed's, if anything."""
+    return _loaded
+
+
+@functools.wraps(_check_arguments)
+def _note_and_check(checkpoint_args: Any, *args: Any, **options: Any) -> Any:
+    """Megatron shows a checkpoint's arguments to this one function, and then drops them."""
+    global _loaded
+    if options.get("check_training_state", True):
+        _loaded = getattr(checkpoint_args, "tokenfeed", None)
+    return _check_arguments(checkpoint_args, *args, **options)
+
+
+checkpointing.check_checkpoint_args = _note_and_check
