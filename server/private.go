@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tokenfeed/tokenfeed/internal/cache"
+	"github.com/tokenfeed/tokenfeed/internal/machine"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -44,7 +45,7 @@ type privateReply struct {
 // JSON with its address, and then answers each line that names a path with the dataset's name.
 func ServePrivately(ctx context.Context, requests io.Reader, replies io.Writer, config Config) error {
 	owner := os.Getppid()
-	wakeWhenOrphaned()
+	machine.WakeWhenOrphaned()
 	dir, err := os.MkdirTemp(socketHome(), "tokenfeed-")
 	if err != nil {
 		// The owner shows this in place of an address. Its standard error may be out of sight, as in a notebook.

@@ -11,12 +11,14 @@ import (
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/internal/cache"
 	"github.com/tokenfeed/tokenfeed/internal/disk"
+	"github.com/tokenfeed/tokenfeed/internal/machine"
 	"github.com/tokenfeed/tokenfeed/remote/store"
 )
 
 // buildAndUnlock passes a failure on to the waiters, since each would meet it too. If this process or the program
 // that sends its rows was stopped, one of them takes over.
 func (l *loading) buildAndUnlock(ctx context.Context, key key, lock *disk.Lock) (*Result, error) {
+	machine.WakeWhenOrphaned() // or, if it is stopped, it would keep the lock after its rank has died
 	result, err := l.find(ctx, l.nameOf(key)) // another may have published it since the last look
 	if result == nil && err == nil {
 		result, err = l.build(ctx, key, lock)

@@ -91,7 +91,7 @@ func TakeLock(
 func hold(file *os.File) *Lock {
 	l := &Lock{file: file, shared: IsShared(file.Name())}
 	l.holder = Holder{Name: fmt.Sprintf("process %d on %s", os.Getpid(), Host()), ID: rand.Text()}
-	if Flock(file, syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+	if Flock(file, syscall.LOCK_EX|syscall.LOCK_NB) == nil && IsFlocked(file.Name()) { // some mounts only pretend
 		l.holder.Mount = mountOf(file)
 	}
 	l.mu.Lock()
@@ -223,6 +223,16 @@ func removeIfAbandoned(file *os.File, holder Holder, silence, lease time.Duratio
 		return false, nil
 	}
 	return true, os.Remove(file.Name())
+}
+
+// IsFlocked reports whether this host can see a flock on a file.
+func IsFlocked(path string) bool {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return errors.Is(Flock(file, syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // isFreshlyAt is [IsAt] for a path that another host may have changed. Opening it, unlike a stat, makes NFS ask

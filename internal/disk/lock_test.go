@@ -116,3 +116,22 @@ func TestALockThatCannotBeRemovedEndsTheWait(t *testing.T) {
 		})
 	})
 }
+
+func TestAHolderOnThisHostKeepsItsLockHoweverFlockBehaves(t *testing.T) {
+	disktest.EachMount(t, func(t *testing.T, on func(string)) {
+		on("a")
+		name := filepath.Join(t.TempDir(), "lock")
+		synctest.Test(t, func(t *testing.T) {
+			lock, err := take(t.Context(), name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer lock.Unlock(nil)
+			brief, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			if _, err := take(brief, name); !errors.Is(err, context.DeadlineExceeded) {
+				t.Fatalf("it did not wait: %v", err)
+			}
+		})
+	})
+}

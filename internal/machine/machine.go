@@ -1,4 +1,5 @@
 // Package machine says how much memory, how many open files and how many processors this process may use.
+// It also keeps a stopped process from outliving its parent.
 package machine
 
 import (

@@ -30,6 +30,8 @@ const (
 type destination interface {
 	// workFolder is the local folder in which new files are written.
 	workFolder() string
+	// checkLock fails if the work folder is no longer this build's.
+	checkLock() error
 	// occupied reports whether a dataset or a part is already there.
 	occupied() bool
 	// add takes a file of the work folder that is complete.
@@ -144,7 +146,7 @@ func (b *Build) Split(name string, fields ...format.Field) (*SplitWriter, error)
 		return nil, err
 	}
 	b.splits = append(b.splits, writer)
-	return writer, writeError(disk.MakeFolder(writer.dir))
+	return writer, b.writeError(disk.MakeFolder(writer.dir))
 }
 
 func (b *Build) checkRoomFor(name string) error {
@@ -291,7 +293,7 @@ func addSplit(m *format.Manifest, split format.SplitEntry) error {
 func (b *Build) addTokenizer(t *format.Tokenizer, files map[string][]byte) error {
 	t.Hash, t.Files = format.HashTokenizer(files), slices.Sorted(maps.Keys(files))
 	if err := disk.WriteFolder(filepath.Join(b.destination.workFolder(), t.Folder()), files); err != nil {
-		return writeError(err)
+		return b.writeError(err)
 	}
 	for _, name := range t.Files {
 		if err := b.destination.add(path.Join(t.Folder(), name)); err != nil {
@@ -331,7 +333,7 @@ func (b *Build) Rewind(mark Mark) error {
 			_ = split.shard.File.Close()
 		}
 		if err := os.RemoveAll(split.dir); err != nil {
-			return writeError(err)
+			return b.writeError(err)
 		}
 	}
 	for _, name := range b.classNames[mark.classes:] {

@@ -50,9 +50,8 @@ func TestABuildThatLostItsLockLeavesTheNextAlone(t *testing.T) {
 	stopped := StageTokens(t, dir, 99, Counting(0, 3))
 	Ok(t, os.Remove(filepath.Join(dir, ".tokenfeed-build", "lock"))) // as a waiter does when the lease runs out
 	next := StageTokens(t, dir, 99, Counting(5, 4))
-	if _, err := stopped.Commit(format.Meaning{Task: format.TaskLM}, nil, nil); err == nil {
-		t.Fatal("it was published")
-	}
+	_, err := stopped.Commit(format.Meaning{Task: format.TaskLM}, nil, nil)
+	WantError(t, err, "lost its lock")
 	Ok(t, stopped.Close())
 	m := Must(next.Commit(format.Meaning{Task: format.TaskLM}, nil, nil))
 	Ok(t, next.Close())

@@ -1,8 +1,11 @@
 package write
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/bits"
 	"path/filepath"
@@ -83,7 +86,7 @@ func (w *SplitWriter) Add(example *format.Example) error {
 	w.counts.Longest = max(w.counts.Longest, len(example.Tokens))
 	w.counts.Fingerprint = w.counts.Fingerprint.Add(hash)
 	w.offsets = append(w.offsets, uint32(w.counts.Tokens))
-	return writeError(w.shard.Err)
+	return w.build.writeError(w.shard.Err)
 }
 
 // bitsFor gives the bits in which a shard stores ids up to largest.
@@ -209,7 +212,7 @@ func (w *SplitWriter) startShard() error {
 	}
 	shard, err := shardfile.NewWriter(filepath.Join(w.dir, "partial"))
 	if err != nil {
-		return writeError(err)
+		return w.build.writeError(err)
 	}
 	shard.StartTokens(w.tokenBits)
 	w.shard, w.counts = shard, format.ShardEntry{TokenBits: w.tokenBits}
@@ -245,14 +248,22 @@ func (w *SplitWriter) finishShard() (err error) {
 	w.counts.Compression = w.build.Compression
 	if w.counts.Compression == format.Zstd {
 		if shard, err = w.codecs.Compress(shard); err != nil {
-			return writeError(err)
+			return w.build.writeError(err)
 		}
 	}
 	if w.counts.Hash, w.counts.Bytes, err = shard.Finish(); err != nil {
-		return writeError(err)
+		return w.build.writeError(err)
 	}
 	w.entry.Shards = append(w.entry.Shards, w.counts)
 	return w.build.shardDone(w.entry.Name, w.counts)
+}
+
+// writeError does not blame the disk for files that are gone because the build has lost its lock.
+func (b *Build) writeError(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(b.destination.checkLock(), writeError(err))
+	}
+	return writeError(err)
 }
 
 func writeError(err error) error {

@@ -117,9 +117,8 @@ func (s *stage) borrow(from location.Folder, name string, size int64) error {
 }
 
 func (s *stage) publish(manifest []byte, files, present []string) error {
-	if !s.lock.Held() {
-		return fmt.Errorf("this build has lost its lock on %s: it was stopped for too long, or %s was removed\n"+
-			"hint: run it again", s.out, s.dir)
+	if err := s.checkLock(); err != nil {
+		return err
 	}
 	if err := disk.WriteFile(filepath.Join(s.data, format.ManifestName), manifest); err != nil {
 		return writeError(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log"
 	"os"
@@ -63,6 +64,15 @@ func removeOldData(dir string) error {
 }
 
 func (w *workspace) workFolder() string { return w.data }
+
+// checkLock fails if another build has taken the workspace, and so has removed this one's files.
+func (w *workspace) checkLock() error {
+	if w.lock.Held() {
+		return nil
+	}
+	return fmt.Errorf("this build has lost its lock: it was stopped for too long, or %s was removed\n"+
+		"hint: run it again", filepath.Dir(w.data))
+}
 
 // close may be called again.
 func (w *workspace) close() error {

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import tarfile
 import time
 
@@ -245,6 +246,8 @@ def test_a_rank_waits_for_another_and_takes_over_if_it_is_killed(load, monkeypat
     class KillsAtTheFirstMessage:
         def write(self, text):
             if text.startswith("waiting for"):
+                if victim == "rank" and sys.platform == "linux":
+                    binary.suspend()  # it must not outlive its rank even so
                 os.kill(rank.pid if victim == "rank" else binary.pid, signal.SIGKILL)
 
         def flush(self):

@@ -1,4 +1,0 @@
-package server
-
-// wakeWhenOrphaned does nothing: macOS has no signal for a parent's death.
-func wakeWhenOrphaned() {}
