@@ -17,8 +17,8 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
-// maxEarlier bounds how many sets of token files are remembered for one pattern.
-const maxEarlier = 16
+// A pattern's last leastEarlier sets of token files are remembered, and more while they have earlierFiles in all.
+const leastEarlier, earlierFiles = 16, 1 << 15
 
 // An entry is a dataset's name in the catalog, with what its path holds now.
 type entry struct {
@@ -28,6 +28,8 @@ type entry struct {
 	checked atomic.Pointer[time.Time]
 	// justOpened says that a private server's owner has asked for the path, and has yet to make its first call.
 	justOpened atomic.Bool
+	// away says that its files were out of reach, and have not all been seen since.
+	away atomic.Bool
 
 	mu sync.Mutex
 	// earlier has what a pattern of token files matched before, newest first, for the clients that opened it then.
@@ -119,6 +121,10 @@ func (e *entry) refreshSameFiles(ctx context.Context, d *shards.Dataset) (*shard
 func (e *entry) refresh(ctx context.Context) (*shards.Dataset, error) {
 	return together(ctx, &e.refreshing, "", func() (*shards.Dataset, error) {
 		current, err := e.dataset.Load().Refresh(ctx)
+		if e.away.Load() && err != nil && !shards.IsUnavailable(err) {
+			err = shards.OutOfReach(err) // they may be coming back one by one
+		}
+		e.away.Store(shards.IsUnavailable(err))
 		if err != nil {
 			return nil, failure(codes.DataLoss, err)
 		}
@@ -134,9 +140,10 @@ func (e *entry) refresh(ctx context.Context) (*shards.Dataset, error) {
 
 // remember makes a new list, since readers use the old one without the lock.
 func (e *entry) remember(d *shards.Dataset) {
-	earlier := []*shards.Dataset{d}
+	earlier, files := []*shards.Dataset{d}, d.FileCount()
 	for _, other := range e.earlier {
-		if other.Revision != d.Revision && len(earlier) < maxEarlier {
+		files += other.FileCount()
+		if other.Revision != d.Revision && (len(earlier) < leastEarlier || files <= earlierFiles) {
 			earlier = append(earlier, other)
 		}
 	}
@@ -160,6 +167,8 @@ func (c *Catalog) reconsider(ctx context.Context, selection *pb.Selection, faile
 	switch {
 	case shards.IsUnavailable(refreshErr):
 		return refreshErr
+	case status.Code(refreshErr) == codes.Aborted && !unread && errors.Is(err, fs.ErrNotExist):
+		return refreshErr // that the dataset was replaced says more than the store's "not found"
 	case refreshErr != nil, current == failed && !unread:
 		return err
 	case current == failed:
@@ -168,10 +177,15 @@ func (c *Catalog) reconsider(ctx context.Context, selection *pb.Selection, faile
 	return failure(codes.DataLoss, shards.OutOfReach(cause.cause))
 }
 
+// forget has the next call open these rows and their lists anew.
 func (c *Catalog) forget(rows *opened) {
 	for _, key := range c.opened.Keys() {
 		if cached, _ := c.opened.Peek(key); cached == rows || slices.Contains(rows.sources, cached) {
 			c.opened.Remove(key)
 		}
+	}
+	rows.Dataset.Release()
+	for _, source := range rows.sources {
+		source.Dataset.Release()
 	}
 }

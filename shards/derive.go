@@ -3,8 +3,6 @@ package shards
 import (
 	"context"
 	"fmt"
-	"os"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -94,6 +92,6 @@ func reuseList(p *paging.Pager, path string) *List {
 	if err != nil {
 		return nil
 	}
-	_ = os.Chtimes(path, time.Now(), time.Now()) // eviction goes by this time
+	cache.MarkRead(path)
 	return list
 }

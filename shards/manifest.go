@@ -41,7 +41,8 @@ func IsUnavailable(err error) bool {
 	return unavailable
 }
 
-// IsUnread reports whether err says that a local file could not be opened or read, and not that its bytes are wrong.
+// IsUnread reports whether err says that a local file could not be opened or read, or that a list must be made
+// again. It is false where the data itself is wrong.
 func IsUnread(err error) bool {
 	_, unread := errors.AsType[location.UnreadError](err)
 	return unread || disk.IsOutage(err)

@@ -46,6 +46,9 @@ func openMatches(pager *Pager, pattern string, paths []string, options Options) 
 	for _, f := range all {
 		d.Bytes += f.Stamp.Size
 	}
+	for _, f := range all {
+		f.Rehashed = d.Bytes <= MaxHashedBytes
+	}
 	d.Format = tokenFiles[0].Format
 	split, err := d.joinTokenFiles(tokenFiles)
 	if err != nil {
@@ -55,11 +58,14 @@ func openMatches(pager *Pager, pattern string, paths []string, options Options) 
 	d.changed = func(context.Context) bool {
 		return slices.ContainsFunc(d.files, func(f *paging.File) bool {
 			now, err := disk.StampOfPath(f.Path)
-			// An edit may put the modification time back. Small files are simply hashed again.
-			return err != nil || !now.SameContent(f.Stamp) || now != f.Stamp && d.Bytes <= MaxHashedBytes
+			return err != nil || !f.Unchanged(now)
 		})
 	}
-	return d, d.sample(split)
+	if err := d.sample(split); err != nil {
+		d.Release()
+		return nil, err
+	}
+	return d, nil
 }
 
 func (d *Dataset) joinTokenFiles(files []*foreign.TokenFile) (*Split, error) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/tokenfeed/tokenfeed/internal/disk"
 )
 
 // A Kind is what an [Item] holds.
@@ -60,9 +62,9 @@ func (c *Folder) itemsIn(dir string) (items []Item) {
 		item := Item{Path: filepath.Join(dir, entry.Name()), Bytes: bytesOnDisk(info), LastUse: info.ModTime()}
 		switch filepath.Ext(item.Path) {
 		case ListSuffix:
-			item.Kind = KindList
+			item.Kind, item.LastUse = KindList, lastUse(info)
 		case MirrorSuffix:
-			item.Kind = KindDownload
+			item.Kind, item.LastUse = KindDownload, lastUse(info)
 		case datasetSuffix:
 			item.Kind, item.Bytes, item.InUse = KindDataset, folderBytes(item.Path), isHeld(item.Path)
 			if item.InUse { // so that it does not look idle as soon as a long run ends
@@ -117,6 +119,17 @@ func (i Item) Remove() error {
 	}
 	defer file.Close()
 	return discard(i.Path)
+}
+
+// MarkRead keeps a list or a mirror from looking idle. It leaves the modification time alone, by which readers
+// notice writes.
+func MarkRead(path string) { _ = os.Chtimes(path, time.Now(), time.Time{}) }
+
+func lastUse(file fs.FileInfo) time.Time {
+	if read := disk.AccessTime(file); read.After(file.ModTime()) {
+		return read
+	}
+	return file.ModTime()
 }
 
 func bytesOnDisk(info fs.FileInfo) int64 { return max(info.Sys().(*syscall.Stat_t).Blocks*512, 4096) }

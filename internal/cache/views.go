@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/tokenfeed/tokenfeed/internal/disk"
 )
 
 const (
@@ -38,12 +40,12 @@ func (c *Folder) TrimViews(coming int64, spared string) {
 			}
 		}
 	}
-	slices.SortFunc(views, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	slices.SortFunc(views, func(a, b fs.FileInfo) int { return lastUse(b).Compare(lastUse(a)) })
 	for newer, info := range views {
 		path := filepath.Join(c.Dir, info.Name())
 		coming += info.Size()
 		fits := coming <= c.ViewBytes() && newer < maxViewFiles
-		if fits || path == spared || c.owner.Private && isListHeld(path) {
+		if fits || path == spared || c.owner.Private && disk.IsFlocked(path) {
 			continue
 		}
 		_ = os.Remove(path)

@@ -52,3 +52,10 @@ def test_the_documents_found_in_a_dropped_token_file_can_be_evicted(tmp_path, mo
     del dataset
     wait_until_unmapped(tmp_path / "cache")
     private.stop()
+
+
+def test_token_files_that_are_refused_are_not_kept_mapped(tmp_path):
+    np.full(100, -1, np.int32).tofile(tmp_path / "ids.bin")
+    with pytest.raises(tokenfeed.DataError, match="the id -1"):
+        tokenfeed.Dataset(tmp_path / "ids.bin", dtype="int32", layout="window", max_length=4)
+    assert not is_mapped(tmp_path)

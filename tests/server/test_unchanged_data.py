@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -87,3 +88,65 @@ def test_opening_deleted_data_again_is_not_taken_for_an_outage(files):
     with pytest.raises(tokenfeed.DataError, match="not a dataset|no dataset") as raised:
         open_data(retry_seconds=0.05)
     assert "retry_seconds" not in str(raised.value)
+
+
+@pytest.mark.parametrize("files", ["built"], indirect=True)
+def test_an_outage_lasts_until_all_files_are_back(files, tmp_path):
+    folder, open_data = files
+    dataset = open_data(retry_seconds=0.05)
+    first, away = dataset[0]["input_ids"].tolist(), folder.rename(tmp_path / "away")
+    for restore in [lambda: None, folder.mkdir, lambda: shutil.copy(away / "manifest.json", folder)]:
+        restore()
+        with pytest.raises(tokenfeed.DataError, match="out of reach"):
+            dataset[0]
+    shutil.copytree(away / "train", folder / "train")
+    assert dataset[0]["input_ids"].tolist() == first
+
+
+@pytest.mark.parametrize("files", ["token files"], indirect=True)
+def test_an_edit_that_puts_the_time_back_is_told_from_a_new_mode(files):
+    folder, open_data = files
+    dataset, path = open_data(), folder / "b.bin"
+    first, times = dataset[100]["input_ids"].tolist(), path.stat()
+    path.chmod(0o600)
+    assert dataset[100]["input_ids"].tolist() == first
+    time.sleep(0.02)  # a tick of the file system's clock
+    with path.open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"\7\7")
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    with pytest.raises(tokenfeed.DataError, match="modified"):
+        dataset[100]
+
+
+@pytest.mark.parametrize("files", ["token files"], indirect=True)
+def test_a_dataset_outlasts_many_newer_ones_of_its_pattern(files):
+    folder, open_data = files
+    old = open_data()
+    want = old[0]["input_ids"].tolist()
+    for number in range(20):
+        np.ones(500, np.uint16).tofile(folder / f"a{number}.bin")
+        assert len(open_data()) == len(old) + number + 1
+    assert old[0]["input_ids"].tolist() == want
+
+
+@pytest.mark.parametrize("layout", ["pack", "window"])
+def test_a_list_that_is_damaged_while_in_use_is_made_again(tmp_path, serve, layout):
+    ids = np.arange(60_000) % 997 + 1
+    ids[np.random.default_rng(0).integers(len(ids), size=5000)] = 0
+    ids.astype(np.uint16).tofile(tmp_path / "ids.bin")
+    cache = tmp_path / "cache"
+    server = serve(f"data={tmp_path}/ids.bin", "--dtype=uint16", "--eos-id=0", env={"TOKENFEED_CACHE": str(cache)})
+    view = tokenfeed.Dataset("data", server=server.address, layout=layout, max_length=64).where("length > 3")
+
+    def read():
+        return [batch["input_ids"].tolist() for batch in view.loader(64, shuffle=True)]
+
+    want = read()
+    large = [path for path in cache.rglob("*.list") if path.stat().st_size > 4 * 4096]
+    assert large
+    for path in large:
+        with path.open("r+b") as file:
+            file.seek(2 * 4096)
+            file.write(bytes(4096))
+    assert read() == want

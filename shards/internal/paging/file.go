@@ -32,6 +32,8 @@ type File struct {
 	Derived bool
 	// Another tool's file has no checksums, so it must stay just as it was when first seen.
 	Stamp disk.Stamp
+	// Rehashed says that the file is hashed whole whenever it is opened. Its change time then counts too.
+	Rehashed bool
 	Layout
 
 	current *Mapping // guarded by the pager's lock
@@ -93,10 +95,17 @@ func (f *File) checkStamp(now disk.Stamp) error {
 	case now.Size != f.Stamp.Size:
 		return fmt.Errorf("%s changed from %d to %d bytes while in use\n"+
 			"hint: restore it, or open it again", f.Path, f.Stamp.Size, now.Size)
-	case !now.SameContent(f.Stamp):
+	case !f.Unchanged(now):
 		return fmt.Errorf("%s was modified or replaced while in use\nhint: open it again", f.Path)
 	}
 	return nil
+}
+
+// Unchanged reports whether another tool's file, which now has this stamp, is as it was when first seen. An edit
+// may put the modification time back. The change time shows that, but so it does a new mode or link, and only a
+// new hash can tell them apart.
+func (f *File) Unchanged(now disk.Stamp) bool {
+	return now == f.Stamp || !f.Rehashed && now.SameContent(f.Stamp)
 }
 
 // A damageError is bytes of a file that cannot be right.
@@ -110,7 +119,7 @@ func (e *damageError) Error() string { return e.file.Path + " " + e.what + e.fil
 // remedy is the hint for a file that cannot be read.
 func (f *File) remedy() string {
 	if f.Derived {
-		return "\nhint: it has been dropped from the cache; run the program again, after restarting any shared server"
+		return "\nhint: it has been dropped from the cache, and is made again when next needed"
 	}
 	return location.CopyAgain
 }

@@ -36,7 +36,10 @@ func (r *Reader) explain(err error) error {
 		if m := r.pinned[damage.file]; m != nil && m.mirror != nil {
 			return m.discardIfDamaged(err)
 		}
-		damage.file.dropIfDerived()
+		if damage.file.Derived {
+			damage.file.dropIfDerived()
+			return location.UnreadError{Err: err}
+		}
 	}
 	fault, ok := errors.AsType[*FaultError](err)
 	if !ok {

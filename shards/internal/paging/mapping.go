@@ -24,7 +24,9 @@ type Mapping struct {
 	// is nil if blocks must be checked at every read.
 	Checksums []byte
 	checked   []atomic.Uint64
-	residency atomic.Int32
+	// checkedSince is the modification time of a mirror or a list when checked was last cleared.
+	checkedSince atomic.Int64
+	residency    atomic.Int32
 	// compressed lists the compressed columns, by offset. A block's number in the frame cache is its
 	// own plus frameNumbers.
 	compressed   []*compressedColumn
@@ -94,16 +96,15 @@ func (m *Mapping) state() (intact, keep bool) {
 }
 
 func (m *Mapping) intact() bool {
+	if m.File.Derived {
+		return true // the cache may remove a list that is in use, so see recheckIfWritten
+	}
 	now, err := disk.StampOfPath(m.File.Path)
-	switch {
-	case m.File.Derived:
-		// The cache marks use by a file's time, and removes files that may be in use.
-		return err != nil || now.Inode != m.stamp.Inode || now.Size == m.stamp.Size
-	case m.File.Checksummed():
+	if m.File.Checksummed() {
 		// Any doubt costs only a second check of the blocks.
 		return err == nil && now == m.stamp
 	}
-	return err == nil && now.SameContent(m.stamp)
+	return err == nil && m.File.Unchanged(now)
 }
 
 // Damaged returns an error that blames the file's bytes.

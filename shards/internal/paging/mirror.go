@@ -106,7 +106,7 @@ func (m *Mapping) mirrorState() (intact, kept bool) {
 func (m *Mapping) markUse() {
 	now := time.Now()
 	if last := m.lastMarked.Load(); now.Unix() != last && m.lastMarked.CompareAndSwap(last, now.Unix()) {
-		_ = os.Chtimes(m.mirror.handle.Name(), now, now)
+		cache.MarkRead(m.mirror.handle.Name())
 	}
 }
 

@@ -144,6 +144,24 @@ func TestAMirrorThatACrashToreIsDownloadedAgain(t *testing.T) {
 	}
 }
 
+func TestDamageToAMirrorIsFoundInBlocksThatWereChecked(t *testing.T) {
+	dir, _ := BuildExamples(t, "", 100000, Varied(3, 500, 1000, 50000))
+	s := serveFolder(t, dir).open(t).Splits[0]
+	Must(AllExamples(t, s))
+	for _, path := range mirrors() { // or the damage could fall in the same tick of the file system's clock
+		Ok(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+	}
+	want := Must(AllExamples(t, s))
+	for _, path := range mirrors() {
+		f := Must(os.OpenFile(path, os.O_RDWR, 0))
+		Must(f.WriteAt(make([]byte, shardfile.BlockSize), 2*shardfile.BlockSize))
+		Ok(t, f.Close())
+	}
+	if !reflect.DeepEqual(Must(AllExamples(t, s)), want) {
+		t.Fatal("the examples differ")
+	}
+}
+
 func TestEachWriteToTheCacheMayFail(t *testing.T) {
 	examples := Varied(4, 300, 1000, 50000)
 	dir, _ := BuildExamples(t, "", 80000, examples)

@@ -42,6 +42,7 @@ func (r *Reader) hold(m *Mapping) {
 		r.pinned = map[*File]*Mapping{}
 	}
 	r.pinned[m.File] = m
+	m.recheckIfWritten()
 	r.mayWait = r.mayWait || m.residency.Load() != resident
 	r.mirrored = r.mirrored || m.mirror != nil
 	if m.compressed != nil {

@@ -68,8 +68,11 @@ func (r *Reader) Read(ctx context.Context, gather func() error) error {
 		}
 		// The next attempt maps the file anew, and so learns what exactly is wrong with it.
 		if changes++; changes == 4 {
-			return fmt.Errorf("%s keeps changing while it is read\n"+
-				"hint: stop whatever writes to it", r.stale.File.Path)
+			path := r.stale.File.Path
+			if r.stale.mirror != nil {
+				path = r.stale.mirror.handle.Name()
+			}
+			return fmt.Errorf("%s keeps changing while it is read\nhint: stop whatever writes to it", path)
 		}
 	}
 }
