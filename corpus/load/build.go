@@ -18,7 +18,8 @@ import (
 // buildAndUnlock passes a failure on to the waiters, since each would meet it too. If this process or the program
 // that sends its rows was stopped, one of them takes over.
 func (l *loading) buildAndUnlock(ctx context.Context, key key, lock *disk.Lock) (*Result, error) {
-	machine.WakeWhenOrphaned() // or, if it is stopped, it would keep the lock after its rank has died
+	// A process that is stopped would otherwise keep the lock after its rank has died.
+	machine.WakeWhenOrphaned()
 	result, err := l.find(ctx, l.nameOf(key)) // another may have published it since the last look
 	if result == nil && err == nil {
 		result, err = l.build(ctx, key, lock)

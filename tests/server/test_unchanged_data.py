@@ -85,7 +85,7 @@ def test_opening_deleted_data_again_is_not_taken_for_an_outage(files):
     folder, open_data = files
     open_data()
     shutil.rmtree(folder)
-    with pytest.raises(tokenfeed.DataError, match="not a dataset|no dataset") as raised:
+    with pytest.raises(tokenfeed.DataError, match=r"not a dataset|no dataset") as raised:
         open_data(retry_seconds=0.05)
     assert "retry_seconds" not in str(raised.value)
 
@@ -136,7 +136,9 @@ def test_a_list_that_is_damaged_while_in_use_is_made_again(tmp_path, serve, layo
     ids[np.random.default_rng(0).integers(len(ids), size=5000)] = 0
     ids.astype(np.uint16).tofile(tmp_path / "ids.bin")
     cache = tmp_path / "cache"
-    server = serve(f"data={tmp_path}/ids.bin", "--dtype=uint16", "--eos-id=0", env={"TOKENFEED_CACHE": str(cache)})
+    server = serve(
+        f"data={tmp_path}/ids.bin", "--dtype=uint16", "--eos-id=0", env={"TOKENFEED_CACHE": str(cache)}
+    )
     view = tokenfeed.Dataset("data", server=server.address, layout=layout, max_length=64).where("length > 3")
 
     def read():
