@@ -57,9 +57,10 @@ bench: $(READY) build
 	tests/install-seaweedfs
 	bench/run $(SUITES)
 
+# tests/soak makes hosts of its own. It needs Linux, root, iproute2 and util-linux.
 soak: $(READY) build
 	CGO_ENABLED=1 go test -race ./server -run Soak -soak 20m -timeout 30m -v
-	.venv/bin/pytest tests/limits -m soak
+	.venv/bin/pytest tests/limits tests/soak -m soak
 
 compat: $(UV) build
 	tests/compat/run $(SETS)

@@ -1,14 +1,18 @@
 import json
-import os
+import queue
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from ray_environment import confined
 
 import tokenfeed
 from tokenfeed._binary import binary
+from tokenfeed._building import on_ray
 
 # Once armed, it kills the worker of part 1 while the part is being built, and the build of part 2.
 SABOTEUR = """#!/bin/sh
@@ -19,18 +23,6 @@ case " $* " in
 esac 2>/dev/null
 exec "{binary}" "$@"
 """
-
-
-def confined(home):
-    """Variables that keep Ray on loopback."""
-    # Without this file Ray asks the clouds' metadata servers where it is, even with reports off.
-    (home / "ray_bootstrap_config.yaml").write_text("provider:\n  type: local\n")
-    return {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
-        "HOME": str(home),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        # On Linux too, this stops Ray from finding its address by a route to a public one.
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
 
 
 def test_a_build_on_ray_outlives_a_worker(content, tmp_path):
@@ -61,6 +53,21 @@ def test_a_build_on_ray_outlives_a_worker(content, tmp_path):
     assert content(tmp_path / "on-ray") == content(tmp_path / "two") == content(tmp_path / "local")
     assert (tmp_path / "on-ray.rejected.jsonl").read_text() == (tmp_path / "local.rejected.jsonl").read_text()
     assert not (tmp_path / ".two.parts").exists()
+
+
+def test_a_task_says_whom_it_waits_for(ids_file, tmp_path, monkeypatch):
+    file, *flags = ids_file("a.jsonl", 3)
+    flags += ["--quiet", "--overwrite", f"--out={tmp_path / 'out'}"]
+    notices = queue.Queue()
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=notices.put, flush=lambda: None))
+    with (
+        ThreadPoolExecutor(1) as pool,
+        subprocess.Popen([binary(), "build", "-", "--format=jsonl", *flags], stdin=subprocess.PIPE) as other,
+    ):
+        other.stdin.write(b'{"ids": [1], "label": "c"}\n' * 100_000)  # it reads this far only with the lock
+        task = pool.submit(on_ray._task(), [*flags, str(file)], str(tmp_path), {}, False)
+        assert notices.get(timeout=30).startswith(f"waiting for process {other.pid} on ")
+    assert task.result() == ""
 
 
 @pytest.mark.parametrize(

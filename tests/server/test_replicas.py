@@ -13,6 +13,7 @@ import torch.utils.data
 from reference import counting
 
 import tokenfeed
+from tokenfeed._transport import retries
 
 WINDOWS = {"layout": "window", "max_length": 500, "keys": ["input_ids"]}
 # Far more than the buffers between server and loop can hold.
@@ -246,6 +247,22 @@ def test_when_all_are_gone_the_epoch_is_an_error_and_not_short(path, serve):
     with pytest.raises(tokenfeed.ServerError) as error:
         list(batches)
     assert all(server.address in str(error.value) for server in servers)
+
+
+def test_a_long_wait_for_any_replica_is_announced_once(path, serve, caplog, monkeypatch):
+    servers = [serve(path) for _ in range(2)]
+    dataset = tokenfeed.Dataset("data", server=addresses(*servers), retry_seconds=0.5, **WINDOWS)
+    for server in servers:
+        end(server)
+    with pytest.raises(tokenfeed.ServerError):
+        dataset[0]
+    assert not caplog.records
+    monkeypatch.setattr(retries, "_NOTICE_SECONDS", 0)
+    with pytest.raises(tokenfeed.ServerError):
+        dataset[0]
+    (message,) = caplog.messages
+    assert "waiting for a server" in message
+    assert all(f"{server.address} failed" in message for server in servers)
 
 
 @pytest.mark.parametrize(

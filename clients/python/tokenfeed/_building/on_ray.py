@@ -86,7 +86,31 @@ def _await(ray: Any, waiting: dict[Any, int], quiet: bool) -> None:
 
 
 def _task() -> Any:
-    """A nested function travels by value, so workers import neither this package nor PyTorch."""
+    """Nested functions travel by value, so workers import neither this package nor PyTorch."""
+
+    def run(command: list[str], folder: str | None) -> tuple[int, str]:
+        """Return the status and the error. Notices of a wait are printed at once, for Ray to pass on."""
+        error = []
+        with subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        ) as process:
+            assert process.stderr is not None
+            try:
+                for line in process.stderr:
+                    if line.startswith("waiting for "):
+                        print(line, end="", file=sys.stderr, flush=True)
+                    else:
+                        error.append(line)
+            except BaseException:  # Ray has cancelled the task
+                process.kill()
+                raise
+        return process.returncode, "".join(error)
 
     def build_part(arguments: list[str], folder: str, tokenizer: dict[str, bytes], skips: bool) -> str:
         """Return the build's error, or ""."""
@@ -100,19 +124,11 @@ def _task() -> Any:
                 command.append(f"--tokenizer={saved}")
             if skips:  # the part carries the list to the merge
                 command.append(f"--rejects={scratch}/rejects")
-            done = subprocess.run(
-                command + arguments,
-                cwd=folder if os.path.isdir(folder) else None,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                check=False,
-            )
-        if done.returncode < 0:
-            raise ChildProcessError(f"the build was killed by signal {-done.returncode}")
-        if done.returncode == 0:
+            status, error = run(command + arguments, folder if os.path.isdir(folder) else None)
+        if status < 0:
+            raise ChildProcessError(f"the build was killed by signal {-status}")
+        if status == 0:
             return ""
-        return done.stderr.removeprefix("tokenfeed: ").strip() or f"it ended with status {done.returncode}"
+        return error.removeprefix("tokenfeed: ").strip() or f"it ended with status {status}"
 
     return build_part

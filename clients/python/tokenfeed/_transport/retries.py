@@ -1,6 +1,7 @@
 """Chooses a replica for each attempt at a call, and decides when to give up."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -27,6 +28,7 @@ LACKS_LIST = StatusCode.OUT_OF_RANGE
 DELAYS = (StatusCode.RESOURCE_EXHAUSTED, StatusCode.DEADLINE_EXCEEDED, LACKS_LIST)
 _OUT_OF_REACH = "the data is out of reach"
 _SHUN_SECONDS = 30
+_NOTICE_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.025, 2.0
 
 _shunned_until: dict[Endpoint, float] = {}
@@ -62,6 +64,7 @@ class Failover:
         self._find, self._share, self._seconds = find, share, seconds
         self._failures: dict[Endpoint, CallError] = {}
         self._deadline: float | None = None
+        self._notice_at = math.inf
         self._pause = _FIRST_PAUSE
 
     def choose(self) -> Endpoint:
@@ -94,13 +97,20 @@ class Failover:
             raise OptionError(f"the request is too large: {error}\nhint: ask for less at a time") from None
         now = time.monotonic()
         if self._deadline is None:
-            self._deadline = now + self._seconds
+            self._deadline, self._notice_at = now + self._seconds, now + _NOTICE_SECONDS
         shun(endpoint)
         self._failures[endpoint] = error
         if any(other not in self._failures for other in self._endpoints):
             return 0
         if now >= self._deadline or all(map(lasting, self._failures.values())):
             raise self._error() from None
+        if now >= self._notice_at:
+            self._notice_at = math.inf
+            logging.getLogger("tokenfeed").warning(
+                "tokenfeed is waiting for a server, for up to %.0f more seconds. %s",
+                self._deadline - now,
+                "; ".join(f"{lost} failed: {error}" for lost, error in self._failures.items()),
+            )
         self._failures, self._pause = {}, min(2 * self._pause, _LONGEST_PAUSE)
         return min(self._pause, self._deadline - now)
 
