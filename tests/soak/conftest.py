@@ -1,6 +1,7 @@
 """Several hosts on this machine. Each has its own network, name and processes, and all share the files.
 
 Their links meet at a bridge in one more namespace. Nothing joins that to the machine's own network.
+If pytest is killed, the hosts end with it, and `ip netns list` shows the empty namespaces that are left.
 """
 
 import contextlib

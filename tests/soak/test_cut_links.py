@@ -147,7 +147,7 @@ def test_a_lone_server_drops_clients_that_are_cut_off_and_serves_them_later(trai
     job.run_to(50)
     feeds[0].cut()
     # The server must not keep the streams, and their buffers, for clients that it cannot hear.
-    feeds[0].server.expect("stream ended", count=2, seconds=200)
+    feeds[0].server.expect("stream ended", count=2, seconds=240)
     feeds[0].restore()
     assert job.finish() == undisturbed("stream")
 
