@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -46,7 +47,7 @@ func BenchmarkCollate(b *testing.B) {
 			b.Run(name+"/"+strings.Trim(shuffle, `"`), func(b *testing.B) {
 				rows := must(Open(b.Context(), dataset(), options))
 				order := must(rows.Order(b.Context(), `{"shuffle": `+shuffle+`, "epochs": null, "batch_size": `+strconv.Itoa(batchSize)+`}`))
-				var collator Collator
+				collator := Collator{ListsCells: true}
 				var at Cursor
 				buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
 				next := func() {
@@ -74,7 +75,30 @@ func BenchmarkCollate(b *testing.B) {
 		"view": [{"part": {"share": 0.5}}]}`, 32)
 	run("window", documents, `{"layout": "window", "max_length": 2048, "keys": ["input_ids", "shift_labels"]}`, 32)
 	run("window-wide", wide, `{"layout": "window", "max_length": 2048, "keys": ["input_ids", "shift_labels"]}`, 32)
+	run("separated", documents, `{"layout": "window", "max_length": 2048, "separate_documents": true}`, 32)
 	run("pack", documents, `{"layout": "pack", "max_length": 2048}`, 32)
+}
+
+// One rank of 4,096 takes a step of four batches.
+func BenchmarkWholeStep(b *testing.B) {
+	dataset := randomDataset(b, 200_000, 2000, 50_000)
+	for name, options := range map[string]string{
+		"pack":      `{"layout": "pack", "max_length": 2048}`,
+		"separated": `{"layout": "window", "max_length": 2048, "separate_documents": true}`,
+		"pad":       `{}`,
+	} {
+		for _, counts := range []bool{false, true} {
+			b.Run(fmt.Sprint(name, "/counts=", counts), func(b *testing.B) {
+				const schedule = `{"shuffle": true, "epochs": null, "batch_size": 1, "rank": 5, "world_size": 4096,
+					"accumulation": 4, "balance": true}`
+				order := must(must(Open(b.Context(), dataset, options)).Order(b.Context(), schedule))
+				collator, buffer := Collator{ListsCells: true, CountsLabels: counts}, make([]byte, 2<<20)
+				for at := (Cursor{}); b.Loop(); {
+					at = must(collator.Stream(b.Context(), order, at, 4, buffer)).Batches[3].Next
+				}
+			})
+		}
+	}
 }
 
 func BenchmarkMakeView(b *testing.B) {

@@ -1,4 +1,4 @@
-"""Whole optimizer steps: their count of labels, and their balance. test_laws.py has what holds for every layout."""
+"""Whole optimizer steps: their labels and their balance. test_laws.py has what holds for every layout."""
 
 import itertools
 import json
@@ -15,7 +15,7 @@ import tokenfeed
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 EXAMPLES = counting(*np.ceil(np.random.default_rng(4).lognormal(2.5, 1, 400)).astype(int) + 1)
-WORDS = "the of and to in is that it was for on are as with his they at be this from".split()
+WORDS = ["the", "of", "and", "to", "in", "is", "that", "it", "was", "for", "on"]
 SEPARATED = {"layout": "window", "max_length": 48, "separate_documents": True}
 
 
@@ -113,7 +113,8 @@ def test_a_count_comes_after_a_batch_and_then_with_each(packed, monkeypatch):
     for _ in range(2):
         with pytest.raises(tokenfeed.OptionError, match="after taking a step's first batch"):
             loader.step_labels  # noqa: B018
-        assert next(iter(loader)) and not loader._latest[0].step_labels  # nobody has asked yet
+        next(iter(loader))
+        assert not loader._latest[0].step_labels  # nobody has asked yet
         loader.seek(0)
     check_counts([loader])
     assert sum(request.count_labels for request in calls) == 1

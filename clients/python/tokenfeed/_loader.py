@@ -274,7 +274,7 @@ class Loader(Steering):
         return bool(options.get("accumulation", 1) > 1 or options.get("balance"))
 
     def _count_steps_from(self, epoch: int, batches: int) -> pb.Run:
-        """Finds the place some batches into an epoch, whose steps the run then counts from that epoch's start."""
+        """Finds the place some batches into an epoch, and has steps counted from that epoch's start."""
         schedule = self._run().schedule_json
         request = _options.run_request(schedule, epoch, batches)
         request.starts_iteration = True
