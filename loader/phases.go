@@ -66,6 +66,16 @@ func (s *state) alignTo(now content) error {
 	return nil
 }
 
+// drawsAs reports whether all of a mixture's phases draw the same rows now. It may have gained sources with no weight.
+func (c content) drawsAs(now content) bool {
+	n := len(c.Sources)
+	samePhase := func(then, now []int64) bool {
+		return slices.Equal(then, now[:n]) && !slices.ContainsFunc(now[n:], func(rows int64) bool { return rows > 0 })
+	}
+	return n == 0 || n <= len(now.Sources) && mustJSON(c.Sources) == mustJSON(now.Sources[:n]) &&
+		slices.EqualFunc(c.Phases, now.Phases, samePhase)
+}
+
 // checkBlocksStay refuses edited phases that would cut a source into other blocks, which would repeat its rows.
 // That can happen to one that new weights brought in before its first phase.
 func (s *state) checkBlocksStay(used []int, phases [][]int64, sources []content) error {

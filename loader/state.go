@@ -178,7 +178,7 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 		return nil, Cursor{}, err
 	}
 	// Balance follows from the rows of a whole step, which may reach into a phase that has not begun.
-	sameData, savedAt := mustJSON(saved.content) == mustJSON(restored.Rows.content), saved.Cursor
+	sameData, savedAt := saved.drawsAs(restored.Rows.content), saved.Cursor
 	if err := saved.alignTo(restored.Rows.content); err != nil {
 		return nil, Cursor{}, err
 	}

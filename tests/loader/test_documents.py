@@ -84,6 +84,19 @@ def test_each_document_gets_masks_of_its_own(made, tmp_path):
     assert len(set(patterns)) > len(patterns) / 2
 
 
+@pytest.mark.parametrize(("corpus", "length"), [(1, 400), (2, 4000)])
+def test_an_excluded_document_keeps_its_segment(corpora, corpus, length):
+    examples, path = corpora[corpus]
+    dataset = tokenfeed.Dataset(path, max_length=length, **SEPARATED)
+    loader = dataset.loader(2, shuffle=True)
+    loader.exclude(dataset.select([1, 2, 7]))
+    gone = examples[1] + examples[2] + examples[7]
+    for before, batch in zip(dataset.loader(2, shuffle=True), loader, strict=True):
+        for key, blank in {"input_ids": 0, "labels": -100, "shift_labels": -100}.items():
+            before[key][np.isin(before[key], gone)] = blank
+        assert plain(batch) == plain(before)
+
+
 def test_a_row_whose_documents_leave_no_label_gives_way(from_tokens):
     """Without its first document, the first row has only a token that nothing may predict."""
     dataset = tokenfeed.Dataset(from_tokens(counting(3, 1, 20)), max_length=4, **SEPARATED)

@@ -235,6 +235,17 @@ def test_the_middle_of_a_balanced_step_resumes_only_as_it_was(packed):
         assert other.records(0) == whole.records(0)
 
 
+def test_a_source_may_join_in_a_step_that_was_resumed(packed):
+    mixture, options = tokenfeed.Mixture({packed: 1}, rows=80), {"accumulation": 4, "balance": True}
+    whole, resumed = mixture.loader(2, **options), mixture.loader(2, **options)
+    whole.seek(5)
+    resumed.load_state_dict(saved(whole))
+    assert resumed.change(weights={packed.where("example < 9"): 1})["step"] == 2
+    assert resumed.records(1) == whole.records(1)
+    assert all(record["example"] < 9 for record in resumed.records(2))
+    assert list(map(plain, itertools.islice(resumed, 3))) == list(map(plain, itertools.islice(whole, 3)))
+
+
 def test_an_epoch_from_before_an_append_keeps_its_steps(from_tokens):
     path = from_tokens(EXAMPLES[:250])
     options = {"accumulation": 3, "balance": True, "shuffle": True, "epochs": None}

@@ -276,9 +276,7 @@ class Loader(Steering):
     def _count_steps_from(self, epoch: int, batches: int) -> pb.Run:
         """Finds the place some batches into an epoch, and has steps counted from that epoch's start."""
         schedule = self._run().schedule_json
-        request = _options.run_request(schedule, epoch, batches)
-        request.starts_iteration = True
-        run = self._describe(request)
+        run = self._describe(_options.run_request(schedule, epoch, batches))
         if run.schedule_json != schedule:
             self._restored, self._described = run.state_json, (self._schedule(), run)
         return run

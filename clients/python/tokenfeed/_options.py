@@ -25,8 +25,8 @@ def encode(options: Mapping[str, Any]) -> str:
 
 def run_request(schedule: str, epoch: int, step: int) -> pb.RunRequest:
     try:
-        cursor = pb.Cursor(epoch=operator.index(epoch))
-        return pb.RunRequest(schedule_json=schedule, cursor=cursor, steps=operator.index(step))
+        cursor, steps = pb.Cursor(epoch=operator.index(epoch)), operator.index(step)
+        return pb.RunRequest(schedule_json=schedule, cursor=cursor, steps=steps, starts_iteration=True)
     except (TypeError, ValueError):
         raise OptionError(f"step and epoch must be whole numbers, not {step!r} and {epoch!r}") from None
 

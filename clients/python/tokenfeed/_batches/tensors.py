@@ -31,9 +31,10 @@ def read_number(payload: memoryview, tensor: pb.Tensor) -> Any:
 
 
 def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
-    stored, dimensions = DTYPES[tensor.stored], tensor.dimensions
-    shape = (tensor.rows, tensor.columns)[:dimensions]
-    strides = (tensor.row_stride, stored.itemsize)[:dimensions]
+    stored = DTYPES[tensor.stored]
+    if tensor.dimensions == 1:  # a vector has nothing to fill
+        return np.frombuffer(payload, stored, tensor.rows, tensor.offset).astype(DTYPES[tensor.type])
+    shape, strides = (tensor.rows, tensor.columns), (tensor.row_stride, stored.itemsize)
     array = np.ndarray(shape, stored, payload, tensor.offset, strides).astype(DTYPES[tensor.type], "C")
     if cells := tensor.cells:
         array.put(np.frombuffer(payload, _CELLS, cells, tensor.offset + tensor.cells_after), tensor.fill)
