@@ -47,7 +47,7 @@ func BenchmarkCollate(b *testing.B) {
 			b.Run(name+"/"+strings.Trim(shuffle, `"`), func(b *testing.B) {
 				rows := must(Open(b.Context(), dataset(), options))
 				order := must(rows.Order(b.Context(), `{"shuffle": `+shuffle+`, "epochs": null, "batch_size": `+strconv.Itoa(batchSize)+`}`))
-				collator := Collator{ListsCells: true}
+				collator := Collator{Compact: true}
 				var at Cursor
 				buffer, count, done := make([]byte, 2<<20), maxMessageBatches, 0
 				next := func() {
@@ -92,7 +92,7 @@ func BenchmarkWholeStep(b *testing.B) {
 				const schedule = `{"shuffle": true, "epochs": null, "batch_size": 1, "rank": 5, "world_size": 4096,
 					"accumulation": 4, "balance": true}`
 				order := must(must(Open(b.Context(), dataset, options)).Order(b.Context(), schedule))
-				collator, buffer := Collator{ListsCells: true, CountsLabels: counts}, make([]byte, 2<<20)
+				collator, buffer := Collator{Compact: true, CountsLabels: counts}, make([]byte, 2<<20)
 				for at := (Cursor{}); b.Loop(); {
 					at = must(collator.Stream(b.Context(), order, at, 4, buffer)).Batches[3].Next
 				}

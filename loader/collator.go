@@ -37,8 +37,8 @@ func (e RequestError) Error() string { return e.Cause.Error() }
 type Collator struct {
 	// SkipsKept leaves the tensors of kept columns unwritten, so that a missing value is no error.
 	SkipsKept bool
-	// ListsCells says that the reader of a stream knows [Tensor.Cells].
-	ListsCells bool
+	// Compact says that the reader of a stream knows a [Tensor]'s Cells and Segments.
+	Compact bool
 	// CountsLabels has a stream's batches come with their StepLabels.
 	CountsLabels bool
 

@@ -42,7 +42,8 @@ func (r *Rows) findDocuments(ctx context.Context) (_ *documentEdges, err error) 
 	if err != nil {
 		return nil, err
 	}
-	d.index, err = whole.cached(ctx, fmt.Sprint(whole.key, " edges index 1 ", d.shift), 8, func(w *shards.ListWriter) error {
+	key := fmt.Sprint(whole.key, " edges index 1 ", d.shift)
+	d.index, err = whole.cached(ctx, key, 8, func(w *shards.ListWriter) error {
 		var blockStart, before int64
 		endBlocksUpTo := func(token int64) {
 			for ; blockStart <= token; blockStart += 1 << d.shift {

@@ -41,7 +41,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		// Counting the masks of a huge step would only be slow.
 		counts := steps%2 == 1 && order.StepPositions()*order.accumulation() < 1000 && rows.Longest() < 1000
-		collator := Collator{ListsCells: steps%3 == 0, CountsLabels: counts}
+		collator := Collator{Compact: steps%3 == 0, CountsLabels: counts}
 		message, err := collator.Stream(t.Context(), order, at, 3, make([]byte, 1<<16))
 		if _, refused := errors.AsType[RequestError](err); err != nil && !refused {
 			t.Fatal(err)

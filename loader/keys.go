@@ -142,10 +142,14 @@ func (c *Collator) planSourceIDs(p *plan, t *Tensor) {
 	}
 }
 
-func (c *Collator) planPositions(_ *plan, t *Tensor) {
-	if *c.rows.Options.MaxLength <= math.MaxUint16+1 {
+func (c *Collator) planPositions(p *plan, t *Tensor) {
+	switch g := &p.inputs; {
+	case c.Compact && !c.byIndex && c.hasFewRuns(g):
+		t.Segments, t.Stored, t.write = g.countSegments(), Int32, writeSegmentLengths
+		t.Offset = c.reserve(t.ownSize())
+	case *c.rows.Options.MaxLength <= math.MaxUint16+1:
 		c.own(t, Uint16, writePositions[uint16])
-	} else {
+	default:
 		c.own(t, Int32, writePositions[int32])
 	}
 }
@@ -155,7 +159,7 @@ func (c *Collator) planSegmentEnds(p *plan, t *Tensor) {
 	if c.mostSegments > 0 {
 		ends += p.units * c.mostSegments
 	} else {
-		p.inputs.eachSegment(func(int, int) { ends++ })
+		ends += p.inputs.countSegments()
 	}
 	t.Type = Int32
 	c.ownVector(t, ends, Int32, writeSegmentEnds)

@@ -96,6 +96,11 @@ func (g *grid) runsOutside(atStart, atEnd int) (runs []int64) {
 	return runs
 }
 
+func (g *grid) countSegments() (count int) {
+	g.eachSegment(func(int, int) { count++ })
+	return count
+}
+
 // eachSegment visits the sequences of a packed grid and the padding between them, in order.
 func (g *grid) eachSegment(visit func(first, end int)) {
 	next := 0

@@ -41,7 +41,7 @@ func (s *surveyor) countLabels(ctx context.Context, steps []step) (err error) {
 func (s *surveyor) countStep(ctx context.Context, batches []Cursor) (int64, error) {
 	o := s.order
 	if !s.rows.Options.hasLabels() {
-		return 0, RequestError{errors.New("step_labels counts \"labels\" or \"shift_labels\", and these batches have neither\n" +
+		return 0, RequestError{errors.New("step_labels counts labels or shift_labels, and these batches have neither\n" +
 			"hint: add one to keys. A loss over preference pairs is divided by their number")}
 	}
 	if err := o.checkStepRows("step_labels"); err != nil {

@@ -34,6 +34,8 @@ type Tensor struct {
 	Fill int64
 	// Single cells are set to Fill too. The payload lists that many from CellsOffset on, as int64.
 	Cells, CellsOffset int
+	// If Segments is not 0, the payload has that many lengths, and the flattened tensor counts up from 0 in each.
+	Segments int
 
 	cells        []int64
 	joinedOffset int
@@ -61,6 +63,10 @@ type Batch struct {
 // Values widens the tensor as a client does, in row-major order.
 func (t *Tensor) Values(payload []byte) []float64 {
 	values := make([]float64, t.Rows*t.Columns)
+	if t.Segments > 0 {
+		countUp(values, arrays.Cast[int32](payload[t.Offset:])[:t.Segments])
+		return values
+	}
 	for row := range t.Rows {
 		to, from := values[row*t.Columns:][:t.Columns], payload[t.Offset+row*t.RowStride:]
 		switch t.Stored {
@@ -89,6 +95,24 @@ func (t *Tensor) Values(payload []byte) []float64 {
 		}
 	}
 	return values
+}
+
+func countUp(values []float64, lengths []int32) {
+	for _, length := range lengths {
+		own := values[:min(int(length), len(values))]
+		for i := range own {
+			own[i] = float64(i)
+		}
+		values = values[len(own):]
+	}
+}
+
+// ownSize is the bytes that the tensor's writer fills.
+func (t *Tensor) ownSize() int {
+	if t.Segments > 0 {
+		return t.Segments * t.Stored.Size()
+	}
+	return max(t.Rows*t.RowStride, t.Columns)
 }
 
 // convert fills dst from the start of src.

@@ -73,7 +73,7 @@ func (c *Collator) hasFewRuns(g *grid) bool {
 func (c *Collator) listsGaps(g *grid) bool {
 	l, cells := c.rows.Options.layout, g.rows*g.columns
 	hasFewRuns := l.joinsExamples || g.rows*cellsPerRun <= cells
-	return c.ListsCells && !c.byIndex && l.hasSegments && hasFewRuns && len(g.sequences)*cellsPerListed <= cells
+	return c.Compact && !c.byIndex && l.hasSegments && hasFewRuns && len(g.sequences)*cellsPerListed <= cells
 }
 
 func (c *Collator) listGaps(t *Tensor, g *grid, atStart, shift int) {

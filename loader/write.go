@@ -31,7 +31,7 @@ func (c *Collator) write() error {
 			t := &batch.Tensors[i]
 			copy(c.payload[t.CellsOffset:], arrays.Cast[byte](t.cells))
 			if t.write != nil {
-				if err := t.write(c, batch.plan, t, c.room(t.Offset, max(t.Rows*t.RowStride, t.Columns))); err != nil {
+				if err := t.write(c, batch.plan, t, c.room(t.Offset, t.ownSize())); err != nil {
 					return err
 				}
 			}

@@ -222,6 +222,12 @@ func writePositions[Position uint16 | int32](_ *Collator, p *plan, _ *Tensor, ds
 	return nil
 }
 
+func writeSegmentLengths(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
+	lengths := arrays.Cast[int32](dst)[:0]
+	p.inputs.eachSegment(func(first, end int) { lengths = append(lengths, int32(end-first)) })
+	return nil
+}
+
 // writeSegmentEnds fills any room that is left with empty segments.
 func writeSegmentEnds(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
 	room := arrays.Cast[int32](dst)

@@ -86,7 +86,8 @@ func addOptional(wire []*pb.Batch, batches []loader.Batch) {
 	for i, batch := range batches {
 		wire[i].StepLabels = batch.StepLabels
 		for n := range batch.Tensors {
-			if t, w := &batch.Tensors[n], wire[i].GetTensors()[n]; t.Cells > 0 {
+			t, w := &batch.Tensors[n], wire[i].GetTensors()[n]
+			if w.Segments = int64(t.Segments); t.Cells > 0 {
 				w.Cells, w.CellsAfter = int64(t.Cells), int64(t.CellsOffset-t.Offset)
 			}
 		}

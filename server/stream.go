@@ -21,7 +21,7 @@ func (s *service) Stream(request *pb.StreamRequest, call grpc.ServerStreamingSer
 			return nil, err
 		}
 		st := &stream{service: s, rows: rows, order: order, at: at, count: 1, mayShare: request.GetSharedMemory() && isNear(ctx)}
-		st.listsCells, st.countsLabels = request.GetListsCells(), request.GetCountLabels()
+		st.compact, st.countsLabels = request.GetCompact(), request.GetCountLabels()
 		return nil, st.run(ctx, call.Send)
 	})
 	return err
@@ -47,7 +47,7 @@ type stream struct {
 	mayShare          bool
 	ring              *ring
 	// These are as the client asked.
-	listsCells, countsLabels bool
+	compact, countsLabels bool
 }
 
 func (st *stream) run(ctx context.Context, send func(*pb.StreamResponse) error) error {
@@ -102,7 +102,7 @@ func (st *stream) write(ctx context.Context, size int) (write writeFunc, need in
 		count = max(1, min(st.count*4, size/st.batchBytes))
 	}
 	return func(c *loader.Collator, buffer []byte) (loader.Message, error) {
-		c.ListsCells, c.CountsLabels = st.listsCells, st.countsLabels
+		c.Compact, c.CountsLabels = st.compact, st.countsLabels
 		return c.Stream(ctx, st.order, st.at, count, buffer)
 	}, count * st.batchBytes
 }

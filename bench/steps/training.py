@@ -33,8 +33,8 @@ class _Layer(nn.Module):
             heads = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
             attended.append(heads[0].transpose(0, 1).flatten(1))
         states = states + self.merge(torch.cat(attended))
-        mixed: torch.Tensor = self.mix(states)
-        return states + mixed
+        mixed: torch.Tensor = states + self.mix(states)
+        return mixed
 
 
 class _Model(nn.Module):

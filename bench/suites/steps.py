@@ -28,7 +28,7 @@ LAYOUTS: dict[str, dict[str, Any]] = {
 }
 MEDIAN_DOCUMENTS = {8192: 600, 32_768: 1000, 131_072: 4000}
 """By the length of a row."""
-# Lengths are log-normal. With less spread, fewer rows are as dear as the dearest, and balance leaves more idle time.
+# With less spread in the log-normal lengths, the dearest rows are rarer, and balance leaves more idle time.
 SIGMA, NARROW_SIGMA, TOKENS = 1.5, 1.0, 300_000_000
 MODELLED_CORPORA = [*((length, SIGMA) for length in MEDIAN_DOCUMENTS), (32_768, NARROW_SIGMA)]
 MODELLED = Shape(ranks=32, accumulation=4, steps=50, model_width=4096)
@@ -131,7 +131,7 @@ def many_ranks(settings: Settings, report: Report) -> None:
             rows.append(
                 [case, *times.values(), at_most(times["balanced"], MOST_MS) if name == "pack" else None]
             )
-    title = f"Milliseconds for a step of {schedule['accumulation']} rows on one rank of {schedule['world_size']:,}"
+    title = f"Milliseconds a step for one rank of {schedule['world_size']:,}"
     report.table(
         title, ["Layout", "Plain", "With balance", "With step_labels", "With both", "Target"], rows, samples
     )
@@ -149,7 +149,10 @@ def separated(settings: Settings, report: Report) -> None:
     rows: list[list[Cell]] = []
     samples = {}
     for case, (keys, separated_keys) in cases.items():
-        kinds = {"plain": {"keys": keys}, "separated": {"keys": separated_keys, "separate_documents": True}}
+        kinds: dict[str, dict[str, Any]] = {
+            "plain": {"keys": keys},
+            "separated": {"keys": separated_keys, "separate_documents": True},
+        }
         with started(
             (kind, Remote("core", Stream, folder, plain | options, {"batch_size": workload.batch_size}))
             for kind, options in kinds.items()

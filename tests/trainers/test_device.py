@@ -51,6 +51,14 @@ def test_a_device_gets_the_same_batches(tmp_path, device, largest, building, opt
     torch.testing.assert_close(batches, list(dataset.loader(7)), rtol=0, atol=0, check_device=False)
 
 
+@pytest.mark.parametrize("options", [{"layout": "pack"}, {"layout": "window", "separate_documents": True}])
+def test_a_device_counts_the_positions_of_long_documents(from_tokens, device, options):
+    path = from_tokens([[7] * length for length in range(500, 4000, 333)])
+    dataset = tokenfeed.Dataset(path, max_length=3000, check_packing=False, **options)
+    batches = list(dataset.loader(3, device="cuda"))
+    torch.testing.assert_close(batches, list(dataset.loader(3)), rtol=0, atol=0, check_device=False)
+
+
 @pytest.mark.parametrize(("current", "named"), [(0, "cuda:3"), (3, "cuda:3"), (3, "cuda")])
 def test_no_other_gpu_gets_a_context(classes, monkeypatch, current, named):
     cuda = FakeCuda(monkeypatch, current)

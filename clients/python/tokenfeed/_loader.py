@@ -230,7 +230,7 @@ class Loader(Steering):
         while True:
             changes, cursor = self._changes, pb.Cursor(epoch=place[0], position=place[1])
             request = pb.StreamRequest(schedule_json=schedule, cursor=cursor, changes_json=changes)
-            request.lists_cells = True
+            request.compact = True
             request.count_labels = counts = self._counts_labels
             with contextlib.closing(
                 prefetched(self._dataset._source, request, self._prefetch, receive)

@@ -1979,8 +1979,8 @@ type StreamRequest struct {
 	// The client may be on the server's host, and would take a Ring.
 	SharedMemory bool   `protobuf:"varint,4,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
 	ChangesJson  string `protobuf:"bytes,5,opt,name=changes_json,json=changesJson,proto3" json:"changes_json,omitempty"`
-	// The client knows the `cells` of a Tensor.
-	ListsCells bool `protobuf:"varint,6,opt,name=lists_cells,json=listsCells,proto3" json:"lists_cells,omitempty"`
+	// The client knows the `cells` and the `segments` of a Tensor.
+	Compact bool `protobuf:"varint,6,opt,name=compact,proto3" json:"compact,omitempty"`
 	// Asks for the `step_labels` of each Batch.
 	CountLabels   bool `protobuf:"varint,7,opt,name=count_labels,json=countLabels,proto3" json:"count_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2052,9 +2052,9 @@ func (x *StreamRequest) GetChangesJson() string {
 	return ""
 }
 
-func (x *StreamRequest) GetListsCells() bool {
+func (x *StreamRequest) GetCompact() bool {
 	if x != nil {
-		return x.ListsCells
+		return x.Compact
 	}
 	return false
 }
@@ -2445,8 +2445,10 @@ type Tensor struct {
 	Runs []int64 `protobuf:"varint,9,rep,packed,name=runs,proto3" json:"runs,omitempty"`
 	Fill int64   `protobuf:"zigzag64,10,opt,name=fill,proto3" json:"fill,omitempty"`
 	// The payload lists this many places in the flattened array, as int64. The list starts `cells_after` bytes after `offset`.
-	Cells         int64 `protobuf:"varint,11,opt,name=cells,proto3" json:"cells,omitempty"`
-	CellsAfter    int64 `protobuf:"varint,12,opt,name=cells_after,json=cellsAfter,proto3" json:"cells_after,omitempty"`
+	Cells      int64 `protobuf:"varint,11,opt,name=cells,proto3" json:"cells,omitempty"`
+	CellsAfter int64 `protobuf:"varint,12,opt,name=cells_after,json=cellsAfter,proto3" json:"cells_after,omitempty"`
+	// If not 0, `offset` has this many lengths in place of the elements. The flattened array counts up from 0 in each.
+	Segments      int64 `protobuf:"varint,13,opt,name=segments,proto3" json:"segments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2561,6 +2563,13 @@ func (x *Tensor) GetCells() int64 {
 func (x *Tensor) GetCellsAfter() int64 {
 	if x != nil {
 		return x.CellsAfter
+	}
+	return 0
+}
+
+func (x *Tensor) GetSegments() int64 {
+	if x != nil {
+		return x.Segments
 	}
 	return 0
 }
@@ -2743,15 +2752,14 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x0fiteration_steps\x18\n" +
 	" \x01(\x03R\x0eiterationSteps\x12\x1f\n" +
 	"\vstep_labels\x18\f \x01(\x03R\n" +
-	"stepLabels\"\xa5\x02\n" +
+	"stepLabels\"\x9e\x02\n" +
 	"\rStreamRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.tokenfeed.v1.SelectionR\tselection\x12#\n" +
 	"\rschedule_json\x18\x02 \x01(\tR\fscheduleJson\x12,\n" +
 	"\x06cursor\x18\x03 \x01(\v2\x14.tokenfeed.v1.CursorR\x06cursor\x12#\n" +
 	"\rshared_memory\x18\x04 \x01(\bR\fsharedMemory\x12!\n" +
-	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\x12\x1f\n" +
-	"\vlists_cells\x18\x06 \x01(\bR\n" +
-	"listsCells\x12!\n" +
+	"\fchanges_json\x18\x05 \x01(\tR\vchangesJson\x12\x18\n" +
+	"\acompact\x18\x06 \x01(\bR\acompact\x12!\n" +
 	"\fcount_labels\x18\a \x01(\bR\vcountLabels\"\xd7\x01\n" +
 	"\x0eStreamResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
@@ -2782,7 +2790,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x04seed\x18\x05 \x01(\x06R\x04seed\x12\x1b\n" +
 	"\tstep_rows\x18\x06 \x01(\x03R\bstepRows\x12\x1f\n" +
 	"\vstep_labels\x18\a \x01(\x03R\n" +
-	"stepLabels\"\xd2\x02\n" +
+	"stepLabels\"\xee\x02\n" +
 	"\x06Tensor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x06stored\x18\x02 \x01(\x0e2\x12.tokenfeed.v1.TypeR\x06stored\x12&\n" +
@@ -2800,7 +2808,8 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	" \x01(\x12R\x04fill\x12\x14\n" +
 	"\x05cells\x18\v \x01(\x03R\x05cells\x12\x1f\n" +
 	"\vcells_after\x18\f \x01(\x03R\n" +
-	"cellsAfter*\x85\x01\n" +
+	"cellsAfter\x12\x1a\n" +
+	"\bsegments\x18\r \x01(\x03R\bsegments*\x85\x01\n" +
 	"\bLabelled\x12\x18\n" +
 	"\x14LABELLED_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LABELLED_EVERYTHING\x10\x01\x12\x17\n" +

@@ -101,8 +101,16 @@ def _to_tensors(payload: memoryview, uploaded: torch.Tensor, batch: pb.Batch) ->
     }
 
 
+def _count_up(lengths: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
+    # Given its result's size, repeat_interleave does not wait for the device.
+    starts = (lengths.cumsum(0) - lengths).repeat_interleave(lengths, output_size=rows * columns)
+    return (torch.arange(rows * columns, device=lengths.device) - starts).view(rows, columns)
+
+
 def _widen(uploaded: torch.Tensor, tensor: pb.Tensor) -> torch.Tensor:
     stored, dimensions = uploaded[tensor.offset :].view(_DTYPES[tensor.stored]), tensor.dimensions
+    if tensor.segments:
+        return _count_up(stored[: tensor.segments], tensor.rows, tensor.columns)
     size = stored.element_size()
     shape, strides = (tensor.rows, tensor.columns), (tensor.row_stride // size, 1)
     narrow = stored.as_strided(shape[:dimensions], strides[:dimensions])

@@ -1,5 +1,6 @@
 """Widens the server's narrow views into arrays that the caller owns. It knows nothing of layouts."""
 
+import functools
 import struct
 from typing import Any
 
@@ -21,7 +22,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
     pb.TYPE_FLOAT32: np.dtype("<f4"),
     pb.TYPE_BOOL: np.dtype("?"),
 }
-_CELLS = DTYPES[pb.TYPE_INT64]
+_INT64 = DTYPES[pb.TYPE_INT64]
 _NUMBERS = {pb.TYPE_INT64: struct.Struct("<q"), pb.TYPE_BOOL: struct.Struct("?")}
 
 
@@ -35,12 +36,22 @@ def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
     if tensor.dimensions == 1:  # a vector has nothing to fill
         return np.frombuffer(payload, stored, tensor.rows, tensor.offset).astype(DTYPES[tensor.type])
     shape, strides = (tensor.rows, tensor.columns), (tensor.row_stride, stored.itemsize)
+    if segments := tensor.segments:
+        counts = _counting(shape[1].bit_length())
+        lengths = np.frombuffer(payload, stored, segments, tensor.offset).tolist()
+        return np.ndarray(shape, _INT64, bytearray().join([counts[:length] for length in lengths]))
     array = np.ndarray(shape, stored, payload, tensor.offset, strides).astype(DTYPES[tensor.type], "C")
     if cells := tensor.cells:
-        array.put(np.frombuffer(payload, _CELLS, cells, tensor.offset + tensor.cells_after), tensor.fill)
+        array.put(np.frombuffer(payload, _INT64, cells, tensor.offset + tensor.cells_after), tensor.fill)
     if tensor.runs:
         fill_runs(array.reshape(-1), tensor)
     return array
+
+
+@functools.lru_cache(4)
+def _counting(bits: int) -> memoryview:
+    """Joining slices of this is as fast as widening, and halves a message."""
+    return np.arange(1 << bits, dtype=_INT64).data
 
 
 def fill_runs(flat: npt.NDArray[Any] | torch.Tensor, tensor: pb.Tensor) -> None:

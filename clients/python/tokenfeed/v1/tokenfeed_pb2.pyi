@@ -390,22 +390,22 @@ class Run(_message.Message):
     def __init__(self, schedule_json: _Optional[str] = ..., state_json: _Optional[str] = ..., changes_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., epoch_rows: _Optional[int] = ..., epoch_steps: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ..., step_positions: _Optional[int] = ..., steps_left: _Optional[int] = ..., first_epoch: _Optional[int] = ..., iteration_steps: _Optional[int] = ..., step_labels: _Optional[int] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ("selection", "schedule_json", "cursor", "shared_memory", "changes_json", "lists_cells", "count_labels")
+    __slots__ = ("selection", "schedule_json", "cursor", "shared_memory", "changes_json", "compact", "count_labels")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_JSON_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
     CHANGES_JSON_FIELD_NUMBER: _ClassVar[int]
-    LISTS_CELLS_FIELD_NUMBER: _ClassVar[int]
+    COMPACT_FIELD_NUMBER: _ClassVar[int]
     COUNT_LABELS_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     schedule_json: str
     cursor: Cursor
     shared_memory: bool
     changes_json: str
-    lists_cells: bool
+    compact: bool
     count_labels: bool
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., shared_memory: bool = ..., changes_json: _Optional[str] = ..., lists_cells: bool = ..., count_labels: bool = ...) -> None: ...
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., schedule_json: _Optional[str] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., shared_memory: bool = ..., changes_json: _Optional[str] = ..., compact: bool = ..., count_labels: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ("payload", "batches", "last", "ring", "ring_offset", "ring_length")
@@ -470,7 +470,7 @@ class Batch(_message.Message):
     def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ..., seed: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_labels: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill", "cells", "cells_after")
+    __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill", "cells", "cells_after", "segments")
     KEY_FIELD_NUMBER: _ClassVar[int]
     STORED_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -483,6 +483,7 @@ class Tensor(_message.Message):
     FILL_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
     CELLS_AFTER_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     key: str
     stored: Type
     type: Type
@@ -495,4 +496,5 @@ class Tensor(_message.Message):
     fill: int
     cells: int
     cells_after: int
-    def __init__(self, key: _Optional[str] = ..., stored: _Optional[_Union[Type, str]] = ..., type: _Optional[_Union[Type, str]] = ..., dimensions: _Optional[int] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., offset: _Optional[int] = ..., row_stride: _Optional[int] = ..., runs: _Optional[_Iterable[int]] = ..., fill: _Optional[int] = ..., cells: _Optional[int] = ..., cells_after: _Optional[int] = ...) -> None: ...
+    segments: int
+    def __init__(self, key: _Optional[str] = ..., stored: _Optional[_Union[Type, str]] = ..., type: _Optional[_Union[Type, str]] = ..., dimensions: _Optional[int] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., offset: _Optional[int] = ..., row_stride: _Optional[int] = ..., runs: _Optional[_Iterable[int]] = ..., fill: _Optional[int] = ..., cells: _Optional[int] = ..., cells_after: _Optional[int] = ..., segments: _Optional[int] = ...) -> None: ...
