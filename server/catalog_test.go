@@ -101,32 +101,55 @@ func TestAScanOfAStoreOutlastsARecompression(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	var replaced atomic.Bool
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		dir := http.Dir(plain)
-		if replaced.Load() || strings.HasSuffix(r.URL.Path, ".shard") {
-			replaced.Store(true)
-			dir = http.Dir(compressed)
-		}
-		http.FileServer(dir).ServeHTTP(w, r)
-	}))
-	defer site.Close()
 	s, pager := newTestServer(t), shards.NewPager()
 	defer pager.Close()
-	dataset, err := shards.Open(t.Context(), pager, site.URL, shards.Options{})
-	if err == nil {
-		err = s.catalog.Add("remote", dataset)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
 	client, connection := s.connect()
 	defer connection.Close()
+	serveReplaced(t, s, pager, plain, compressed)
 	selection := &pb.Selection{Dataset: "remote", OptionsJson: `{"layout": "pack", "max_length": 16}`}
 	// The client calls again after the first code.
 	for _, want := range []codes.Code{codes.DeadlineExceeded, codes.OK} {
 		if _, err := client.Describe(t.Context(), &pb.DescribeRequest{Selection: selection}); status.Code(err) != want {
 			t.Fatalf("got %v, want %v", err, want)
 		}
+	}
+}
+
+func TestADatasetThatWasReplacedInAStoreIsSaidToBe(t *testing.T) {
+	s, pager := newTestServer(t), shards.NewPager()
+	defer pager.Close()
+	client, connection := s.connect()
+	defer connection.Close()
+	serveReplaced(t, s, pager, "../testdata/golden/v1/documents", "../testdata/golden/v1/compressed")
+	selection := &pb.Selection{Dataset: "remote", OptionsJson: `{"layout": "window", "max_length": 4}`}
+	description, err := client.Describe(t.Context(), &pb.DescribeRequest{Selection: selection})
+	if err != nil {
+		t.Fatal(err)
+	}
+	selection.Identity = description.GetIdentity()
+	_, err = client.Fetch(t.Context(), &pb.FetchRequest{Selection: selection, Rows: []int64{0}})
+	if !strings.Contains(fmt.Sprint(err), "it was rebuilt") {
+		t.Fatal(err)
+	}
+}
+
+// serveReplaced offers as "remote" a dataset on a web site, which is replaced when a shard is first asked for.
+func serveReplaced(t *testing.T, s *testServer, pager *shards.Pager, before, after string) {
+	var replaced atomic.Bool
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		dir := http.Dir(before)
+		if replaced.Load() || strings.HasSuffix(r.URL.Path, ".shard") {
+			replaced.Store(true)
+			dir = http.Dir(after)
+		}
+		http.FileServer(dir).ServeHTTP(w, r)
+	}))
+	t.Cleanup(site.Close)
+	dataset, err := shards.Open(t.Context(), pager, site.URL, shards.Options{})
+	if err == nil {
+		err = s.catalog.Add("remote", dataset)
+	}
+	if err != nil {
+		t.Fatal(err)
 	}
 }
