@@ -1,4 +1,5 @@
 import contextlib
+import multiprocessing
 import os
 import subprocess
 
@@ -26,6 +27,15 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["TOKENFEED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_workers_left():
+    """A DataLoader that is left to the garbage collector costs some later test five seconds a worker."""
+    yield
+    for worker in multiprocessing.active_children():
+        worker.terminate()
+        worker.join(5)
 
 
 @pytest.fixture(scope="session")
