@@ -11,6 +11,7 @@ import pytest
 from reference import counting
 
 import tokenfeed
+from tokenfeed._transport import private
 
 WINDOWS = {"layout": "window", "max_length": 500, "keys": ["input_ids"]}
 # More than the buffers between server and loop can hold.
@@ -152,3 +153,15 @@ def test_a_list_that_is_damaged_while_in_use_is_made_again(tmp_path, serve, layo
             file.seek(2 * 4096)
             file.write(bytes(4096))
     assert read() == want
+
+
+def test_a_run_outlasts_the_loss_of_its_private_server_in_an_outage(files, tmp_path):
+    folder, open_data = files
+    dataset = open_data()
+    first = dataset[0]["input_ids"].tolist()
+    folder.rename(tmp_path / "away")
+    private._server.process.kill()
+    back = threading.Timer(0.5, (tmp_path / "away").rename, [folder])
+    back.start()
+    assert dataset[0]["input_ids"].tolist() == first
+    back.join()

@@ -251,8 +251,19 @@ class Source:
         if self.servers:
             return self.servers.endpoints(afresh)
         if self.address is None or not private.is_running(self.address):
-            self._offer()
+            self._offer_within(self.retry_seconds if afresh else 0)
         return [Endpoint("the private server", self.address or "")]
+
+    def _offer_within(self, seconds: float) -> None:
+        """A server that is lost in an outage of the data's file system is replaced during that outage."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            try:
+                self._offer()
+                return
+            except DataError:
+                time.sleep(0.25)
+        self._offer()
 
     def _offer(self) -> list[dict[str, str]]:
         parts = self.selection.sources or [self.selection]
