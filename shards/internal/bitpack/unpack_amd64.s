@@ -12,7 +12,7 @@
 DATA lanes<>+0(SB)/8, $0x0706050403020100
 GLOBL lanes<>(SB), RODATA|NOPTR, $8
 
-// func unpackAVX2(dst []uint32, src []byte, l *layout)
+// func unpackAVX2(dst []uint32, src []byte, l *layout, next []byte)
 TEXT ·unpackAVX2(SB), NOSPLIT, $0-80
 	MOVQ         dst_base+0(FP), DI
 	MOVQ         dst_len+8(FP), CX
