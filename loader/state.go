@@ -295,6 +295,9 @@ func (c content) differences(now content) (found []string) {
 		}
 	}
 	amount := func(c content) string {
+		if c.Examples == 0 { // plain windows of token files do not look for them
+			return fmt.Sprintf("%d tokens (fingerprint %q)", c.Tokens, c.Data)
+		}
 		return fmt.Sprintf("%d examples of %d tokens (fingerprint %q)", c.Examples, c.Tokens, c.Data)
 	}
 	differ("the view", cmp.Or(c.View, "all examples"), cmp.Or(now.View, "all examples"))
