@@ -15,10 +15,9 @@ import (
 
 const (
 	// A message takes one slot, or several that adjoin. Memory is used only once it is written.
-	ringSlots  = 4
-	slotBytes  = 15 << 19
-	ringBytes  = ringSlots * slotBytes
-	ringHeader = 4096
+	ringSlots      = 4
+	leastRingBytes = 30 << 20
+	ringHeader     = 4096
 	// ringMessageBytes is larger than a socket's, since only the count of messages costs anything.
 	ringMessageBytes = 2 << 20
 	// A stream gets a ring once its messages are this large, so that short ones set up nothing.
@@ -34,6 +33,7 @@ const (
 type ring struct {
 	memory, acksIn, acksOut *os.File
 	data                    mmap.MMap
+	slotBytes               int
 	offer                   *pb.Ring
 	attached                atomic.Bool
 	acks                    chan struct{}
@@ -44,17 +44,22 @@ type ring struct {
 // A span is the slots from first up to end.
 type span struct{ first, end int }
 
-func (s span) offset() int { return ringHeader + s.first*slotBytes }
+func (r *ring) offset(s span) int { return ringHeader + s.first*r.slotBytes }
 
-func newRing() (_ *ring, err error) {
-	r := &ring{acks: make(chan struct{}, ringSlots)}
+func (r *ring) size() int { return ringSlots * r.slotBytes }
+
+// newRing makes a ring of at least this size.
+func newRing(size int) (_ *ring, err error) {
+	const unit = ringSlots * ringHeader // so that every slot starts on a page
+	size = (max(size, leastRingBytes) + unit - 1) / unit * unit
+	r := &ring{slotBytes: size / ringSlots, acks: make(chan struct{}, ringSlots)}
 	defer func() {
 		if err != nil {
 			r.close()
 		}
 	}()
-	const size = ringHeader + ringBytes
-	if r.memory, err = newSharedFile(size); err != nil {
+	size += ringHeader
+	if r.memory, err = newSharedFile(int64(size)); err != nil {
 		return nil, err
 	}
 	if r.data, err = mmap.MapRegion(r.memory, size, mmap.RDWR, 0, 0); err != nil {
@@ -89,10 +94,10 @@ func (r *ring) readAcks() {
 	}
 }
 
-// reserve waits for room for a message of this size, at most ringBytes. The caller then holds it
+// reserve waits for room for a message of this size, at most the ring's. The caller then holds it
 // if it sends what it wrote there.
 func (r *ring) reserve(ctx context.Context, size int) (span, []byte, error) {
-	slots := max(1, (size+slotBytes-1)/slotBytes)
+	slots := max(1, (size+r.slotBytes-1)/r.slotBytes)
 	room := span{0, slots}
 	if n := len(r.held); n > 0 && r.held[n-1].end+slots <= ringSlots {
 		room = span{r.held[n-1].end, r.held[n-1].end + slots}
@@ -105,7 +110,7 @@ func (r *ring) reserve(ctx context.Context, size int) (span, []byte, error) {
 			return span{}, nil, ctx.Err()
 		}
 	}
-	return room, r.data[room.offset():][:slots*slotBytes], nil
+	return room, r.data[r.offset(room):][:slots*r.slotBytes], nil
 }
 
 func (r *ring) hold(s span) { r.held = append(r.held, s) }

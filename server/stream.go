@@ -127,7 +127,7 @@ func (st *stream) throughSocket(ctx context.Context) (_ *pb.StreamResponse, size
 func (st *stream) throughRing(ctx context.Context) (_ *pb.StreamResponse, size int, err error) {
 	write, need := st.write(ctx, ringMessageBytes)
 	// batchBytes is rounded up, which must not cost a slot.
-	for need--; need <= ringBytes; {
+	for need--; need <= st.ring.size(); {
 		room, buffer, err := st.ring.reserve(ctx, need)
 		if err != nil {
 			return nil, 0, err
@@ -143,7 +143,7 @@ func (st *stream) throughRing(ctx context.Context) (_ *pb.StreamResponse, size i
 		if size = len(message.payload); message.batches != nil {
 			st.ring.hold(room)
 			st.metrics.ringBytes.Add(float64(size))
-			return &pb.StreamResponse{Batches: message.batches, RingOffset: int64(room.offset()), RingLength: int64(size)}, size, nil
+			return &pb.StreamResponse{Batches: message.batches, RingOffset: int64(st.ring.offset(room)), RingLength: int64(size)}, size, nil
 		}
 		need = message.need
 	}
@@ -161,7 +161,8 @@ func (st *stream) offerRing() *pb.Ring {
 		return nil
 	}
 	st.mayShare = false
-	ring, err := newRing()
+	// With room for two batches, the next is written while the client reads one.
+	ring, err := newRing(min(2*st.batchBytes, st.buffers.budget))
 	if err != nil {
 		<-st.rings
 		return nil

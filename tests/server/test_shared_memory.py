@@ -146,3 +146,11 @@ def test_nothing_is_left_of_a_killed_clients_ring(path, monitored):
     assert client.exitcode == -signal.SIGKILL
     while rings(server.pid) or server.metric("tokenfeed_open_calls"):
         time.sleep(0.05)
+
+
+def test_a_ring_is_made_to_fit_its_first_batches(from_tokens, monitored):
+    server = monitored(from_tokens([[70_000 + row] * (2 if row % 16 else 520_000) for row in range(96)]))
+    dataset = tokenfeed.Dataset("data", server=server.address, keys=["input_ids"])
+    for step, batch in enumerate(dataset.loader(16, epochs=3)):
+        assert (batch["input_ids"][0] == 70_000 + 16 * (step % 6)).all()
+    assert server.metric("tokenfeed_payload_bytes_total", transport="shared_memory") > 32 << 20
