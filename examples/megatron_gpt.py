@@ -43,6 +43,9 @@ def get_batch(batches: Iterator[dict[str, Any]], vp_stage: int | None) -> dict[s
     batch: dict[str, Any] = dict.fromkeys([*KEYS, "cu_seqlens_padded"])
     if not (is_first_or_last_pipeline_stage(vp_stage) or config.data.has_cu_seqlens()):
         return batch
+    rows = (
+        config.train.micro_batch_size if torch.is_grad_enabled() else config.validation.eval_micro_batch_size
+    )
     if tp_rank == 0:
         batch |= {key: tensor.cuda(non_blocking=True) for key, tensor in next(batches).items()}
     batch = utils.get_batch_on_this_tp_rank(
@@ -54,7 +57,7 @@ def get_batch(batches: Iterator[dict[str, Any]], vp_stage: int | None) -> dict[s
         broadcast_group=mpu.get_tensor_model_parallel_group(),
         cp_size=model.context_parallel_size,
         tp_rank=tp_rank,
-        micro_batch_size=config.train.micro_batch_size,
+        micro_batch_size=rows,
         seq_length=model.max_seq_length_per_sample,
         mtp_on_this_rank=False,
         pipeline_model_parallel_size=model.pipeline_model_parallel_size,

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -67,6 +68,7 @@ def _start(case: Case, more: str) -> None:
         --tokenizer-type NullTokenizer --vocab-size {case.workload.vocab_size} --no-persist-layer-norm
         --no-gradient-accumulation-fusion --no-create-attention-mask-in-dataloader {more}"""
     sys.argv = ["bench", *flags.split(), *["--dataloader-inter-document-masking"] * case.separated]
+    logging.disable(logging.INFO)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)  # type: ignore[attr-defined]
     mpu.initialize_model_parallel()

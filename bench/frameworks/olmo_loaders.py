@@ -36,7 +36,7 @@ def late_state(case: Case) -> Any:
     loader = _adapter(case, "window")
     epochs, batches = divmod(LATE_STEP, len(loader))
     loader.reshuffle(epochs + 1)
-    loader.tokens_processed = batches * loader.global_batch_size
+    loader.batches_processed, loader.tokens_processed = batches, batches * loader.global_batch_size
     return loader.state_dict()
 
 

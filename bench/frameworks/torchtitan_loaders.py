@@ -47,7 +47,7 @@ def adapted(case: Case, layout: str, state: Any = None) -> Any:
 
 def late_state(case: Case) -> Any:
     adapter = _adapter(case, "window")
-    adapter.loader.seek(LATE_STEP)
+    adapter.loader._pass_over(LATE_STEP * case.rows)
     return adapter.state_dict()
 
 

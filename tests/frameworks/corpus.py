@@ -33,6 +33,12 @@ def join_ranks(by_rank):
     return [row for batches in zip(*by_rank, strict=True) for batch in batches for row in batch]
 
 
+def check_balanced(steps, plain):
+    """Each step has the same rows as without `balance`, and some step has them in another order."""
+    assert list(map(sorted, steps)) == list(map(sorted, plain))
+    assert steps != plain
+
+
 def starts_of(row):
     """Where the row's documents, and its padding, begin."""
     is_start = (row == BOS) | (row == PAD) & (row.roll(1) != PAD) | (row.roll(1) == EOS)

@@ -33,7 +33,7 @@ def _install(flags):
     if "--train-samples" not in flags:
         sys.argv[1:1] = ["--train-iters", "4"]
     if "--step-batch-size-schedule" not in flags:
-        sys.argv += ["--global-batch-size", "8"]
+        sys.argv[1:1] = ["--global-batch-size", "8"]
     os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
     cuda_on_cpu.install()
     initialize, attend = training.initialize_megatron, DotProductAttention.forward

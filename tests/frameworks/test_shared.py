@@ -61,6 +61,11 @@ def test_options_that_the_framework_decides_are_refused(open_data, name):
         FrameworkLoader(open_data("pack"), role="training", options={name: 1}, batch_size=2)
 
 
+def test_a_seek_is_refused(open_data):
+    with pytest.raises(OptionError, match="the framework decides the place"):
+        endless(open_data("pack"), 2).set_epoch(1)
+
+
 def test_vocabularies_are_compared_as_far_as_the_data_uses_them(open_data, texts):
     dataset = open_data("pack", texts)
     own = {id: token for token, id in dataset.tokenizer.get_vocab().items()}

@@ -43,6 +43,12 @@ class FrameworkLoader(Loader):
         if excluded is not None:
             self.exclude(excluded)
 
+    def seek(self, step: int, *, epoch: int | None = None) -> None:
+        raise OptionError(
+            "the framework decides the place in the run\n"
+            "hint: load one of its checkpoints, or have it skip steps"
+        )
+
     def _batches_from(self, epoch: int, position: int) -> int:
         """The batches from a place to its epoch's end."""
         run = self._run_at(epoch, position)

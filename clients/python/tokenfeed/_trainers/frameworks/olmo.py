@@ -128,6 +128,11 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
 
     def _iter_batches(self) -> Iterator[Batch]:
         """Starts a new stream whenever a callback has changed the size or loaded a state."""
+        if self.batches_processed != self.tokens_processed // self.global_batch_size:
+            raise OptionError(
+                f"batches_processed is {self.batches_processed}, which tokens_processed does not match\n"
+                "hint: set both, or give the trainer steps_to_skip"
+            )
         while self.batches_processed < self.batches_in_epoch(self.epoch):
             moves = self._moves
             self.loader._go_to(self.epoch - 1, self.tokens_processed // self._length)

@@ -17,6 +17,7 @@ class Converter:
     def __init__(self, dataset: Dataset, rows: int, tokenizer: Any) -> None:
         self._length: int = dataset.options["max_length"]
         self._positions = np.tile(np.arange(self._length), (rows, 1))
+        self._ones = np.ones((rows, self._length), np.float32)
         self._eod = tokenizer.eod if settings.data_setting("eod_mask_loss") else None
         self._stored_padding = settings.find_stored_padding(dataset, tokenizer)
         self._has_mask = settings.data_setting("create_attention_mask") and not dataset._is_packed
@@ -24,17 +25,19 @@ class Converter:
 
     def __call__(self, batch: Batch) -> Batch:
         tokens, labels = batch["input_ids"], batch["shift_labels"].numpy()
-        counted = labels != tensors.IGNORE
-        if not counted.all():
-            labels[~counted] = 0  # Megatron looks every label up, and masks the loss afterwards
+        loss_mask = self._ones.copy()
+        if len(ignored := (labels.ravel() == tensors.IGNORE).nonzero()[0]):
+            # Megatron looks every label up, and masks the loss afterwards.
+            labels.put(ignored, 0)
+            loss_mask.put(ignored, 0)
         if self._eod is not None:
-            counted &= tokens.numpy() != self._eod
+            loss_mask[tokens.numpy() == self._eod] = 0
         if self._stored_padding is not None:
-            counted &= labels != self._stored_padding
+            loss_mask[labels == self._stored_padding] = 0
         converted = {
             "tokens": tokens,
             "labels": batch["shift_labels"],
-            "loss_mask": torch.from_numpy(counted.astype(np.float32)),
+            "loss_mask": torch.from_numpy(loss_mask),
         }
         if "position_ids" in batch:
             segments = tensors.Segments.of(batch)

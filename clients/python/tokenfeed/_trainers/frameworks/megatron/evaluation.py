@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import torch
 from megatron.core import mpu
 from megatron.training import get_run_config
 
@@ -36,13 +37,13 @@ class WholePass:
         return -(-len(self._loader) // self._accumulation)
 
     def __iter__(self) -> Iterator[Batch]:
-        self._loader.seek(0, epoch=0)
+        self._loader._go_to(0, 0)
         for batch in self._loader:
             tensors.fill_rows(batch, self._loader.real_rows, self._rows)
-            yield self._convert({key: tensor.clone() for key, tensor in batch.items()})
+            yield self._convert(batch)
         for _ in range(-len(self._loader) % self._accumulation):
-            tensors.fill_rows(batch, 0, self._rows)
-            yield self._convert({key: tensor.clone() for key, tensor in batch.items()})
+            unlabelled = torch.full_like(batch["shift_labels"], tensors.IGNORE)
+            yield self._convert(batch | {"shift_labels": unlabelled})
 
 
 def _open(dataset: Dataset, role: str, options: Mapping[str, Any], epochs: int | None) -> FrameworkLoader:

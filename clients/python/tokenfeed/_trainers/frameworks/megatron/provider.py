@@ -57,7 +57,7 @@ class Provider:
 
     def __call__(self, samples: Sequence[int | None], vp_stage: int | None = None) -> tuple[Any, Any, Any]:
         settings.refuse_unused()
-        tokenizer, seed = settings.data_setting("tokenizer"), settings.data_setting("random_seed")
+        tokenizer, seed = settings.find_tokenizer(), settings.data_setting("random_seed")
         seed = get_run_config().rng.seed if seed is None else seed
         test = None
         if self._test is not None:

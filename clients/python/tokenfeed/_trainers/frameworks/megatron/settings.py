@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from megatron.training import get_args, get_run_config
+from megatron.training import get_args, get_run_config, get_tokenizer
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
@@ -35,6 +35,13 @@ _REFUSED = {
 def data_setting(name: str) -> Any:
     """A script with a data pipeline of its own has no such settings, and so none of their effects."""
     return getattr(get_run_config().data.dataset, name, None)
+
+
+def find_tokenizer() -> Any:
+    try:
+        return get_tokenizer()
+    except AssertionError:  # pretrain was told to build none
+        return None
 
 
 def refuse_unused() -> None:

@@ -101,7 +101,7 @@ class TrainingLoader(FrameworkLoader):
                 "hint: load an earlier checkpoint, with the data of that time"
             )
         if consumed < self._samples:  # --override-ckpt-iteration has gone back
-            self._go_to(0, 0)
+            self._move(self._count_steps_from(0, 0))
             self._samples = self._first_sample
         if consumed > self._samples:
             self._pass_over(consumed - self._samples)
