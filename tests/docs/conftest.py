@@ -272,6 +272,14 @@ def cluster_page(reader, corpora, documents, monkeypatch):
 
 
 @pytest.fixture
+def frameworks_page(reader, documents):
+    documents("web")
+    reader.replacements["=2048"] = "=16"
+    yield
+    assert len(reader.names["train"]) > len(reader.names["held_out"]) > 0
+
+
+@pytest.fixture
 def migrating_page(reader, with_trainer, megatron, monkeypatch):  # noqa: F811
     import datasets
     from transformers import AutoTokenizer, DataCollatorWithPadding

@@ -51,7 +51,7 @@ def test_commands_and_flags_exist(page, flags):
     """This also covers prose, and the snippets that cannot run."""
     shell = [snippet.code for snippet in manual.snippets(page) if snippet.language == "sh"]
     for code in shell + manual.inline_code(page):
-        if code.startswith("--"):
+        if code.startswith("--") and page.name != "frameworks.md":  # tests/frameworks checks Megatron's
             assert set(FLAG.findall(code)) - OTHER_TOOLS_FLAGS.union(*flags.values()) == set(), code
         for words in calls(code):
             command = max((known for known in flags if tuple(words[: len(known)]) == known), key=len)

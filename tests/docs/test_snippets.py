@@ -19,6 +19,7 @@ NOT_RUN = {
     ("benchmarks.md", "classify.py"): "it trains for minutes; tests/trainers runs it on a tiny model",
     ("cluster.md", "docker build"): "it needs Docker, a registry and a Kubernetes cluster",
     ("distributed-builds.md", "ray.init"): "it needs a cluster; tests/parts starts one for the same call",
+    ("frameworks.md", "from tokenfeed."): "it needs its framework; tests/frameworks runs it",
     ("migrating.md", "from streaming import"): NEEDS_MOSAIC,
     ("migrating.md", 'Dataset("converted")'): NEEDS_MOSAIC,
 }

@@ -1,7 +1,11 @@
+import re
+
 import pytest
-from frameworks import corpus
+from frameworks import corpus, ranks
 
 import tokenfeed
+
+PAGE = ranks.ROOT / "docs/reference/frameworks.md"
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +51,18 @@ def chats(tmp_path_factory):
     out = tmp_path_factory.mktemp("chats") / "data"
     tokenfeed.build(rows, out=out, tokens="input_ids")
     return out
+
+
+@pytest.fixture
+def follow_manual(from_tokens, tmp_path, monkeypatch):
+    """Runs the page's first snippet and then a framework's, given some names. Returns all names."""
+
+    def follow(framework, **names):
+        monkeypatch.chdir(tmp_path)
+        from_tokens(corpus.documents(40_000, seed=3), out=tmp_path / "web")
+        first, *others = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
+        (own,) = (code for code in others if f"tokenfeed.{framework} " in code)
+        exec(first + own, names := names | {"tokenfeed": tokenfeed})
+        return names
+
+    return follow

@@ -1,9 +1,14 @@
+import argparse
+import re
+
 import numpy as np
 import pytest
 import torch
 from frameworks import corpus, megatron_job, ranks
 from frameworks.corpus import EOS, LAYOUTS, LENGTH
 from megatron.core.datasets.indexed_dataset import IndexedDatasetBuilder
+from megatron.core.enums import ModelType
+from megatron.training.arguments import add_megatron_arguments
 
 import tokenfeed
 from tokenfeed import OptionError, StateError
@@ -117,6 +122,7 @@ def test_another_tokenizer_is_refused(open_data, texts, made):
         ("window", "--dataloader-type single", "give it --dataloader-type external"),
         ("window", "--data-path web --split 1,0,0", "--data-path does not apply"),
         ("window", "--mock-data", "--mock-data does not apply"),
+        ("window", "--sft --no-create-attention-mask-in-dataloader", "--sft does not apply"),
         ("window", "--split 98,2,0", "--split does not apply"),
         ("window", "--phase-transition-iterations 2 --train-samples 32", "give a mixture phases"),
         ("window", "--reset-attention-mask", "--reset-attention-mask does not apply"),
@@ -252,6 +258,23 @@ def test_a_ramp_and_skipped_iterations_repeat_and_lose_no_row(open_data, tmp_pat
     assert [r["example"] for r in second[0].last_step] == [r["example"] for r in whole[0].last_step]
 
 
+def test_balanced_steps_have_the_same_rows_and_losses_through_a_ramp_and_a_resume(mixture, tmp_path):
+    flags = f"{MASKING} --calculate-per-token-loss --micro-batch-size 1 --train-iters 5"
+    flags += f" --step-batch-size-schedule 0:4,{8 * LENGTH}:8"
+    (plain,) = pretrain(1, flags, mixture)
+    steps = list(steps_of([plain]).values())
+    whole = pretrain(2, flags, mixture, balance=True)
+    corpus.check_balanced(list(steps_of(whole).values()), steps)
+    assert whole[0].losses == pytest.approx(plain.losses, abs=1e-3)
+    assert whole[0].state["paces"][-1]["balanced_width"] == 16
+    pretrain(2, f"{flags} --save {tmp_path} --save-interval 9", mixture, balance=True)
+    resumed = pretrain(1, f"{flags} --load {tmp_path}", mixture, balance=True)
+    corpus.check_balanced(list(steps_of(resumed).values()), steps[2:])
+    again = f"{MASKING} --micro-batch-size 1 --global-batch-size 4 --train-iters 3 --load {tmp_path}"
+    rewound = pretrain(2, f"{again} --override-ckpt-iteration 1", mixture, balance=True)
+    assert list(map(sorted, steps_of(rewound).values())) == [sorted(steps[1]), sorted(steps[2][:4])]
+
+
 def test_exclusions_are_saved_and_can_be_given_on_resuming(saved, open_data, tmp_path):
     dataset = open_data("window")
     loader = dataset.loader(8, shuffle=True, seed=SEED, epochs=None)
@@ -298,3 +321,14 @@ def test_the_example_learns_from_megatrons_own_files(tmp_path):
     (seen,) = pretrain(1, f"--data {prefix} --train-iters 10 --eval-iters 1")
     assert seen.losses[-1] < seen.losses[0] - 1
     assert seen.validation_losses[0] < seen.losses[-1]
+
+
+def test_the_manuals_snippet_and_flags(follow_manual):
+    names = {"pretrain": lambda *args: None, "config": None, "ModelType": ModelType, "forward_step": None}
+    follow = follow_manual("megatron", **names)
+    flags = f"{MASKING} --seq-length 2048 --max-position-embeddings 2048 --eval-iters 1"
+    seen = read(flags, follow["train"], follow["held_out"], **follow["provider"]._options)
+    assert seen.train[0]["tokens"].shape == seen.validation[0]["tokens"].shape == (2, 2048)
+    known = add_megatron_arguments(argparse.ArgumentParser())._option_string_actions
+    named = re.findall(r"`(--[\w-]+)", (ranks.ROOT / "docs/reference/frameworks.md").read_text())
+    assert set(named) - set(known) == set()

@@ -9,6 +9,7 @@ import torch
 from frameworks import corpus, olmo_job, ranks
 from frameworks.corpus import LAYOUTS, LENGTH, PAD
 from olmo_core.data.utils import get_cumulative_document_lengths, get_labels, split_batch
+from olmo_core.train import TrainerConfig
 
 from tokenfeed import OptionError, StateError
 from tokenfeed.olmo import DataLoader
@@ -129,6 +130,10 @@ def test_what_does_not_fit_is_refused(open_data, from_tokens):
         build(open_data("pack"), 4, olmo_job.make_module(max_sequence_length=16))
     with pytest.raises(OptionError, match="the id 1000, but the vocabulary has only 1000"):
         build(open_data("pack", from_tokens([[1000, PAD]] * 9)), 1, olmo_job.make_module())
+    loader = build(open_data("pack"))
+    loader.batches_processed = 2
+    with pytest.raises(OptionError, match="tokens_processed does not match"):
+        take(loader)
     with pytest.raises(StateError, match="load_trainer_state=False"):
         build(open_data("pack")).load_state_dict({"dataset_fingerprint": "", "epoch": 1})
 
@@ -178,6 +183,26 @@ def test_a_ramp_of_the_batch_size_repeats_and_skips_no_row(open_data, tmp_path, 
     assert [r["example"] for r in resumed[0].last_step] == [r["example"] for r in whole[0].last_step]
 
 
+def test_balanced_steps_have_the_same_rows_through_a_ramp_and_a_resume(open_data, tmp_path):
+    dataset, options = open_data("separated"), {"steps": 4, "rows": 4, "ramp": {0: 4, 2: 8}, "balance": True}
+    rows = corpus.rows_of(dataset, 24)
+    plain = [rows[:4], rows[4:8], rows[8:16], rows[16:]]
+    whole = train(2, dataset, tmp_path / "a", **options)
+    corpus.check_balanced(steps_of(whole), plain)
+    resumed = train(1, dataset, tmp_path / "b", resume=tmp_path / "a/step1", **options)
+    corpus.check_balanced(steps_of(resumed), plain[1:])
+    assert whole[0].options["model_width"] == 32
+
+
+def test_a_balanced_batch_has_its_dearest_rows_first(open_data):
+    for batch in build(open_data("separated"), 8, balance=True):
+        corpus.check_labels(batch["input_ids"], batch["labels"], "separated")
+        lengths = [torch.tensor([*corpus.starts_of(row), LENGTH]).diff() for row in batch["input_ids"]]
+        assert [own.tolist() for own in lengths] == [row[row > 0].tolist() for row in batch["doc_lens"]]
+        assert batch["max_doc_lens"] == [own.max() for own in lengths]
+        assert (batch["doc_lens"].square().sum(dim=1).diff() <= 0).all()
+
+
 def test_the_trainer_refuses_other_data(open_data, other_folder, tmp_path):
     train(1, open_data("window"), tmp_path, steps=1)
     with pytest.raises(StateError, match="the data was 120 examples"):
@@ -209,3 +234,9 @@ def test_the_example_learns_and_resumes(texts, tmp_path):
 
     first, resumed = run(2, 10), run(1, 20)
     assert resumed[-1] < first[-1] < first[0]
+
+
+def test_the_manuals_snippet(follow_manual, tmp_path):
+    module = olmo_job.make_module(max_sequence_length=2048, rank_microbatch_size=2048)
+    config = TrainerConfig(save_folder=str(tmp_path / "out"))
+    assert follow_manual("olmo", train_module=module, trainer_config=config)["trainer"].steps_per_epoch == 1

@@ -1,5 +1,6 @@
 import itertools
 import json
+import types
 
 import pytest
 import torch
@@ -10,6 +11,8 @@ from torchtitan.components.data.collators import TextCollator
 from torchtitan.components.data.dataset import TextSequence
 from torchtitan.components.data.types import DatasetBuildContext
 from torchtitan.components.tokenizer import HuggingFaceTokenizer
+from torchtitan.components.validator import Validator
+from torchtitan.config import TrainingConfig
 from torchtitan.models.common.attention.attention import create_varlen_metadata_for_document
 
 import tokenfeed
@@ -184,6 +187,12 @@ def test_what_does_not_fit_is_refused(open_data, changes, message):
         build(open_data("pack"), **changes)
 
 
+def test_microbatches_are_pinned_where_there_is_a_gpu(open_data, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: "pinned")
+    assert set(next(build(open_data("pack"))).as_input_dict().values()) == {"pinned"}
+
+
 def test_another_loaders_state_is_refused(open_data):
     with pytest.raises(StateError, match="exclude_from_loading"):
         build(open_data("pack")).load_state_dict({"version": 1, "dp_world_size": 1})
@@ -203,6 +212,18 @@ def test_the_trainer_resumes_on_other_ranks_with_the_same_steps_and_losses(train
     assert corpus.join_ranks([resumed.batches]) == expected[16:]
     assert resumed.losses == pytest.approx(whole[0].losses[2:], abs=1e-3)
     assert [r["example"] for r in resumed.last_step] == [r["example"] for r in whole[0].last_step]
+
+
+def test_balanced_steps_have_the_same_rows_and_losses_on_any_ranks(train, mixture):
+    plain, _ = train(2, mixture, 4, out="plain")
+    whole = train(2, mixture, 4, rows=1, options={"balance": True})
+    (resumed,) = train(1, mixture, 4, resume=2, options={"balance": True})
+    steps = corpus.cut(corpus.rows_of(mixture, 32), 8)
+    corpus.check_balanced(corpus.cut(corpus.join_ranks([rank.batches for rank in whole]), 8), steps)
+    corpus.check_balanced(corpus.cut(corpus.join_ranks([resumed.batches]), 8), steps[2:])
+    assert whole[0].losses == pytest.approx(plain.losses, abs=1e-3)
+    assert resumed.losses == pytest.approx(plain.losses[2:], abs=1e-3)
+    assert (whole[0].options["model_width"], whole[0].options["accumulation"]) == (256, 4)
 
 
 def test_the_trainer_refuses_other_data(train, open_data, other_folder):
@@ -244,3 +265,11 @@ def test_the_example_trains_and_validates(train, texts):
     (seen,) = train(1, str(texts), 6, rows=8)
     assert seen.losses[-1] < seen.losses[0] - 0.5
     assert len(seen.validation) == 1
+
+
+def test_the_manuals_snippet(follow_manual):
+    config = types.SimpleNamespace(validator=Validator.Config(), training=TrainingConfig())
+    follow_manual("torchtitan", config=config)
+    sizes = {"max_context_length": 2048, "num_tokens_per_microbatch": 2048}
+    for own in (config.dataloader, config.validator.dataloader):
+        assert next(own.build(dp_world_size=1, dp_rank=0, tokenizer=None, **sizes)).input.shape == (2048,)
