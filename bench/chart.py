@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bench.harness.settings import BENCH, DATA
 
-_TITLES = {"window": "window: 32 × 2,048 tokens", "classify": "classify: 256 × 32 tokens"}
+_TITLES = {"wide": "wide: 32 × 2,048 tokens of 128,256 ids", "classify": "classify: 256 × 32 tokens"}
 _OURS = {"tokenfeed, private server": "tokenfeed, one host", "tokenfeed, TCP": "tokenfeed, TCP"}
 # One grey and one blue that both light and dark pages can show.
 _INK, _BLUE, _GREY = "#767f89", "#2f81f7", "#9aa3ad"
@@ -36,7 +36,7 @@ def main() -> None:
     if any(f"{name}: speed" not in tables for name in _TITLES):
         raise SystemExit(f"bench: {file} lacks a table of speeds\nhint: run bench/run stream --cases speed")
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(9, 3), layout="constrained")
+        figure = Figure(figsize=(9, 3.4), layout="constrained")
         panels = figure.subplots(1, len(_TITLES), gridspec_kw={"wspace": 0.06})
         for axes, (name, title) in zip(panels, _TITLES.items(), strict=True):
             _draw(axes, title, tables[f"{name}: speed"])

@@ -13,20 +13,19 @@ from bench.harness.rounds import by_name, started
 from bench.harness.settings import Settings
 from bench.loaders import mixture, ours
 from bench.matrix import cases, hugging_face
-from bench.matrix.cases import STOCK, Case, Feature
+from bench.matrix.cases import Case, Feature
 from bench.matrix.runner import Runner, Turn
 from bench.objectives import hugging_face as collated
 from bench.objectives import ours as objectives
 
 # There are hundreds of cells, so a turn is this share of --seconds.
 TURN_SHARE = 0.12
-WORST_CELLS, FEW_ROWS = 40, 32
+WORST_CELLS = 40
 
 
 class Result(NamedTuple):
     times: float
     cell: str
-    exempt: bool = False
 
 
 def prepare(settings: Settings) -> None:
@@ -42,10 +41,10 @@ def prepare(settings: Settings) -> None:
 
 def run(settings: Settings, report: Report) -> None:
     results = sorted([*_batches(settings, report), *_command_line(settings, report)])
-    slower = sum(result.times < 1 and not result.exempt for result in results)
+    slower = sum(result.times < 1 for result in results)
     rows: list[list[Cell]] = [
-        [cell, times, f"map-style, under {FEW_ROWS} rows" if exempt else at_least(times, 1)]
-        for place, (times, cell, exempt) in enumerate(results)
+        [cell, times, at_least(times, 1)]
+        for place, (times, cell) in enumerate(results)
         if place < WORST_CELLS or times < 1
     ]
     title = f"The worst cells: {slower} of {len(results)} miss the target"
@@ -81,7 +80,7 @@ def _batches(settings: Settings, report: Report) -> Iterator[Result]:
                     rate, peer_rate = (turn.rows_per_second for turn in both)
                     cpu = [turn.cpu_seconds_a_row * case.batch_size * 1e6 for turn in both]
                     rows.append([cell, rate, peer_rate, form, rate / peer_rate, *cpu])
-                    yield Result(rate / peer_rate, cell, way == STOCK and case.batch_size < FEW_ROWS)
+                    yield Result(rate / peer_rate, cell)
             report.table(title, columns, rows, samples)
 
 

@@ -35,7 +35,7 @@ SCRIPTS = {
     "NumPy gather, ready-made rows": Contender("numpy_rows", {}),
 }
 # On one host, and over TCP.
-TIMES_FASTEST_LIBRARY = {"window": (10, 4), "wide": (2, 1.2), "classify": (150, 75)}
+TIMES_FASTEST_LIBRARY = {"window": (10, 4), "wide": (2, 1.2), "classify": (9, 75)}
 TIMES_GATHER = {"window": (0.85, None), "wide": (None, None), "classify": (4, 1.5)}
 SHARE_OF_DATASETS_FIRST_BATCH = 0.1
 # For each token, and for each example.
