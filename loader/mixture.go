@@ -210,10 +210,14 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	shape := func(r *Rows) Options {
 		o := r.Options
 		o.Split, o.Packing, o.PadID, o.DropShorterThan, o.DropLongerThan = "", "", nil, nil, nil
-		o.TrustCopy, o.Keys, o.View, o.Balance = false, o.ownKeys(), nil, nil
+		o.TrustCopy, o.Keys, o.View, o.Balance = false, nil, nil, nil
 		return o
 	}
-	if differences := differentOptions(shape(a), shape(b), "%s is %s in one and %s in the other"); len(differences) > 0 {
+	// The keys come last, since they may only follow from another option.
+	keys := func(r *Rows) Options { return Options{Keys: r.Options.ownKeys()} }
+	const both = "%s is %s in one and %s in the other"
+	differences := append(differentOptions(shape(a), shape(b), both), differentOptions(keys(a), keys(b), both)...)
+	if len(differences) > 0 {
 		return fmt.Errorf("%s\nhint: open both with the same options", differences[0])
 	}
 	return nil

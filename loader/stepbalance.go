@@ -125,9 +125,8 @@ func (s *surveyor) findCosts(costs []int64) error {
 	o, c := &s.rows.Options, linearCost**s.order.Schedule.ModelWidth
 	costOf := func(tokens int64) int64 { return min(tokens, MaxLength) * (c + min(tokens, MaxLength)) }
 	for unit, size := range s.sizes {
-		if costs[unit] = c*int64(size.tokens) + size.squares; !o.Flatten {
-			costs[unit] += costOf(*o.MaxLength - int64(size.tokens))
-		}
+		// The padding counts even under flatten, which a state does not hold and so must move no row.
+		costs[unit] = c*int64(size.tokens) + size.squares + costOf(*o.MaxLength-int64(size.tokens))
 	}
 	for unit := range s.windows {
 		cost, left := int64(0), *o.MaxLength

@@ -76,14 +76,16 @@ func (o *Order) startOfStep(from, at Cursor) (_ Cursor, ok bool) {
 	return start, cmp.Or(err, startErr) == nil && reached == at
 }
 
-// StartIteration gives the order of a run whose next iteration starts at a cursor, which a seek has reached from
-// another. A loop counts its steps from there. Where the run would group its batches otherwise, it gets a new pace.
+// StartIteration gives the order of a run after a seek from the start of an epoch to a cursor.
+//
+// A loop that seeks by whole steps starts a step at the cursor. If the run's steps start elsewhere, it gets a new pace
+// that counts them from the epoch's start. Any other seek keeps the run's steps, unless it lands between their batches.
 func (o *Order) StartIteration(from, at Cursor) (*Order, error) {
 	start, ok := o.startOfStep(from, at)
 	if !ok || !o.groupsBatches() {
 		return o, nil
 	}
-	if own, ok := o.startOfStep(o.latestPace().Cursor, at); ok && own == start {
+	if own, ok := o.startOfStep(o.latestPace().Cursor, at); ok && (own == at || start != at) {
 		return o, nil
 	}
 	paces := o.paces()

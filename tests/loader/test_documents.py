@@ -176,6 +176,12 @@ def test_options_that_do_not_fit_are_refused(corpora, options, message):
         tokenfeed.Dataset(corpora[0][1], max_length=8, **options)
 
 
+def test_a_mixture_names_the_option_in_which_its_sources_differ(corpora):
+    windows = tokenfeed.Dataset(corpora[0][1], layout="window", max_length=8)
+    with pytest.raises(tokenfeed.OptionError, match="separate_documents is not set in one"):
+        tokenfeed.Mixture({windows: 1, windows.with_options(separate_documents=True): 1}, rows=9)
+
+
 def test_files_that_mark_no_documents_are_refused(tmp_path):
     np.arange(99, dtype=np.uint16).tofile(tmp_path / "ids.bin")
     with pytest.raises(tokenfeed.OptionError, match="give eos_id"):

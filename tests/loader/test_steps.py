@@ -235,6 +235,30 @@ def test_the_middle_of_a_balanced_step_resumes_only_as_it_was(packed):
         assert other.records(0) == whole.records(0)
 
 
+def test_flatten_moves_no_row(from_tokens):
+    """A state does not hold it, so it may change in the middle of a step, and `show` goes without it."""
+    padded = tokenfeed.Dataset(from_tokens(counting(*range(22, 32), *range(44, 65))), layout="pack", max_length=64)
+    loaders = (
+        dataset.loader(1, accumulation=32, balance=True, model_width=1)
+        for dataset in (padded, padded.with_options(flatten=True))
+    )
+    first, second = ([batch["input_ids"][0, 0].item() for batch in loader] for loader in loaders)
+    assert first == second
+
+
+@pytest.mark.parametrize("balance", [False, True])
+def test_a_seek_to_a_step_of_a_later_epoch_goes_on_as_the_whole_run(path, balance):
+    def read(loader):
+        return [(plain(batch), loader.step_labels) for batch in loader]
+
+    dataset, options = tokenfeed.Dataset(path), {"epochs": 2, "accumulation": 4, "balance": balance}
+    whole = read(dataset.loader(40, **options))  # an epoch has 10 batches
+    for done in 2, 3, 6:
+        resumed = dataset.loader(40, **options)
+        resumed.seek(done, epoch=1)
+        assert read(resumed) == whole[10 + done :]
+
+
 def test_a_source_may_join_in_a_step_that_was_resumed(packed):
     mixture, options = tokenfeed.Mixture({packed: 1}, rows=80), {"accumulation": 4, "balance": True}
     whole, resumed = mixture.loader(2, **options), mixture.loader(2, **options)
