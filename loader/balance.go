@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -25,6 +26,9 @@ type Balance struct {
 
 // UnmarshalJSON explains a mistake in the words of the user's call.
 func (b *Balance) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return errors.New("balanced is not an option\nhint: call dataset.balanced(column)")
+	}
 	type plain Balance
 	return decodeOptions(string(data), (*plain)(b))
 }
@@ -38,7 +42,7 @@ type balancedPicker struct {
 	grouped *byLength
 	// pickers has each group's, unless a row is an example.
 	pickers []picker
-	// name is what a saved state knows the balance by.
+	// name is what a saved state knows the balanced view by.
 	name string
 }
 

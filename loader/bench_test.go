@@ -70,7 +70,7 @@ func BenchmarkCollate(b *testing.B) {
 	const padded = `{"max_length": 32, "padding": "max_length"`
 	run("classify", classes, padded+`}`, 256)
 	run("classify-view", classes, padded+`, "view": [{"where": "label < 10000"}]}`, 256)
-	run("classify-balanced", classes, padded+`, "balance": {"by": "label"}}`, 256)
+	run("classify-balanced", classes, padded+`, "balanced": {"by": "label"}}`, 256)
 	run("window-view", documents, `{"layout": "window", "max_length": 2048, "keys": ["input_ids", "shift_labels"],
 		"view": [{"part": {"share": 0.5}}]}`, 32)
 	run("window", documents, `{"layout": "window", "max_length": 2048, "keys": ["input_ids", "shift_labels"]}`, 32)
@@ -107,7 +107,7 @@ func BenchmarkMakeView(b *testing.B) {
 		"where":    `{"view": [{"where": "label < 10000"}]}`,
 		"split":    `{"view": [{"part": {"share": 0.1, "stratify_by_column": "label"}}]}`,
 		"chain":    `{"view": [{"where": "label < 10000"}, {"part": {"share": 0.1, "stratify_by_column": "label"}}]}`,
-		"balanced": `{"balance": {"by": "label"}}`,
+		"balanced": `{"balanced": {"by": "label"}}`,
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -20,18 +20,11 @@ func decodeOptions(text string, into any) error {
 	if err := json.Unmarshal([]byte(text), &given); err != nil {
 		return fmt.Errorf("options must be a JSON object: %w", err)
 	}
-	var known, offered []string
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			known = append(known, name)
-			if field.Tag.Get("flag") != "none" { // those come from a state
-				offered = append(offered, name)
-			}
-		}
-	}
+	known, offered := optionNames(into)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("unknown option %q\nhint: the options here are %s", name, strings.Join(offered, ", "))
+			return fmt.Errorf("unknown option %q\nhint: %sthe options here are %s",
+				name, whereItBelongs(name, into), strings.Join(offered, ", "))
 		}
 	}
 	err := json.Unmarshal([]byte(text), into)
@@ -40,6 +33,37 @@ func decodeOptions(text string, into any) error {
 		return fmt.Errorf("%s must be %s, not %.80s", name, describeType(wrong.Type), cmp.Or(string(given[name]), wrong.Value))
 	}
 	return err
+}
+
+// optionNames lists the options in a pointer to a struct, and those of them that are for users to give.
+func optionNames(options any) (known, offered []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(options).Elem()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			known = append(known, name)
+			if field.Tag.Get("flag") != "none" { // those come from a state
+				offered = append(offered, name)
+			}
+		}
+	}
+	return known, offered
+}
+
+// whereItBelongs starts the hint for a loader's option that was given to a dataset, or the reverse.
+func whereItBelongs(name string, givenTo any) string {
+	var other any
+	var hint string
+	switch givenTo.(type) {
+	case *Options:
+		other, hint = new(Schedule), "give it to loader(); "
+	case *Schedule:
+		other, hint = new(Options), "give it to the Dataset; "
+	default:
+		return ""
+	}
+	if _, offered := optionNames(other); !slices.Contains(offered, name) {
+		return ""
+	}
+	return hint
 }
 
 func describeType(t reflect.Type) string {

@@ -123,8 +123,8 @@ var goldenRuns = map[string]goldenRun{
 	"view-fold": {
 		[]string{"classes"}, `{"view": [{"part": {"folds": 3, "fold": 2, "stratify_by_column": "label"}}]}`, `"batch_size": 3`, "",
 	},
-	"balanced":      {[]string{"classes"}, `{"balance": {"by": "label", "alpha": 0.5, "rows": 50}}`, `"batch_size": 9`, ""},
-	"balanced-pack": {[]string{"documents"}, `{"layout": "pack", "max_length": 8, "balance": {"by": "length", "rows": 40}}`, `"batch_size": 5`, ""},
+	"balanced":      {[]string{"classes"}, `{"balanced": {"by": "label", "alpha": 0.5, "rows": 50}}`, `"batch_size": 9`, ""},
+	"balanced-pack": {[]string{"documents"}, `{"layout": "pack", "max_length": 8, "balanced": {"by": "length", "rows": 40}}`, `"batch_size": 5`, ""},
 
 	"separated":       {[]string{"documents"}, `{"layout": "window", "max_length": 9, "separate_documents": true}`, `"batch_size": 2`, ""},
 	"separated-masks": {[]string{"masks"}, `{"layout": "window", "max_length": 9, "separate_documents": true}`, `"batch_size": 2`, ""},

@@ -166,7 +166,7 @@ func joinSources(ctx context.Context, sources []*Rows) (*Rows, error) {
 	leader := leaderOf(sources, (*Rows).hasTokenizer)
 	lead := sources[leader]
 	r := &Rows{Options: lead.Options, Dataset: &shards.Dataset{Path: "the mixture", Meaning: lead.Dataset.Meaning, LargestIDKnown: true}}
-	r.Options.View, r.Options.Balance = nil, nil
+	r.Options.View, r.Options.Balanced = nil, nil
 	var splits []*shards.Split
 	var firstExample, firstToken int64
 	for i, s := range sources {
@@ -210,7 +210,7 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	shape := func(r *Rows) Options {
 		o := r.Options
 		o.Split, o.Packing, o.PadID, o.DropShorterThan, o.DropLongerThan = "", "", nil, nil, nil
-		o.TrustCopy, o.Keys, o.View, o.Balance = false, nil, nil, nil
+		o.TrustCopy, o.Keys, o.View, o.Balanced = false, nil, nil, nil
 		return o
 	}
 	// The keys come last, since they may only follow from another option.

@@ -19,7 +19,7 @@ func (r *Rows) Narrow(ctx context.Context, step string) (options string, err err
 	switch {
 	case r.blend != nil:
 		return r.narrowMixture(ctx, step)
-	case r.Options.Balance != nil:
+	case r.Options.Balanced != nil:
 		return "", errBalanced
 	}
 	if err := checkViewSize(step); err != nil {
@@ -55,7 +55,7 @@ var errBalanced = errors.New("a balanced dataset draws its rows anew in each epo
 
 // stepsOf describes the examples of some rows: after their filters, or before.
 func stepsOf(o *Options, filtered bool) (*otherView, error) {
-	if o.Balance != nil {
+	if o.Balanced != nil {
 		return nil, errBalanced
 	}
 	other := &otherView{Split: o.Split, View: o.View}

@@ -30,9 +30,9 @@ const (
 type Options struct {
 	RowOptions
 	Keys []string `json:"keys"`
-	// View and Balance affect the rows too. A saved state holds what came of them.
-	View    View     `json:"view,omitempty" flag:"none"`
-	Balance *Balance `json:"balance,omitempty" flag:"none"`
+	// View and Balanced affect the rows too. A saved state holds what came of them.
+	View     View     `json:"view,omitempty" flag:"none"`
+	Balanced *Balance `json:"balanced,omitempty" flag:"none"`
 	// Flatten makes one row of a packed batch, with no padding.
 	Flatten bool `json:"flatten,omitempty"`
 	// FixedEdges gives the edges of segments one shape in every batch.

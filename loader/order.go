@@ -184,7 +184,7 @@ func (s *Schedule) resolve(r *Rows) error {
 		return fmt.Errorf("group_by_length and max_tokens do not apply to layout=%q, whose rows all have one length", r.Options.Layout)
 	case s.MaxTokens != nil && s.GroupByLength:
 		return errors.New("max_tokens already groups by length\nhint: leave group_by_length out")
-	case s.MaxTokens != nil && (r.blend != nil || r.Options.Balance != nil):
+	case s.MaxTokens != nil && (r.blend != nil || r.Options.Balanced != nil):
 		return errors.New("max_tokens does not apply to a mixture or a balanced dataset, whose shares count rows\n" +
 			"hint: use batch_size with group_by_length, or layout=\"pack\"")
 	}

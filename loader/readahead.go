@@ -15,7 +15,7 @@ func (o *Order) access() shards.Access {
 	s, options := &o.Schedule, &o.Rows.Options
 	isPacked := options.layout.hasSegments && !options.layout.joinsExamples
 	switch {
-	case !s.shuffled() && s.MaxTokens == nil && options.Balance == nil && !isPacked:
+	case !s.shuffled() && s.MaxTokens == nil && options.Balanced == nil && !isPacked:
 		return shards.InOrder
 	case o.isSparse():
 		return shards.Sparse

@@ -48,7 +48,7 @@ func (s *state) openRows(ctx context.Context, datasets []*shards.Dataset) (*Rows
 			return nil, fmt.Errorf("none of the datasets has the data of source %d: the split %q, with %d tokens\n"+
 				"hint: name each dataset that the run read", i, source.Options.Split, source.Tokens)
 		}
-		o := Options{RowOptions: source.Options, View: s.Views[i].View, Balance: s.Views[i].Balance}
+		o := Options{RowOptions: source.Options, View: s.Views[i].View, Balanced: s.Views[i].Balance}
 		if o.OrderVersion = new(valueOr(s.OrderVersion, firstOrder)); i != leader {
 			o.PadID = nil
 		}

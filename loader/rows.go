@@ -87,7 +87,7 @@ func Open(ctx context.Context, d *shards.Dataset, options string) (*Rows, error)
 	if err := o.resolve(d, split); err != nil {
 		return nil, err
 	}
-	if !o.layout.joinsExamples || o.SeparateDocuments || slices != "" || o.View != nil || o.Balance != nil {
+	if !o.layout.joinsExamples || o.SeparateDocuments || slices != "" || o.View != nil || o.Balanced != nil {
 		if split, err = split.WithExamples(ctx); err != nil {
 			return nil, err
 		}
@@ -154,10 +154,10 @@ func (r *Rows) layOut(ctx context.Context) error {
 		return err
 	}
 	r.Examples, r.Tokens = r.examples.count, int64(r.view.tokens.Length)
-	if r.picker, err = o.layout.picker(ctx, r); err != nil || o.Balance == nil {
+	if r.picker, err = o.layout.picker(ctx, r); err != nil || o.Balanced == nil {
 		return err
 	}
-	return r.balance(ctx, o.Balance)
+	return r.balance(ctx, o.Balanced)
 }
 
 func (r *Rows) sortedByLength(ctx context.Context) (*byLength, error) {

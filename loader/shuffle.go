@@ -62,7 +62,7 @@ func (o *OrderOptions) checkBlocks() error {
 // defaultShuffle is the order of a loader that names none, and of rows by number. In stored order, a
 // mixture that draws part of a source would take only its start, and a balance that of a group.
 func (r *Rows) defaultShuffle() Shuffle {
-	if r.blend != nil && r.version >= labelledOrder || r.Options.Balance != nil {
+	if r.blend != nil && r.version >= labelledOrder || r.Options.Balanced != nil {
 		return ShuffleFull
 	}
 	return ShuffleNone
@@ -103,7 +103,7 @@ func (r *Rows) inBlocks(ctx context.Context, size blockSize, maxTokens *int64) (
 	if mixture, ok := r.picker.(*mixturePicker); ok {
 		return mixture.inBlocks(ctx, size, r.content.Phases)
 	}
-	if r.Options.Balance != nil {
+	if r.Options.Balanced != nil {
 		return nil, errors.New("a balanced dataset draws from all over the data, so it has no blocks\nhint: use shuffle=True")
 	}
 	size = size.chosenFor(r.Tokens)

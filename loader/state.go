@@ -117,8 +117,8 @@ func (o *Order) State(at Cursor) string {
 	s.Changes, _ = decodeChanges(o.log.text)
 	s.Paces, s.TokenFiles, s.Views = o.paces(), map[int]shards.Signature{}, map[int]savedView{}
 	for i, source := range o.Rows.sources {
-		if own := &source.Options; len(own.View) > 0 || own.Balance != nil {
-			s.Views[i] = savedView{own.View, own.Balance}
+		if own := &source.Options; len(own.View) > 0 || own.Balanced != nil {
+			s.Views[i] = savedView{own.View, own.Balanced}
 		}
 		if source.Dataset.IsForeign() {
 			s.TokenFiles[i] = source.Dataset.Signature()
@@ -177,7 +177,7 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	if err != nil {
 		return nil, Cursor{}, err
 	}
-	// Balance follows from the rows of a whole step, which may reach into a phase that has not begun.
+	// The order within a balanced step depends on all its rows, and those may lie in a phase that has not begun.
 	sameData, savedAt := saved.drawsAs(restored.Rows.content), saved.Cursor
 	if err := saved.alignTo(restored.Rows.content); err != nil {
 		return nil, Cursor{}, err
@@ -301,7 +301,7 @@ func (c content) differences(now content) (found []string) {
 		return fmt.Sprintf("%d examples of %d tokens (fingerprint %q)", c.Examples, c.Tokens, c.Data)
 	}
 	differ("the view", cmp.Or(c.View, "all examples"), cmp.Or(now.View, "all examples"))
-	differ("the balance", cmp.Or(c.Balance, "none"), cmp.Or(now.Balance, "none"))
+	differ("the balanced view", cmp.Or(c.Balance, "none"), cmp.Or(now.Balance, "none"))
 	differ("the data", amount(c), amount(now))
 	differ("the tokenizer", fmt.Sprintf("%q", c.Tokenizer), fmt.Sprintf("%q", now.Tokenizer))
 	differ("the hash of the label names", fmt.Sprintf("%q", c.Labels), fmt.Sprintf("%q", now.Labels))

@@ -56,7 +56,7 @@ func (x *excluder) anyExample(reader *shards.Reader, source int, place Cursor, l
 			positions[i] = k.at(uint64(try + i)).below(own.Count())
 		}
 		x.another.reset(reader, false)
-		if err := x.another.add(own.picker, positions[:], newEpoch(k, 0, own.Options.Balance != nil)); err != nil {
+		if err := x.another.add(own.picker, positions[:], newEpoch(k, 0, own.Options.Balanced != nil)); err != nil {
 			return 0, err
 		}
 		allowed, err := x.allowed(source, place)

@@ -139,7 +139,7 @@ func (r *loadRequest) sortKeywords(command *cobra.Command) (flags, forDataset []
 	options, _ := json.Marshal(values) // they were read as JSON
 	err = loader.CheckOptions(string(options))
 	if err != nil && strings.HasPrefix(err.Error(), "unknown option") {
-		err = fmt.Errorf("%w, and the flags of \"tokenfeed build --help\"; batch_size and shuffle go to .loader()", err)
+		err = fmt.Errorf("%w, and the flags of \"tokenfeed build --help\"", err)
 	}
 	return flags, slices.AppendSeq([]string{}, maps.Keys(values)), err
 }

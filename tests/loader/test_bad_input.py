@@ -20,6 +20,8 @@ def path(from_tokens):
     [
         ({"max_len": 8}, 'unknown option "max_len"'),
         ({"MAX_LENGTH": 8}, 'unknown option "MAX_LENGTH"'),
+        ({"balance": True}, r'unknown option "balance"\nhint: give it to loader\(\)'),
+        ({"balanced": True}, "call dataset.balanced"),
         ({"max_length": 8}, "need a layout"),
         ({"max_length": "8", "layout": "pad"}, "max_length must be a whole number"),
         ({"max_length": 0, "layout": "pad"}, "max_length is 0"),
@@ -52,6 +54,7 @@ def test_bad_dataset_options(path, options, cause):
         ({"batch_size": 0}, "batch_size is 0"),
         ({"batch_size": 2**40}, "must be from 1 to"),
         ({"batch_size": 2, "shufle": True}, 'unknown option "shufle"'),
+        ({"batch_size": 2, "separate_documents": True}, "hint: give it to the Dataset"),
         ({"batch_size": 2, "shuffle": "yes"}, "true, false or"),
         ({"batch_size": 2, "rank": 2, "world_size": 2}, "rank is 2"),
         ({"batch_size": 2, "world_size": 2}, "go together"),

@@ -158,7 +158,7 @@ class Dataset(Views, torch.utils.data.Dataset[Batch]):
 
     def with_options(self, **options: Any) -> Self:
         """The same data with some options changed."""
-        if "split" in options and ("view" in self.options or "balance" in self.options):
+        if "split" in options and ("view" in self.options or "balanced" in self.options):
             raise OptionError(
                 "a view holds examples of one split\n"
                 "hint: open the other split, and make its view in the same way"

@@ -78,9 +78,9 @@ class Mixture(Dataset):
     def _changed(
         self, options: Mapping[str, Any], sent: Mapping[str, bytes] = {}, *, as_view: bool = True
     ) -> Self:
-        if "split" in options or "balance" in options:
+        if "split" in options or "balanced" in options:
             raise OptionError(
-                "a mixture has no splits, slices or balance\n"
+                "a mixture has no splits, slices or balanced view\n"
                 "hint: take them of its datasets, or change its rows"
             )
         other = self._of_each(lambda dataset: dataset.with_options(**options))

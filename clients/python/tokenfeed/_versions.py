@@ -57,6 +57,6 @@ def check_packing() -> None:
     raise OptionError(
         f"with transformers {installed('transformers')} and torch {installed('torch')}, "
         "models let the examples of a packed row see each other\n"
-        f'hint: pip install {needs}, or use layout="pad" or layout="window"; '
+        f'hint: pip install {needs}, or use layout="pad" or plain windows; '
         "if your own code keeps them apart, give the Dataset check_packing=False"
     )

@@ -101,9 +101,9 @@ class Views(Readable):
 
     def balanced(self, column: str = "label", alpha: float = 0, *, rows: int | None = None) -> Self:
         """Draws from each group of a column in proportion to its size ** alpha, for `rows` rows an epoch."""
-        if "balance" in self.options:
+        if "balanced" in self.options:
             raise OptionError("the dataset is balanced already\nhint: call balanced once, by one column")
-        return self._changed({"balance": {"by": column, "alpha": alpha, "rows": rows}})
+        return self._changed({"balanced": {"by": column, "alpha": alpha, "rows": rows}})
 
     def _has_data_of(self, other: object) -> bool:
         return isinstance(other, Views) and self._source.has_data_of(other._source)

@@ -32,7 +32,7 @@ def check_values(dataset: Dataset, keys: Sequence[str]) -> None:
         return
     # A subclass may have its own __getitem__ and __len__, so neither is used.
     for part in dataset._datasets if isinstance(dataset, Mixture) else [dataset]:
-        examples = part._changed({"balance": None}) if "balance" in part.options else part
+        examples = part._changed({"balanced": None}) if "balanced" in part.options else part
         columns = next(examples._narrowed({"slice": "[:1]"}).records(), {})
         for key in wanted:
             is_renamed = f"kept_{key}" in columns and f"kept_{key}" not in part.column_names
