@@ -14,7 +14,7 @@ const (
 	// A message's bookkeeping grows with its batches and rows, whatever their size.
 	maxMessageBatches = 256
 	maxMessageRows    = 16384
-	// maxSurveyedRows bounds those of all ranks that a message of several batches waits for.
+	// maxSurveyedRows bounds the rows of all ranks that are surveyed for one message, unless one step has more.
 	maxSurveyedRows = 1 << 17
 )
 
@@ -37,7 +37,7 @@ func (e RequestError) Error() string { return e.Cause.Error() }
 type Collator struct {
 	// SkipsKept leaves the tensors of kept columns unwritten, so that a missing value is no error.
 	SkipsKept bool
-	// Compact says that the reader of a stream knows a [Tensor]'s Cells and Segments.
+	// Compact allows a [Tensor]'s Cells and Segments. A client must ask for them, or it would pass over them unawares.
 	Compact bool
 	// CountsLabels has a stream's batches come with their StepLabels.
 	CountsLabels bool
@@ -46,12 +46,12 @@ type Collator struct {
 	rows   *Rows
 	// byIndex says that a client will cut the batch into rows.
 	byIndex bool
-	// mostSegments is that of the order.
+	// mostSegments is the room that fixed_edges leaves for each row, or 0.
 	mostSegments int
 
 	steps []step
-	// dealt are the steps as balance rearranges them, and surveying is the scratch for that and for counting labels.
-	dealt     []step
+	// reordered has the steps' rows under balance, and surveying is the scratch for that and for counting labels.
+	reordered []step
 	surveying *Collator
 
 	dealer   dealer
@@ -97,43 +97,44 @@ func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, b
 	c.rows, c.byIndex, c.steps = o.Rows, false, c.steps[:o.awaitGroups(ctx, at, c.steps)]
 	c.mostSegments = int(o.mostSegments)
 	c.reader.Expect(o.Rows.split, o.access())
-	dealt := c.steps
+	picked := c.steps
 	if surveys {
 		if err := c.survey(ctx, o); err != nil {
 			return Message{}, err
 		}
-		dealt = c.dealt
+		picked = c.reordered
 	}
-	message, err := c.collateSteps(ctx, o, dealt, buffer)
+	message, err := c.collateSteps(ctx, o, picked, buffer)
 	if n := len(message.Batches); n > 0 && (!ends || message.Batches[n-1].Next.Epoch < endEpoch) {
 		o.readAhead(ctx, message.Batches[n-1].Next, c.reader.Waited())
 	}
 	return message, err
 }
 
-// survey does for the steps what takes the rows of all ranks.
+// survey balances the steps and counts their labels, as far as those are asked for.
 func (c *Collator) survey(ctx context.Context, o *Order) (err error) {
 	if c.surveying == nil {
 		c.surveying = new(Collator)
 	}
 	s := o.newSurveyor(c.surveying)
-	if c.dealt, err = s.balance(ctx, c.dealt[:0], c.steps); err != nil || !c.CountsLabels {
+	c.reordered, err = s.reorder(ctx, c.reordered[:0], c.steps)
+	if err != nil || !c.CountsLabels {
 		return err
 	}
 	return s.countLabels(ctx, c.steps)
 }
 
-// collateSteps writes the collator's steps, whose rows are those of dealt.
-func (c *Collator) collateSteps(ctx context.Context, o *Order, dealt []step, buffer []byte) (Message, error) {
+// collateSteps writes the collator's steps, whose rows are those of picked.
+func (c *Collator) collateSteps(ctx context.Context, o *Order, picked []step, buffer []byte) (Message, error) {
 	return c.collate(ctx, buffer, func() error {
-		err := c.deal(o, dealt)
+		err := c.deal(o, picked)
 		for i := 0; i < len(c.steps) && err == nil; i++ {
 			c.steps[i].lastRows, err = c.dealer.countLastRows(c.steps[i].at)
 		}
 		if err != nil {
 			return err
 		}
-		return c.excluder.apply(ctx, o, &c.picks, dealt)
+		return c.excluder.apply(ctx, o, &c.picks, picked)
 	})
 }
 

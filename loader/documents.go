@@ -12,7 +12,8 @@ import (
 // documentEdges are the places among a split's tokens at which one document gives way to the next. They lie
 // in the cache, so a window's edges take two look-ups however the split indexes its examples.
 type documentEdges struct {
-	// edges has the low 32 bits of each, two to a number. The index tells the rest.
+	// edges has the low 32 bits of each, two to a number. That is enough, since the index narrows a search to
+	// edges near the window.
 	edges *shards.List
 	// index counts, for each block of 1<<shift tokens, the edges before it.
 	index *shards.List
@@ -62,7 +63,7 @@ func (r *Rows) findDocuments(ctx context.Context) (_ *documentEdges, err error) 
 	return d, err
 }
 
-// eachEdge visits those of a whole split, in order and once each.
+// eachEdge visits the edges of a whole split, in order and once each.
 func (s *subset) eachEdge(ctx context.Context, visit func(edges []int64)) error {
 	var edges []int64
 	var last int64
@@ -124,23 +125,4 @@ func (d *documentEdges) separate(p *picks, first int, length int64) error {
 		}
 	}
 	return nil
-}
-
-func tokensIn(runs []shards.Extent) (tokens int64) {
-	for _, run := range runs {
-		tokens += int64(run.Length)
-	}
-	return tokens
-}
-
-// joinRuns appends the fewest runs that hold the same tokens.
-func joinRuns(joined, runs []shards.Extent) []shards.Extent {
-	for i, run := range runs {
-		if last := len(joined) - 1; i > 0 && joined[last].Start+int64(joined[last].Length) == run.Start {
-			joined[last].Length += run.Length
-		} else {
-			joined = append(joined, run)
-		}
-	}
-	return joined
 }

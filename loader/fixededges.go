@@ -11,27 +11,25 @@ import (
 
 // findMostSegments gives the room that fixed_edges leaves for each row: the most segments that any can have,
 // whatever the seed and the epoch. It is 0 if no key needs it.
-func (o *Order) findMostSegments(ctx context.Context) (most int64, _ error) {
+func (o *Order) findMostSegments(ctx context.Context) (int64, error) {
 	options := &o.Rows.Options
 	if !options.FixedEdges || findKey(options.keys, keyQueryEdges) < 0 && findKey(options.keys, keyKeyEdges) < 0 {
 		return 0, nil
 	}
-	for rows, arranged := range map[*Rows]picker{o.Rows: o.picker, o.earlierRows: o.earlier} {
-		if rows == nil {
-			continue
-		}
-		own, err := rows.segmentBounds.get(mustJSON(o.Schedule.OrderOptions), func() (int64, error) {
-			return mostSegments(ctx, arranged, rows.picker) // substitutes come from the second
+	find := func(rows *Rows, arranged picker) (int64, error) {
+		return rows.segmentBounds.get(mustJSON(o.Schedule.OrderOptions), func() (int64, error) {
+			return mostSegments(ctx, arranged, rows.picker) // substitutes come from rows.picker
 		})
-		if err != nil {
-			return 0, err
-		}
-		most = max(most, own)
 	}
-	return most, nil
+	most, err := find(o.Rows, o.picker)
+	if err != nil || o.earlierRows == nil {
+		return most, err
+	}
+	earlier, err := find(o.earlierRows, o.earlier)
+	return max(most, earlier), err
 }
 
-// mostSegments counts those of the fullest row of some pickers, with its padding.
+// mostSegments counts the segments of the fullest row of some pickers. Padding is one more.
 func mostSegments(ctx context.Context, pickers ...picker) (most int64, err error) {
 	for _, l := range pickers {
 		var own int64
@@ -91,12 +89,12 @@ func (l *sortedGroups) mostSegments(ctx context.Context) (int64, error) {
 
 var errScanned = errors.New("the scan has seen enough")
 
-// mostSegments slides a window over the documents, and on round their end. That also covers a last row that
-// is padded.
+// mostSegments slides a window over the documents. It goes on from their end into their start, as a shuffled epoch
+// does, which also leaves room for the padding of an unshuffled epoch's last row.
 func (l *windowPicker) mostSegments(ctx context.Context) (int64, error) {
 	key := fmt.Sprint(l.examples.key, " segments 1 ", l.places, l.length)
 	return l.examples.cachedNumber(ctx, key, func() (int64, error) {
-		// starts has the edges that one window can hold together with the latest.
+		// starts has the latest documents' starts, as many as can lie in one window after its first token.
 		var starts []int64
 		var start int64
 		most := 1

@@ -105,7 +105,7 @@ type Order struct {
 	stages []*mixturePicker
 	// units is the positions that one rank takes in a step.
 	units int64
-	// mostSegments is the edges that fixed_edges leaves room for in each row.
+	// mostSegments is the room that fixed_edges leaves for each row, or 0.
 	mostSegments int64
 
 	asked askedSchedule
@@ -145,8 +145,10 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 		return nil, err
 	}
 	o.units = valueOr(s.BatchSize, 1)
-	if err := o.checkStepRows("balance"); err != nil && s.Balance {
-		return nil, err
+	if s.Balance {
+		if err := o.checkStepRows("balance"); err != nil {
+			return nil, err
+		}
 	}
 	if o.picker, err = r.arrange(ctx, s.OrderOptions); err != nil {
 		return nil, err

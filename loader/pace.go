@@ -72,7 +72,8 @@ func (o *Order) continuePaces(saved []Pace, at Cursor, step *int64, appended boo
 	_, isInStep := o.startOfStep(last.Cursor, at)
 	goesOn := !appended && last.Cursor != at && (step == nil || *step == last.stepAtOrAfter(at)) &&
 		mustJSON(o.paceFrom(0, at).paceSizes) == mustJSON(last.paceSizes) && (isInStep || !o.groupsBatches())
-	if o.Schedule.Paces = saved; !goesOn {
+	o.Schedule.Paces = saved
+	if !goesOn {
 		o.Schedule.Paces = o.withPace(saved, at, step, appended)
 	}
 	return nil
@@ -83,9 +84,10 @@ func (o *Order) withPace(paces []Pace, at Cursor, step *int64, appended bool) []
 	nth := max(0, paceAt(paces, at))
 	last := &paces[nth]
 	own := o.paceFrom(valueOr(step, last.stepAtOrAfter(at)), at)
-	if own.Appended = appended; last.before(at) {
+	own.Appended = appended
+	if last.before(at) {
 		nth++
-	} else {
+	} else { // own takes its place
 		own.Appended = appended || last.Appended
 	}
 	return append(slices.Clip(paces[max(0, nth+1-maxPaces):nth]), own)

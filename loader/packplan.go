@@ -18,7 +18,7 @@ type packPlan struct {
 	patterns []int32
 	starts   []int64
 	rows     int64
-	// sizes has that of each pattern.
+	// sizes has an entry for each pattern.
 	sizes []rowSize
 }
 
@@ -70,7 +70,7 @@ func planPacking(classes []LengthCount, length int64, packing string, bare int64
 	return p.packPlan
 }
 
-// measure also gives the length of a pattern's longest item.
+// measure gives a pattern's size, and the length of its longest item.
 func (p *packer) measure(pattern int32) (size rowSize, longest int64) {
 	for at := pattern; at >= 0; at = p.runs[at].before {
 		repeat, length := p.runs[at].repeat, p.classes[p.runs[at].class].Length

@@ -29,7 +29,7 @@ const (
 	forPart
 	forBalance
 	forSubstitute
-	forDeal
+	forRanks
 )
 
 // derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.

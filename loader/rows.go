@@ -52,10 +52,10 @@ type Rows struct {
 	variants  recent[variant, *Rows]
 	cutCounts recent[string, int64]
 	logs      changeLogs
-	// segmentBounds are by the options of an order.
+	// segmentBounds has the room for fixed_edges under each set of OrderOptions.
 	segmentBounds recent[string, int64]
 	marked        recent[struct{}, []*shards.List]
-	deals         stepCache[[]int32]
+	reorderings   stepCache[[]int32]
 	labelCounts   stepCache[int64]
 }
 

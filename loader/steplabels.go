@@ -26,10 +26,10 @@ func (s *surveyor) countLabels(ctx context.Context, steps []step) (err error) {
 	var count int64
 	for i := range steps {
 		if at := steps[i].at; i == 0 || batches[len(batches)-1].before(at) {
-			if batches, err = s.order.stepAround(at); err == nil {
-				count, err = s.countStep(ctx, batches)
+			if batches, err = s.order.stepAround(at); err != nil {
+				return err
 			}
-			if err != nil {
+			if count, err = s.countStep(ctx, batches); err != nil {
 				return err
 			}
 		}
@@ -49,7 +49,8 @@ func (s *surveyor) countStep(ctx context.Context, batches []Cursor) (int64, erro
 	}
 	return s.rows.labelCounts.get(ctx, s.keyOf(batches[0], len(batches)), 0, func() (total int64, _ error) {
 		for _, at := range batches {
-			_, rows := new(o.paceFrom(0, at)).rowsAt(at)
+			pace := o.paceFrom(0, at)
+			_, rows := pace.rowsAt(at)
 			count, err := s.countRows(ctx, at, rows)
 			if err != nil {
 				return 0, err
@@ -60,7 +61,7 @@ func (s *surveyor) countStep(ctx context.Context, batches []Cursor) (int64, erro
 	})
 }
 
-// countedKey is the place of the key whose labels count, or -1.
+// countedKey is the index of the key whose labels count, or -1.
 func (o *Options) countedKey() int {
 	if at := findKey(o.keys, KeyShiftLabels); at >= 0 {
 		return at
@@ -84,6 +85,7 @@ func (s *surveyor) countRows(ctx context.Context, from Cursor, rows int64) (int6
 	if marked != nil || s.order.log.excluded != nil {
 		depth = contents
 	}
+	// A chunk's count is added only once the next begins, since it may be read again.
 	var total, inChunk, chunk int64
 	err = s.each(ctx, from, rows, depth, func(before int64) (err error) {
 		if before != chunk {

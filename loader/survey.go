@@ -14,8 +14,8 @@ import (
 type surveyor struct {
 	order *Order
 	run   xxh3.Uint128
-	// latest is the deal that was last asked for.
-	latest deal
+	// latest is the reordering that was last asked for.
+	latest reordering
 	// The collator is scratch. It reads no token unless it is told to collate.
 	*Collator
 }
@@ -42,8 +42,8 @@ const (
 	contents
 )
 
-// each picks count positions from a cursor on, some at a time. For each such chunk it calls read, maybe more than
-// once, with the number of positions before it.
+// each picks count positions from a cursor on, some at a time. For each such chunk it calls read with the number of
+// positions before it. If a file is touched meanwhile, it calls read again for the same chunk.
 func (s *surveyor) each(
 	ctx context.Context, from Cursor, count int64, depth surveyDepth, read func(before int64) error,
 ) error {

@@ -90,7 +90,7 @@ func (t *Tensor) Values(payload []byte) []float64 {
 		}
 	}
 	for _, cell := range arrays.Cast[int64](payload[t.CellsOffset:])[:t.Cells] {
-		if cell < int64(len(values)) {
+		if cell < int64(len(values)) { // a caller may have lowered Rows
 			values[cell] = float64(t.Fill)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 // written out. Overwriting one run takes a client about as long as receiving cellsPerRun cells.
 const cellsPerRun = 512
 
-// A client overwrites a listed cell in about the time in which it receives cellsPerListed. Gaps of up to
-// longestListed cells are listed, and not runs.
+// Cells to overwrite can also be listed one by one. Each takes a client about as long as receiving cellsPerListed cells.
+// A gap of up to longestListed cells is listed, and a longer one is a run.
 const cellsPerListed, longestListed = 16, 8
 
 // A writer fills a tensor's own bytes, once the ids are in the payload.
@@ -69,11 +69,12 @@ func (c *Collator) hasFewRuns(g *grid) bool {
 	return l.joinsExamples && !l.hasSegments || len(g.sequences)*cellsPerRun <= g.rows*g.columns
 }
 
-// listsGaps is for rows with segments. Between those lies one cell with no label, and only padding takes a run.
+// listsGaps reports whether the cells with no label should be listed. That suits rows with segments, where each
+// segment has one such cell, and only padding needs a run.
 func (c *Collator) listsGaps(g *grid) bool {
 	l, cells := c.rows.Options.layout, g.rows*g.columns
-	hasFewRuns := l.joinsExamples || g.rows*cellsPerRun <= cells
-	return c.Compact && !c.byIndex && l.hasSegments && hasFewRuns && len(g.sequences)*cellsPerListed <= cells
+	isPaddingCheap := l.joinsExamples || g.rows*cellsPerRun <= cells
+	return c.Compact && !c.byIndex && l.hasSegments && isPaddingCheap && len(g.sequences)*cellsPerListed <= cells
 }
 
 func (c *Collator) listGaps(t *Tensor, g *grid, atStart, shift int) {
@@ -89,30 +90,6 @@ func (c *Collator) listGaps(t *Tensor, g *grid, atStart, shift int) {
 	})
 	t.Fill, t.cells = Ignore, c.cells[before:]
 	t.Cells, t.CellsOffset = len(t.cells), c.reserve(len(t.cells)*Int64.Size())
-}
-
-// joinsWindows says that the batch is to be one row, as packed rows by index are, though the token after each
-// window lies between them.
-func (c *Collator) joinsWindows() bool { return c.byIndex && c.rows.Options.SeparateDocuments }
-
-// planJoin takes room for a copy of a view of the ids.
-func (c *Collator) planJoin(t *Tensor) {
-	if t.joinedOffset = t.Offset; t.write == nil {
-		t.joinedOffset = c.reserve(t.Rows * t.Columns * t.Stored.Size())
-	}
-}
-
-// join makes one row of a tensor that has been written.
-func (c *Collator) join(t *Tensor) {
-	if t.Dimensions < 2 {
-		return
-	}
-	size := t.Columns * t.Stored.Size()
-	joined := c.room(t.joinedOffset, t.Rows*size)
-	for row := range t.Rows {
-		copy(joined[row*size:][:size], c.payload[t.Offset+row*t.RowStride:])
-	}
-	t.Offset, t.RowStride, t.Rows, t.Columns = t.joinedOffset, len(joined), 1, t.Rows*t.Columns
 }
 
 func (c *Collator) viewIDs(t *Tensor, g *grid, shift int) {

@@ -143,3 +143,22 @@ func (q *inquiry) joinedSpans(t *tokenRuns) (spans []shards.Extent, _ error) {
 	}
 	return spans, err
 }
+
+func tokensIn(runs []shards.Extent) (tokens int64) {
+	for _, run := range runs {
+		tokens += int64(run.Length)
+	}
+	return tokens
+}
+
+// joinRuns appends the fewest runs that hold the same tokens.
+func joinRuns(joined, runs []shards.Extent) []shards.Extent {
+	for i, run := range runs {
+		if last := len(joined) - 1; i > 0 && joined[last].Start+int64(joined[last].Length) == run.Start {
+			joined[last].Length += run.Length
+		} else {
+			joined = append(joined, run)
+		}
+	}
+	return joined
+}

@@ -93,9 +93,9 @@ func (s *surveyor) appendSlots(ctx context.Context, slots []slot, p *Pace, batch
 	at := p.startOf(batch)
 	size, count := p.rowsAt(at)
 	step, nth := p.stepOf(batch)
-	d, err := s.dealAt(ctx, at)
+	r, err := s.reorderingAt(ctx, at)
 	for i := range count {
-		slots = append(slots, slot{d.rowAt(Cursor{at.Epoch, at.Position + i}), step, nth, i / size, i % size})
+		slots = append(slots, slot{r.rowAt(Cursor{at.Epoch, at.Position + i}), step, nth, i / size, i % size})
 	}
 	return slots, err
 }
@@ -110,7 +110,8 @@ func (p *Pace) applyTo(s Schedule, rank int64) askedSchedule {
 	if p.Epochs == 0 {
 		s.Epochs = nil
 	}
-	if s.Balance, s.ModelWidth = p.BalancedWidth > 0, nil; s.Balance {
+	s.Balance, s.ModelWidth = p.BalancedWidth > 0, nil
+	if s.Balance {
 		s.ModelWidth = &p.BalancedWidth
 	}
 	return askedSchedule{s, true}
@@ -323,17 +324,17 @@ func (o *Order) slotsOf(
 	if err != nil {
 		return nil, err
 	}
-	var back deal
+	var back reordering
 	// The last step is dealt in a way of its own, and may be filled with any of the first rows.
 	last, _ := p.batchAt(Cursor{epoch, p.rowsIn(epoch) - 1})
 	for _, position := range positions {
 		at := Cursor{epoch, position}
 		if batch, _ := p.batchAt(at); p.BalancedWidth > 0 && !at.before(p.Cursor) && !back.holds(at) {
-			d, err := s.dealAt(ctx, p.startOf(batch))
+			r, err := s.reorderingAt(ctx, p.startOf(batch))
 			if err != nil {
 				return nil, err
 			}
-			back = d.reversed()
+			back = r.inverse()
 		}
 		place := back.rowAt(at)
 		if batch, into := p.batchAt(place); holds(place) && (batch < last || p.Epochs == 0) {

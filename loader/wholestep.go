@@ -50,12 +50,13 @@ func (o *Order) latestPace() *Pace {
 	return &paces[len(paces)-1]
 }
 
-// startOfStep finds that of the batch at a cursor, if steps are counted from an earlier place and afresh in each
-// iteration. It fails if no batch from there starts at the cursor.
+// startOfStep finds where the optimizer step starts that holds the batch at a cursor. Steps are counted from an earlier
+// place, and afresh in each iteration. It fails if the batches from that place do not include one at the cursor.
 func (o *Order) startOfStep(from, at Cursor) (_ Cursor, ok bool) {
 	if at.before(from) {
 		return at, false
 	}
+	// An endless run's batches go on across epochs, so its distance is in positions. Any other's is in batches.
 	measure, unit := func(rows int64) int64 { return rows }, o.StepPositions()
 	if end, ends := o.EndEpoch(at); ends {
 		measure, unit = o.stepsOf, 1
@@ -95,7 +96,7 @@ func (o *Order) StartIteration(from, at Cursor) (*Order, error) {
 	return &started, checkPaces(started.Schedule.Paces)
 }
 
-// checkBalancedStep refuses to go on from the middle of a balanced step, unless the rest is dealt as it would have been.
+// checkBalancedStep refuses to go on from the middle of a balanced step, unless the rest comes as it would have.
 func (o *Order) checkBalancedStep(saved []Pace, at Cursor, sameData bool) error {
 	nth := paceAt(saved, at)
 	if nth < 0 || saved[nth].BalancedWidth == 0 {
@@ -103,7 +104,9 @@ func (o *Order) checkBalancedStep(saved []Pace, at Cursor, sameData bool) error 
 	}
 	p := &saved[nth]
 	batch, into := p.batchAt(at)
-	if _, done := p.stepOf(batch); done > 0 && into == 0 && (!sameData || mustJSON(p) != mustJSON(o.latestPace())) {
+	_, done := p.stepOf(batch)
+	isInStep, isUnchanged := done > 0 && into == 0, sameData && mustJSON(p) == mustJSON(o.latestPace())
+	if isInStep && !isUnchanged {
 		return fmt.Errorf("the state was saved after %d of the %d batches of a balanced step, whose other rows would "+
 			"be lost or repeated\nhint: finish that step with the same data and loader options (batch_size=%d, "+
 			"world_size=%d, accumulation=%[2]d, balance=True, model_width=%[5]d), or load a state from between two steps",

@@ -19,7 +19,8 @@ var windowLayout = layout{
 	picker: func(ctx context.Context, r *Rows) (_ picker, err error) {
 		windows := &windowPicker{first: r.examples.tokens.Start, tokens: r.Tokens, length: *r.Options.MaxLength}
 		windows.examples, windows.places = &r.examples, r.examples.all()[0]
-		if windows.documents, err = r.findDocuments(ctx); err == nil && r.examples.kept != nil {
+		windows.documents, err = r.findDocuments(ctx)
+		if err == nil && r.examples.kept != nil {
 			windows.joined, err = r.examples.joinTokens(ctx)
 		}
 		return windows, err

@@ -67,11 +67,14 @@ func wireBatches(batches []loader.Batch) []*pb.Batch {
 			w := &tensors[len(tensorPointers)]
 			w.Key, w.Stored, w.Type, w.Dimensions = t.Key, pb.Type(t.Stored), pb.Type(t.Type), int32(t.Dimensions)
 			w.Rows, w.Columns, w.Offset, w.RowStride = int64(t.Rows), int64(t.Columns), int64(t.Offset), int64(t.RowStride)
-			w.Runs, w.Fill = t.Runs, t.Fill
+			w.Runs, w.Fill, w.Segments = t.Runs, t.Fill, int64(t.Segments)
+			if t.Cells > 0 {
+				w.Cells, w.CellsAfter = int64(t.Cells), int64(t.CellsOffset-t.Offset)
+			}
 			tensorPointers = append(tensorPointers, w)
 		}
 		out[i] = &pb.Batch{
-			Tensors: tensorPointers[first:], RealRows: batch.RealRows, StepRows: batch.StepRows,
+			Tensors: tensorPointers[first:], RealRows: batch.RealRows, StepRows: batch.StepRows, StepLabels: batch.StepLabels,
 			NextEpoch: batch.Next.Epoch, NextPosition: batch.Next.Position, Seed: batch.Seed,
 		}
 	}

@@ -76,22 +76,7 @@ func (s *service) collate(rows *opened, buffer []byte, write writeFunc) (_ colla
 		return collated{need: message.Need}, nil
 	}
 	s.metrics.made(rows.name, message, time.Since(started))
-	batches := wireBatches(message.Batches)
-	addOptional(batches, message.Batches)
-	return collated{payload: message.Payload, batches: batches}, nil
-}
-
-// addOptional sets the fields that a batch has only if its client asked for them.
-func addOptional(wire []*pb.Batch, batches []loader.Batch) {
-	for i, batch := range batches {
-		wire[i].StepLabels = batch.StepLabels
-		for n := range batch.Tensors {
-			t, w := &batch.Tensors[n], wire[i].GetTensors()[n]
-			if w.Segments = int64(t.Segments); t.Cells > 0 {
-				w.Cells, w.CellsAfter = int64(t.Cells), int64(t.CellsOffset-t.Offset)
-			}
-		}
-	}
+	return collated{payload: message.Payload, batches: wireBatches(message.Batches)}, nil
 }
 
 // collateBorrowed collates into a borrowed buffer of at least this size, and larger if one batch

@@ -16,16 +16,16 @@ import (
 // optimizer step do.
 const pollTime = 300 * time.Microsecond
 
-// A polledSocket is read by a thread of its own, which stays awake for a moment before it waits. Through
+// A polledSocket is read by a thread of its own, which polls for a moment before it blocks. Through
 // Go's network poller a round trip wakes five threads, and that takes several times as long as a small fetch.
 type polledSocket struct {
 	file *os.File
-	// pollers counts the sockets whose threads are awake. One at a time may poll, so that a DataLoader's
+	// pollers counts the threads that want to poll, over all sockets. Only the first may, so that a DataLoader's
 	// workers keep their processors.
 	pollers *atomic.Int32
 }
 
-// takeOver closes the connection, and keeps its socket.
+// takeOver takes a socket out of Go's network poller: it keeps a duplicate, and closes the connection.
 func takeOver(connection *net.UnixConn, pollers *atomic.Int32) (*polledSocket, error) {
 	defer connection.Close()
 	raw, err := connection.SyscallConn()

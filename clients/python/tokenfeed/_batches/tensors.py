@@ -37,7 +37,7 @@ def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
         return np.frombuffer(payload, stored, tensor.rows, tensor.offset).astype(DTYPES[tensor.type])
     shape, strides = (tensor.rows, tensor.columns), (tensor.row_stride, stored.itemsize)
     if segments := tensor.segments:
-        counts = _counting(shape[1].bit_length())
+        counts = _counting((shape[1] - 1).bit_length())
         lengths = np.frombuffer(payload, stored, segments, tensor.offset).tolist()
         return np.ndarray(shape, _INT64, bytearray().join([counts[:length] for length in lengths]))
     array = np.ndarray(shape, stored, payload, tensor.offset, strides).astype(DTYPES[tensor.type], "C")
@@ -50,7 +50,7 @@ def widen(payload: memoryview, tensor: pb.Tensor) -> npt.NDArray[Any]:
 
 @functools.lru_cache(4)
 def _counting(bits: int) -> memoryview:
-    """Joining slices of this is as fast as widening, and halves a message."""
+    """0, 1, 2 and so on. Joining a slice of it for each segment is as fast as widening positions would be."""
     return np.arange(1 << bits, dtype=_INT64).data
 
 
