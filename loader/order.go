@@ -146,7 +146,7 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 	}
 	o.units = valueOr(s.BatchSize, 1)
 	if s.Balance {
-		if err := o.checkStepRows("balance"); err != nil {
+		if err := o.checkWholeSteps("balance"); err != nil {
 			return nil, err
 		}
 	}

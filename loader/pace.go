@@ -58,8 +58,9 @@ func (o *Order) paces() []Pace {
 	return o.Schedule.Paces
 }
 
-// continuePaces adds the order's own pace to those of a saved run, if it differs. step, if not nil, is the
-// number that a trainer gives the step at the cursor.
+// continuePaces adds the order's own pace to those of a saved run, if it differs. It starts at the state's cursor even
+// if drop_last leaves it no batch in that epoch, or the old pace would number the rows that are dropped. step, if not
+// nil, is the number that a trainer gives the step at the cursor.
 func (o *Order) continuePaces(saved []Pace, at Cursor, step *int64, appended bool) error {
 	if err := checkPaces(saved); err != nil {
 		return err

@@ -194,7 +194,7 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	if asked.FirstStep != nil {
 		step = &asked.FirstStep.Step
 	}
-	if err := restored.continuePaces(saved.Paces, at, step, appended); err != nil {
+	if err := restored.continuePaces(saved.Paces, saved.Cursor, step, appended); err != nil {
 		return nil, Cursor{}, err
 	}
 	if err := restored.checkBalancedStep(saved.Paces, savedAt, sameData); err != nil {

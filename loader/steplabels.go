@@ -44,7 +44,7 @@ func (s *surveyor) countStep(ctx context.Context, batches []Cursor) (int64, erro
 		return 0, RequestError{errors.New("step_labels counts labels or shift_labels, and these batches have neither\n" +
 			"hint: add one to keys. A loss over preference pairs is divided by their number")}
 	}
-	if err := o.checkStepRows("step_labels"); err != nil {
+	if err := o.checkWholeSteps("step_labels"); err != nil {
 		return 0, err
 	}
 	return s.rows.labelCounts.get(ctx, s.keyOf(batches[0], len(batches)), 0, func() (total int64, _ error) {

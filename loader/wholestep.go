@@ -20,7 +20,13 @@ func (o *Order) accumulation() int64 { return valueOr(o.Schedule.Accumulation, 1
 // groupsBatches says that it matters which batches form a step.
 func (o *Order) groupsBatches() bool { return o.accumulation() > 1 || o.Schedule.Balance }
 
-func (o *Order) checkStepRows(what string) error {
+// checkWholeSteps refuses a feature that needs the rows of all ranks in a step, if the run cannot give them.
+func (o *Order) checkWholeSteps(what string) error {
+	s := &o.Schedule
+	if s.LastStep == lastStepExact && *s.WorldSize > 1 && *s.Epochs > 1 && o.accumulation() > 1 {
+		return RequestError{fmt.Errorf("with last_step=\"exact\" a rank may lack an epoch's last batch, so in later epochs the "+
+			"ranks would not agree which batches form a step, as %s needs\nhint: use epochs=1, or another last_step", what)}
+	}
 	if rows := o.StepPositions() * o.accumulation(); rows > MaxStepRows {
 		return RequestError{fmt.Errorf("a step has %d rows (batch_size x world_size x accumulation), and %s takes at most %d",
 			rows, what, MaxStepRows)}

@@ -259,6 +259,30 @@ def test_a_seek_to_a_step_of_a_later_epoch_goes_on_as_the_whole_run(path, balanc
         assert read(resumed) == whole[10 + done :]
 
 
+@pytest.mark.parametrize("options", [{}, {"epochs": 2, "accumulation": 2, "balance": True}])
+def test_rows_that_a_larger_batch_drops_at_a_resume_take_no_step(path, options):
+    dataset, options = tokenfeed.Dataset(path, keys=["example_ids"]), options | {"drop_last": True}
+    before, per_step = dataset.loader(30, **options), options.get("accumulation", 1)
+    before.seek(12)  # 40 rows are left
+    for loader in dataset.loader(50, **options), dataset.loader(50, **options):
+        loader.load_state_dict(saved(before))
+        before = loader
+        assert loader.exclude([])["step"] == 12 // per_step
+        assert loader.steps_of([{"example": 370}], epoch=0) == []
+    first = [n for batch in itertools.islice(loader, per_step) for n in batch["example_ids"].tolist()]
+    assert [record["example"] for record in loader.records(12 // per_step)] == first
+
+
+def test_steps_on_which_the_ranks_would_not_agree_are_refused(packed):
+    """A rank that passes over an epoch's last batch would start its later steps one batch early."""
+    options = {"rank": 0, "world_size": 2, "accumulation": 2, "epochs": 2, "last_step": "exact"}
+    loader = packed.loader(2, **options)
+    next(iter(loader))
+    for ask in lambda: loader.step_labels, lambda: packed.loader(2, balance=True, **options):
+        with pytest.raises(tokenfeed.OptionError, match="ranks would not agree"):
+            ask()
+
+
 def test_a_source_may_join_in_a_step_that_was_resumed(packed):
     mixture, options = tokenfeed.Mixture({packed: 1}, rows=80), {"accumulation": 4, "balance": True}
     whole, resumed = mixture.loader(2, **options), mixture.loader(2, **options)
