@@ -106,10 +106,10 @@ def balance(rows, costs, batch_size, world_size, accumulation, padded, key):
         least = min(costs[place] for place in places)
         shift = max(0, (max(costs[place] for place in places) - least).bit_length() - 20)
         weight = {place: costs[place] - least >> shift for place in places}
-        dearest, totals = sorted(places, key=weight.get)[::-1], [0] * world_size
+        costliest, totals = sorted(places, key=weight.get)[::-1], [0] * world_size
         turn = derive(key, 15, first) * world_size >> 64
         for start in range(0, len(places), size):
-            left, batches = iter(dearest[start : start + size]), [[] for _ in ranks]
+            left, batches = iter(costliest[start : start + size]), [[] for _ in ranks]
             if padded:
                 batches = [list(itertools.islice(left, batch_size)) for _ in ranks]
             for _ in range(0 if padded else batch_size):

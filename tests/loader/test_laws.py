@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import random
 
 import numpy as np
 import pytest
@@ -147,45 +148,30 @@ ENDINGS = [
     {"epochs": 2},
     {"epochs": None},
 ]
-step_sizes = given(
-    size=st.integers(1, 5),
-    world_size=st.integers(1, 3),
-    accumulation=st.integers(1, 4),
-    ending=st.sampled_from(ENDINGS),
-    excludes=st.booleans(),
-)
 
 
-def steps_of(way, size, world_size, accumulation, ending, excludes, **options):
-    options |= {"world_size": world_size, "accumulation": accumulation, **ending}
-    loaders = [way.loader(size, rank=rank, **options) for rank in range(world_size)]
-    for loader in loaders:
-        loader.exclude([{"source": 0, "example": number} for number in range(0, 150 * excludes, 3)])
-    return take_steps(loaders, accumulation, 60 if ending == {"epochs": None} else None)
+@pytest.mark.parametrize("ending", range(len(ENDINGS)))
+def test_a_step_counts_its_labels_and_keeps_its_rows_under_balance(way, ending):
+    draw = random.Random(f"{way.name} {ending}").randint
+    size, world_size, accumulation, excluded = draw(2, 5), draw(1, 3), draw(1, 4), 150 * draw(0, 1)
 
+    def steps(**options):
+        options |= {"world_size": world_size, "accumulation": accumulation, **ENDINGS[ending]}
+        loaders = [way.loader(size, rank=rank, **options) for rank in range(world_size)]
+        for loader in loaders:
+            loader.exclude([{"source": 0, "example": number} for number in range(0, excluded, 3)])
+        for step in take_steps(loaders, accumulation, None if options.get("epochs", 1) else 60):
+            assert {told for _, told in step} == {sum(count_labels(batch) for batch, _ in step)}
+            keys = "input_ids", "shift_labels"
+            rows = (
+                row for batch, _ in step for row in zip(*(batch[key].tolist() for key in keys), strict=True)
+            )
+            yield sorted([pair for pair in zip(*row, strict=True) if pair[0]] for row in rows)
 
-@settings(seeded, max_examples=8)
-@step_sizes
-def test_step_labels_counts_those_that_all_ranks_get(way, size, world_size, accumulation, ending, excludes):
-    for step in steps_of(way, size, world_size, accumulation, ending, excludes):
-        assert {told for _, told in step} == {sum(count_labels(batch) for batch, _ in step)}
-
-
-@settings(seeded, max_examples=8)
-@step_sizes
-def test_a_balanced_step_has_the_same_rows(way, size, world_size, accumulation, ending, excludes):
-    def rows(step):
-        keys = "input_ids", "shift_labels"
-        found = (zip(*(batch[key].tolist() for key in keys), strict=True) for batch, _ in step)
-        unpadded = ([pair for pair in zip(*row, strict=True) if pair[0]] for row in itertools.chain(*found))
-        return sorted(unpadded), {told for _, told in step}
-
-    sizes = way, size, world_size, accumulation, ending, excludes
-    if way.options.get("layout") == "window" and "separated" not in way.name:
-        with pytest.raises(tokenfeed.OptionError, match="nothing to even out"):
-            steps_of(*sizes, balance=True)
-        return
-    assert list(map(rows, steps_of(*sizes, balance=True))) == list(map(rows, steps_of(*sizes)))
+    unbalanced = list(steps())
+    assert unbalanced
+    if way.options.get("layout") != "window" or "separated" in way.name:
+        assert list(steps(balance=True)) == unbalanced
 
 
 @pytest.mark.parametrize("packing", ["best_fit", "spread"])

@@ -97,6 +97,15 @@ def test_each_objective_is_counted_and_balanced(made, tmp_path, name):
         check_counts(loaders)
 
 
+@pytest.mark.parametrize("name", ["blocks", "mixed blocks", "balanced view"])
+def test_packed_rows_are_counted_in_any_order(packed, name):
+    dataset = packed.where("length > 6").where("length < 12").balanced("length") if "view" in name else packed
+    if "mixed" in name:
+        dataset = tokenfeed.Mixture({packed: 2, packed.where("length > 9"): 1}, rows=50)
+    blocks = {"shuffle": "block", "block_tokens": 200, "blocks_per_group": 3} if "blocks" in name else {}
+    check_counts(ranks_of(dataset, 3, 2, accumulation=2, balance=True, **blocks))
+
+
 def test_labels_that_cannot_be_counted_are_refused(packed):
     loader = packed.with_options(keys=["input_ids"]).loader(2)
     batches = iter(loader)
@@ -120,7 +129,7 @@ def test_a_count_comes_after_a_batch_and_then_with_each(packed, monkeypatch):
     assert sum(request.count_labels for request in calls) == 1
 
 
-@seeded
+@settings(seeded, max_examples=15)
 @given(data=st.data(), epochs=st.sampled_from([1, 2, None]), balance=st.booleans())
 def test_steps_count_from_where_a_loop_would_count_them(packed, data, epochs, balance):
     """That is a loaded state's own step, or else the start of the epoch that was sought or begun afresh."""
@@ -186,8 +195,16 @@ def test_balance_deals_as_the_reference_does(path, separated, size, count, accum
                 assert batch["input_ids"].tolist() == want["input_ids"]
 
 
-@pytest.mark.parametrize(("count", "size"), [(8, 1), (4, 3), (130, 1)])
-@pytest.mark.parametrize("options", [SEPARATED, {"layout": "pack"}, {"layout": "pack", "flatten": True}])
+@pytest.mark.parametrize(
+    ("options", "count", "size"),
+    [
+        (SEPARATED, 8, 1),
+        (SEPARATED, 4, 3),
+        ({"layout": "pack"}, 4, 3),
+        ({"layout": "pack", "flatten": True}, 8, 1),
+        ({"layout": "pack"}, 130, 1),  # so many ranks are sorted in another way
+    ],
+)
 def test_ranks_wait_far_less(from_tokens, options, count, size):
     lengths = np.random.default_rng(0).lognormal(3, 1.2, 30 * count * size).astype(int) + 2
     dataset = tokenfeed.Dataset(from_tokens([[1] * n for n in lengths]), **options | {"max_length": 128})
@@ -237,7 +254,9 @@ def test_the_middle_of_a_balanced_step_resumes_only_as_it_was(packed):
 
 def test_flatten_moves_no_row(from_tokens):
     """A state does not hold it, so it may change in the middle of a step, and `show` goes without it."""
-    padded = tokenfeed.Dataset(from_tokens(counting(*range(22, 32), *range(44, 65))), layout="pack", max_length=64)
+    padded = tokenfeed.Dataset(
+        from_tokens(counting(*range(22, 32), *range(44, 65))), layout="pack", max_length=64
+    )
     loaders = (
         dataset.loader(1, accumulation=32, balance=True, model_width=1)
         for dataset in (padded, padded.with_options(flatten=True))

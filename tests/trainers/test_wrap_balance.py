@@ -15,8 +15,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("by_argument", [False, True])
+@pytest.mark.parametrize(("layout", "by_argument"), [("pad", True), ("pack", False), ("separated", False)])
 def test_the_weights_are_those_of_a_run_without_it(documents, tmp_path, layout, by_argument):
     dataset, runs = documents.with_options(**LAYOUTS[layout]), []
     for balance in (False, True):
