@@ -31,8 +31,13 @@ KEYS = ("tokens", "labels", "loss_mask", "position_ids", "attention_mask", "cu_s
 
 
 def make_provider(args: argparse.Namespace) -> tokenfeed.megatron.Provider:
-    layout = "pack" if args.dataloader_inter_document_masking else "window"
-    train = tokenfeed.Dataset(args.data, split="train[:98%]", layout=layout, max_length=args.seq_length)
+    train = tokenfeed.Dataset(
+        args.data,
+        split="train[:98%]",
+        layout="window",
+        max_length=args.seq_length,
+        separate_documents=args.dataloader_inter_document_masking,
+    )
     return tokenfeed.megatron.Provider(train, validation=train.with_options(split="train[98%:]"))
 
 

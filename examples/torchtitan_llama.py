@@ -17,6 +17,7 @@ from tokenfeed.torchtitan import DataLoader
 
 
 def with_tokenfeed(config: Trainer.Config, folder: str) -> Trainer.Config:
+    # The recipe's max_num_documents suits its own data. If this data may need more, a warning says how many.
     length, most = config.model.max_context_length, config.dataloader.max_num_documents
     train = tokenfeed.Dataset(folder, split="train[:98%]", layout="pack", packing="spread", max_length=length)
     held_out = train.with_options(split="train[98%:]")

@@ -1,7 +1,9 @@
 """Drives a framework's loader, or our adapter, inside its contender's process."""
 
 import importlib
+import logging
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -37,6 +39,9 @@ class Feeder(Stopwatch):
     def __init__(self, case: Case) -> None:
         super().__init__(case.rows)
         self._case = case
+        # The frameworks would bury the tables in notes on the GPU libraries that they lack.
+        warnings.simplefilter("ignore", UserWarning)
+        logging.disable(logging.WARNING)
         self._module = importlib.import_module(f"bench.frameworks.{case.framework}_loaders")
         torch.set_num_threads(1)  # as torchrun has it
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -28,7 +27,8 @@ from tokenfeed.megatron import Provider
 def own(case: Case, workers: int = 0) -> Any:
     prefix = case.workload.stored("megatron", lambda folder: _write_pair(case, folder)) / "documents"
     _start(case, f"--data-path {prefix} --split 1,0,0 --num-workers {workers}")
-    dataset, _, _ = build_gpt_datasets(get_train_valid_test_num_samples())
+    with contextlib.redirect_stdout(io.StringIO()):
+        dataset, _, _ = build_gpt_datasets(get_train_valid_test_num_samples())
     return iter(build_pretraining_data_loader(dataset, 0))
 
 
@@ -68,7 +68,6 @@ def _start(case: Case, more: str) -> None:
         --tokenizer-type NullTokenizer --vocab-size {case.workload.vocab_size} --no-persist-layer-norm
         --no-gradient-accumulation-fusion --no-create-attention-mask-in-dataloader {more}"""
     sys.argv = ["bench", *flags.split(), *["--dataloader-inter-document-masking"] * case.separated]
-    logging.disable(logging.INFO)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)  # type: ignore[attr-defined]
     mpu.initialize_model_parallel()

@@ -11,7 +11,7 @@ import torch
 from frameworks import cuda_on_cpu
 from megatron.core import mpu
 from megatron.core.transformer.dot_product_attention import DotProductAttention
-from megatron.training import get_train_state, training
+from megatron.training import checkpointing, get_train_state, training
 from megatron.training.callbacks import CallbackManager
 from megatron.training.datasets.providers import build_gpt_datasets
 
@@ -90,6 +90,12 @@ def pretrain(flags, *data, on=None, **options):
         )
     example.main()
     return seen
+
+
+def pretrain_with_late_import(flags, *data):
+    """Megatron loads its checkpoint as it would if the adapter were imported only once data is needed."""
+    checkpointing.check_checkpoint_args = checkpointing.check_checkpoint_args.__wrapped__
+    return pretrain(flags, *data)
 
 
 def read(flags, *data, steps=1, prepare=False, **options):

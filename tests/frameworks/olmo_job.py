@@ -23,8 +23,13 @@ from tokenfeed.olmo import DataLoader
 
 
 class Recorder(Callback):
-    def __init__(self):
+    def __init__(self, exclusions):
+        self.exclusions = exclusions
         self.seen = types.SimpleNamespace(batches=[], losses=[], epochs=[], max_steps=[])
+
+    def pre_load_batch(self):
+        if self.step in self.exclusions:
+            self.trainer.data_loader.loader.exclude(self.exclusions[self.step])
 
     def pre_step(self, batch):
         self.seen.batches.append(batch["input_ids"].tolist())
@@ -53,18 +58,30 @@ def make_module(tensor_parallel=1, **settings):
 
 
 def train(
-    data, out, *, steps=None, epochs=None, rows=8, ramp=None, resume=None, tensor_parallel=1, **options
+    data,
+    out,
+    *,
+    steps=None,
+    epochs=None,
+    rows=8,
+    ramp=None,
+    resume=None,
+    afresh=False,
+    tensor_parallel=1,
+    exclusions=(),
+    **options,
 ):
     """`ramp` has the rows in a step from some steps on. Every step is saved."""
     os.environ["OLMO_SHARED_FS"] = "1"
     if data._is_packed:
         TorchAttentionBackend.forward = _attend
     torch.manual_seed(0)
-    module, recorder = make_module(tensor_parallel), Recorder()
+    module, recorder = make_module(tensor_parallel), Recorder(exclusions)
     loader = DataLoader(data, module, global_batch_size=rows * LENGTH, **options)
     config = TrainerConfig(
         save_folder=str(out),
         load_path=resume and str(resume),
+        load_trainer_state=not afresh,
         max_duration=Duration.steps(steps) if steps else Duration.epochs(epochs),
         metrics_collect_interval=1,
         async_bookkeeping=False,

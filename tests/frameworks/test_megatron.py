@@ -212,6 +212,27 @@ def test_a_checkpoint_of_megatrons_own_loader_is_refused(open_data, tmp_path):
         pretrain(1, f"--load {tmp_path}", open_data("window"))
 
 
+def test_a_converted_checkpoint_keeps_the_place(saved, open_data, tmp_path):
+    dataset = open_data("window")
+    pretrain(1, f"{saved} --ckpt-convert-format torch --ckpt-convert-save {tmp_path}", None)
+    resumed = pretrain(1, f"--load {tmp_path / 'torch'} --ckpt-format torch", dataset)
+    assert steps_of(resumed) == since(2, first_steps(dataset, 4))
+
+
+def test_a_checkpoint_that_was_loaded_before_the_import_is_not_taken_for_another_loaders(saved, open_data):
+    with pytest.raises(StateError, match=r"hint: import tokenfeed.megatron before calling pretrain"):
+        ranks.launch(1, megatron_job.pretrain_with_late_import, saved, open_data("window"))
+
+
+def test_balance_warns_where_the_loss_would_depend_on_it(open_data):
+    def warns(flags):
+        return any("per-token-loss" in text for text in read(flags, open_data("pack"), balance=True).warned)
+
+    assert warns(MASKING)
+    assert not warns(f"{MASKING} --calculate-per-token-loss")
+    assert not warns(f"{MASKING} --micro-batch-size 1")
+
+
 def test_an_epoch_ends_on_the_data_from_before_an_append(open_data, from_tokens, tmp_path):
     folder = from_tokens(corpus.documents(40, seed=1))
     old = open_data("window", folder)
@@ -316,9 +337,10 @@ def test_the_test_data_is_read_from_its_start(open_data, other_folder):
     assert seen.test[0]["tokens"].tolist() == corpus.rows_of(test, 4, seed=SEED)
 
 
-def test_the_example_learns_from_megatrons_own_files(tmp_path):
+@pytest.mark.parametrize("flags", ["", MASKING])
+def test_the_example_learns_from_megatrons_own_files(tmp_path, flags):
     prefix = write_pair(tmp_path / "pair", [[3 + n % 9, 20, 21, 22, 23, EOS] for n in range(999)])
-    (seen,) = pretrain(1, f"--data {prefix} --train-iters 10 --eval-iters 1")
+    (seen,) = pretrain(1, f"--data {prefix} --train-iters 10 --eval-iters 1 {flags}")
     assert seen.losses[-1] < seen.losses[0] - 1
     assert seen.validation_losses[0] < seen.losses[-1]
 

@@ -119,6 +119,20 @@ def test_an_exclusion_outlasts_a_change_of_size_and_applies_where_a_state_is_loa
     assert max(len(piece) for row in rows for piece in re.findall(r"x+", as_text(row))) <= 8
 
 
+def test_a_state_from_between_two_epochs_keeps_the_first_as_it_was(mixture, open_data, other_folder):
+    """A run of whole epochs saves its last checkpoint there."""
+    loader, resumed = build(mixture), build(mixture, 2)
+    take(loader)
+    loader.reset()
+    resumed.load_state_dict(loader.state_dict())
+    resumed.global_batch_size = 3 * LENGTH
+    assert resumed.loader.records(4, columns=["example"]) == loader.loader.records(4, columns=["example"])
+    place = resumed.loader.change(weights={open_data("pack", other_folder): 1})
+    assert place == {"step": 5, "epoch": 1, "position": 0}
+    resumed.reshuffle(2)
+    assert len(take(resumed)) == 21
+
+
 def as_text(row):
     return "".join("x" if id > corpus.EOS else " " for id in row)
 
@@ -192,6 +206,24 @@ def test_balanced_steps_have_the_same_rows_through_a_ramp_and_a_resume(open_data
     resumed = train(1, dataset, tmp_path / "b", resume=tmp_path / "a/step1", **options)
     corpus.check_balanced(steps_of(resumed), plain[1:])
     assert whole[0].options["model_width"] == 32
+
+
+def test_a_change_before_a_batch_is_loaded_is_made_wherever_the_run_resumes(open_data, tmp_path):
+    dataset = open_data("separated")
+    options = {"steps": 4, "exclusions": {2: dataset.where("length > 10")}}
+    whole = steps_of(train(2, dataset, tmp_path / "a", **options))
+    plain = corpus.cut(corpus.rows_of(dataset, 32), 8)
+    assert [step == unchanged for step, unchanged in zip(whole, plain, strict=True)] == [1, 1, 0, 0]
+    for step in (2, 3):
+        resumed = train(1, dataset, tmp_path / f"b{step}", resume=tmp_path / f"a/step{step}", **options)
+        assert steps_of(resumed) == whole[step:]
+
+
+def test_other_data_starts_from_a_checkpoint_and_then_resumes(open_data, other_folder, tmp_path):
+    train(1, open_data("window"), tmp_path / "a", steps=1)
+    other, options = open_data("window", other_folder), {"resume": tmp_path / "a/step1", "afresh": True}
+    first, second = (train(1, other, tmp_path / "b", steps=steps, **options) for steps in (1, 2))
+    assert steps_of(first) + steps_of(second) == corpus.cut(corpus.rows_of(other, 16), 8)
 
 
 def test_a_balanced_batch_has_its_dearest_rows_first(open_data):

@@ -32,6 +32,21 @@ def test_segments_of_a_filled_batch(open_data, layout):
     assert (batch["shift_labels"] != -100).any(dim=1).tolist() == [True] * 4 + [False] * 3
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_pass_of_whole_steps_has_each_label_once(mixture, count):
+    dataset, labels = fitting.fit(mixture, "it", None), []
+    for rank in range(count):
+        sizes = {"batch_size": 2, "accumulation": 4, "rank": rank, "world_size": count}
+        batches = list(FrameworkLoader(dataset, role="validation", options={}, **sizes)._whole_steps())
+        assert len(batches) == {1: 12, 2: 8}[count]
+        assert {(batch["input_ids"].shape, int(batch["cu_seq_lens_q"][-1])) for batch in batches} == {
+            ((2, LENGTH), 2 * LENGTH)
+        }
+        labels += [label for batch in batches for label in batch["shift_labels"].flatten().tolist()]
+    expected = next(iter(dataset.loader(21, shuffle=True)))["shift_labels"]
+    assert sorted(label for label in labels if label != -100) == sorted(expected[expected != -100].tolist())
+
+
 def test_passing_over_rows_and_resizing_keep_the_order(mixture):
     loader, rows = endless(mixture, 4), corpus.rows_of(mixture, 60)
     loader._pass_over(45)

@@ -12,7 +12,8 @@ from torchtitan.components.data.dataset import TextSequence
 from torchtitan.components.data.types import DatasetBuildContext
 from torchtitan.components.tokenizer import HuggingFaceTokenizer
 from torchtitan.components.validator import Validator
-from torchtitan.config import TrainingConfig
+from torchtitan.config import TrainingConfig, validation
+from torchtitan.config.loader import ConfigLoader
 from torchtitan.models.common.attention.attention import create_varlen_metadata_for_document
 
 import tokenfeed
@@ -103,6 +104,21 @@ def test_prompts_have_no_label_and_are_not_taken_for_padding(open_data, chats):
     labels, padding = (torch.cat([getattr(b, name) for b in batches]) for name in ("labels", "padding_mask"))
     assert sorted(labels[labels != -100].tolist()) == [500 + n for n in range(40) for _ in range(1 + n % 5)]
     assert (~padding).sum() == open_data("pack", chats).num_tokens
+
+
+@pytest.mark.parametrize("layout", ["separated", "pack"])
+def test_excluded_examples_are_padding_but_for_a_rows_first_token(open_data, layout):
+    dataset = open_data(layout)
+    options = {"exclude": dataset.select(range(0, 120, 2))}
+    loader = build(dataset, context=4 * LENGTH, max_num_documents=60, options=options)
+    for batch in itertools.islice(loader, 20):
+        assert torch.equal(rows(batch.padding_mask)[:, 1:], rows(batch.input == PAD)[:, 1:])
+        create_varlen_metadata_for_document(
+            batch.positions,
+            padding_mask=batch.padding_mask,
+            max_num_documents=60,
+            max_context_length=4 * LENGTH,
+        )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -251,6 +267,25 @@ def test_the_validators_loss_is_that_of_each_document_alone(train, open_data):
     assert seen.validation == pytest.approx([seen.alone], abs=1e-4)
 
 
+def test_one_epoch_of_training_ends_with_a_whole_step(train, mixture):
+    seen = train(2, mixture, 3, rows=1, repeat=False)
+    assert corpus.join_ranks([rank.batches for rank in seen])[:21] == corpus.rows_of(mixture, 21)
+    assert len(seen[0].losses) == 3
+    assert sum(rank.labels for rank in seen) == count_labels(mixture, shuffle=True)
+
+
+def test_a_pipeline_validates_on_every_label(train, open_data):
+    dataset, held_out = open_data("window"), open_data("window", split="train[:8]")
+    assert len(held_out) == 5
+    parallelism = {"pipeline_parallel_degree": 2, "num_pp_microbatches": 4}
+    seen = train(2, dataset, 1, rows=1, parallelism=parallelism, held_out=held_out)
+    assert [rank.validated_labels for rank in seen] == [count_labels(held_out)] * 2
+
+
+def count_labels(dataset, **options):
+    return sum(int((batch["shift_labels"] != -100).sum()) for batch in dataset.loader(1, **options))
+
+
 def test_a_step_and_the_model_are_learnt_from_the_trainer(train, open_data, from_tokens):
     dataset = open_data("pack")
     phases = tokenfeed.Mixture({dataset: 1}, rows=2).then({dataset.select(range(9)): 1}, rows=2)
@@ -265,6 +300,14 @@ def test_the_example_trains_and_validates(train, texts):
     (seen,) = train(1, str(texts), 6, rows=8)
     assert seen.losses[-1] < seen.losses[0] - 0.5
     assert len(seen.validation) == 1
+
+
+def test_the_examples_recipe_loads_from_the_command_line(texts, monkeypatch):
+    monkeypatch.setenv("DATA", str(texts))
+    monkeypatch.setattr(validation, "validate_context_parallel", lambda *args: None)
+    config = ConfigLoader().load(["--module", "torchtitan_llama", "--config", "llama3_8b"])
+    assert "tokenfeed.Dataset" in json.dumps(config.to_dict())
+    assert config.dataloader.dataset.options["max_length"] == config.model.max_context_length
 
 
 def test_the_manuals_snippet(follow_manual):

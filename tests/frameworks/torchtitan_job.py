@@ -70,24 +70,29 @@ def train(data, tokenizer, out, steps, *, rows=2, parallelism=(), held_out=None,
         config.validator = Validator.Config(dataloader=loader, freq=100)
     with warnings.catch_warnings(record=True) as warned:
         trainer = config.build()
-    seen = types.SimpleNamespace(
-        batches=[], losses=[], validation=[], warned=[str(w.message) for w in warned]
-    )
+    seen = types.SimpleNamespace(batches=[], losses=[], validation=[], labels=0, validated_labels=0)
+    seen.warned = [str(warning.message) for warning in warned]
     forward_backward, metrics = trainer.engine.forward_backward, trainer.metrics_processor
 
     def record(*, microbatch_groups, **counts):
         seen.batches += [
             batch.input.view(-1, LENGTH).tolist() for group in microbatch_groups for batch in group
         ]
+        seen.labels += sum(int(batch.loss_token_counts) for group in microbatch_groups for batch in group)
         return forward_backward(microbatch_groups=microbatch_groups, **counts)
 
+    def record_validation(validator, model_parts, prepared):
+        seen.validated_labels += sum(int((labels != -100).sum()) for _, labels, _ in prepared)
+        return validate(validator, model_parts, prepared)
+
+    validate, Validator._validate_body = Validator._validate_body, record_validation
     trainer.engine.forward_backward = record
     metrics.log_async = lambda step, loss, *args, **options: seen.losses.append(float(loss))
     metrics.log_validation = lambda loss, **options: seen.validation.append(loss)
     trainer.train()
     seen.options = trainer.dataloader.loader.options
     seen.last_step = trainer.dataloader.loader.records(steps - 1, columns=["example"])
-    if held_out is not None:
+    if held_out is not None and not parallelism:
         seen.alone = _mean_loss_alone(trainer, held_out)
     trainer.close()
     return seen

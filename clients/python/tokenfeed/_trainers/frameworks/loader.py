@@ -1,16 +1,19 @@
 """A loader whose ranks, sizes and place are a framework's to decide."""
 
 import collections
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 import torch.distributed as dist
 
 from tokenfeed import _options
+from tokenfeed._batches.tensors import Batch
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
 from tokenfeed._loader import Loader
 from tokenfeed._ranks import agreement
+from tokenfeed._trainers.frameworks import tensors
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
 _DECIDED = (
@@ -48,6 +51,20 @@ class FrameworkLoader(Loader):
             "the framework decides the place in the run\n"
             "hint: load one of its checkpoints, or have it skip steps"
         )
+
+    def _whole_steps(self) -> Generator[Batch, None, None]:
+        """Iterates, and fills the last step with unlabelled rows, since a framework drops a short one."""
+        options, count = self.options, 0
+        rows = options["batch_size"]
+        with contextlib.closing(iter(self)) as batches:
+            for batch in batches:
+                if self.real_rows < rows:
+                    tensors.fill_rows(batch, self.real_rows, rows)
+                count += 1
+                yield batch
+        self.real_rows = 0
+        for _ in range(-count % options.get("accumulation", 1)):
+            yield tensors.filler_like(batch)
 
     def _batches_from(self, epoch: int, position: int) -> int:
         """The batches from a place to its epoch's end."""

@@ -67,6 +67,7 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
         self._ignore = getattr(train_module, "label_ignore_index", tensors.IGNORE)
         self._epoch_batches: dict[tuple[int, int], int] = {}
         self._moves = 0
+        self._is_between_epochs = False
         self._balances = bool(options.get("balance"))
         self._pins = torch.cuda.is_available()
 
@@ -97,12 +98,18 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
             epoch = (self._epoch or 0) + 1
         if epoch < 1:
             raise OptionError(f"epoch is {epoch}, and OLMo-core counts them from 1")
-        self._epoch = epoch
+        self._epoch, self._is_between_epochs = epoch, False
+
+    def reset(self) -> None:
+        """At an epoch's end the counts go back to 0, but the epoch stays until `reshuffle`."""
+        super().reset()
+        self._is_between_epochs = self._epoch is not None
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "tokenfeed": json.dumps(self._loader_state()),
             "epoch": self._epoch,
+            "is_between_epochs": self._is_between_epochs,
             "batches_processed": self.batches_processed,
             "tokens_processed": self.tokens_processed,
         }
@@ -111,10 +118,11 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
         if "tokenfeed" not in state_dict:
             raise StateError(
                 "the checkpoint was saved with another data loader\n"
-                "hint: to start the data afresh, give the trainer load_trainer_state=False"
+                "hint: to start the data afresh, make it the load_path, with load_trainer_state=False"
             )
         self.loader.load_state_dict(json.loads(state_dict["tokenfeed"]))
         self._epoch, self.tokens_processed = state_dict["epoch"], state_dict["tokens_processed"]
+        self._is_between_epochs = state_dict["is_between_epochs"]
         self._note_move()
 
     def get_mock_batch(self) -> Batch:
@@ -133,6 +141,7 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
                 f"batches_processed is {self.batches_processed}, which tokens_processed does not match\n"
                 "hint: set both, or give the trainer steps_to_skip"
             )
+        self._is_between_epochs = False
         while self.batches_processed < self.batches_in_epoch(self.epoch):
             moves = self._moves
             self.loader._go_to(self.epoch - 1, self.tokens_processed // self._length)
@@ -144,8 +153,8 @@ class DataLoader(TextDataLoaderBase):  # type: ignore[misc]
 
     def _loader_state(self) -> dict[str, Any]:
         """The loader moves to the next epoch with this one's last batch, and the trainer only later."""
-        place = {"epoch": (self._epoch or 1) - 1, "position": self.tokens_processed // self._length}
-        return self.loader.state_dict() | place
+        epoch = (self._epoch or 1) - 1 + self._is_between_epochs
+        return self.loader.state_dict() | {"epoch": epoch, "position": self.tokens_processed // self._length}
 
     def _note_move(self) -> None:
         self.batches_processed = self.tokens_processed // self.global_batch_size

@@ -46,6 +46,13 @@ def fill_rows(batch: Batch, real_rows: int, rows: int) -> None:
     batch["shift_labels"][real_rows:] = IGNORE
 
 
+def filler_like(batch: Batch) -> Batch:
+    """A batch of the same keys and rows, with no label."""
+    filler = {key: tensor[: 1 if key == "cu_seq_lens_q" else 0] for key, tensor in batch.items()}
+    fill_rows(filler, 0, len(batch["input_ids"]))
+    return filler
+
+
 def pin(batch: Batch) -> Batch:
     """The frameworks copy batches to the GPU without waiting, which takes pinned memory."""
     return {key: value.pin_memory() if torch.is_tensor(value) else value for key, value in batch.items()}

@@ -73,9 +73,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
 
         if twice := [name for name in ("shuffle", "seed") if name in config.options]:
             raise OptionError(f"{twice[0]} is a field of the Config\nhint: move it out of options")
-        accumulation = 1
+        accumulation = _count_microbatches(trainer.config, dp_world_size, bool(starting)) if trainer else 1
         if starting:
-            accumulation = _count_microbatches(starting.config, dp_world_size)
             step_rows = self._rows * dp_world_size * accumulation
             fitting.check_phases(dataset, starting.config.training.steps * step_rows, step_rows)
         self.loader = FrameworkLoader(
@@ -103,7 +102,7 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
             if self.loader.epoch and not self._config.repeat:
                 raise StopIteration
             self.loader._resumes = True
-            self._batches = iter(self.loader)
+            self._batches = self.loader._whole_steps()
         try:
             return self._convert(next(self._batches))
         except BaseException:
@@ -118,7 +117,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         if "tokenfeed" not in state_dict:
             raise StateError(
                 "the checkpoint was saved with another data loader\n"
-                'hint: to start the data afresh, give the checkpointer exclude_from_loading=["dataloader"]'
+                'hint: to start the data afresh, give the checkpointer exclude_from_loading=["dataloader"] '
+                "until the run has saved"
             )
         self.close()
         self.loader.load_state_dict(json.loads(state_dict["tokenfeed"]))
@@ -130,8 +130,6 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
 
     def _convert(self, batch: Batch) -> TokenizedTrainingMicrobatch:
         real_rows = self.loader.real_rows
-        if real_rows < self._rows:
-            tensors.fill_rows(batch, real_rows, self._rows)
         ids, labels = batch["input_ids"].numpy().ravel(), batch["shift_labels"].numpy().ravel()
         padding, real = np.zeros(len(ids), bool), real_rows * self._length
         if "position_ids" in batch:
@@ -175,13 +173,17 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         """Joins each segment of padding to the document before it, and returns how many there were.
 
         torchtitan has room for few segments of padding. No label can see what follows its document.
+        At a row's start there is no document before, so the first token stands for one.
         """
         starts, count = edges[:-1], 0
         for number in ((ids[starts] == self._pad_id) & (labels[starts] == tensors.IGNORE)).nonzero()[0]:
             start, end = edges[number : number + 2].tolist()
-            if start % self._length and labels[start:end].max() == tensors.IGNORE:
+            if labels[start:end].max() != tensors.IGNORE:
+                continue
+            padding[start + 1 : end] = True
+            if start % self._length:
                 positions[start:end] += positions[start - 1] + 1
-                padding[start:end] = True
+                padding[start] = True
                 count += 1
         return count
 
@@ -225,10 +227,10 @@ def _count_rows(length: int, context: int, tokens: int) -> int:
     return tokens // length
 
 
-def _count_microbatches(recipe: Any, dp_world_size: int) -> int:
-    """Those of one rank in an optimizer step."""
+def _count_microbatches(recipe: Any, dp_world_size: int, trains: bool) -> int:
+    """Those of one rank in an optimizer step, or in a step of the validator."""
     training, parallelism = recipe.training, recipe.parallelism
-    if training.num_tokens_per_train_step > 0:
+    if trains and training.num_tokens_per_train_step > 0:
         each = training.num_tokens_per_microbatch_per_dp_rank * dp_world_size
         return int(training.num_tokens_per_train_step // each)
     return int(parallelism.num_pp_microbatches) if parallelism.pipeline_parallel_degree > 1 else 1

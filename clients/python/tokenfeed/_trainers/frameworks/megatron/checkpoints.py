@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from megatron.training import checkpointing, get_args
+from megatron.training import checkpointing, get_args, get_run_config
 
 _loaded: Mapping[str, Any] | None = None
 _check_arguments = checkpointing.check_checkpoint_args
@@ -30,7 +30,7 @@ def save_with_each(state: Callable[[], Mapping[str, Any]]) -> None:
 
 
 def loaded() -> Mapping[str, Any] | None:
-    """What the checkpoint that the run resumes from has of tokenfeed's, if anything."""
+    """What the run's checkpoint has of tokenfeed's, which may be empty. None if no checkpoint was seen."""
     return _loaded
 
 
@@ -39,7 +39,9 @@ def _note_and_check(checkpoint_args: Any, *args: Any, **options: Any) -> Any:
     """Megatron shows a checkpoint's arguments to this one function, and then drops them."""
     global _loaded
     if options.get("check_training_state", True):
-        _loaded = getattr(checkpoint_args, "tokenfeed", None)
+        _loaded = getattr(checkpoint_args, "tokenfeed", {})
+        if _loaded and get_run_config().checkpoint.ckpt_convert_format:  # it saves without asking for data
+            get_args().tokenfeed = _loaded
     return _check_arguments(checkpoint_args, *args, **options)
 
 

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import torch
 from megatron.core import mpu
 from megatron.training import get_run_config
 
 from tokenfeed._batches.tensors import Batch
 from tokenfeed._dataset import Dataset
-from tokenfeed._trainers.frameworks import tensors
 from tokenfeed._trainers.frameworks.loader import FrameworkLoader
 from tokenfeed._trainers.frameworks.megatron.batches import Converter
 
@@ -25,12 +23,15 @@ class WholePass:
     """For --full-validation: each token counts once, and every rank takes as many batches."""
 
     def __init__(self, dataset: Dataset, tokenizer: Any) -> None:
-        self._loader = _open(dataset, "validation", {"shuffle": False}, epochs=1)
-        self._rows: int = self._loader.options["batch_size"]
-        self._convert = Converter(dataset, self._rows, tokenizer)
         validation = get_run_config().validation
-        step_rows = self._rows * mpu.get_data_parallel_world_size()
-        self._accumulation: int = validation.eval_global_batch_size // step_rows
+        rows = validation.eval_micro_batch_size
+        self._accumulation: int = validation.eval_global_batch_size // (
+            rows * mpu.get_data_parallel_world_size()
+        )
+        self._loader = _open(
+            dataset, "validation", {"shuffle": False}, epochs=1, accumulation=self._accumulation
+        )
+        self._convert = Converter(dataset, rows, tokenizer)
 
     def __len__(self) -> int:
         """Megatron takes it for the number of steps."""
@@ -38,15 +39,10 @@ class WholePass:
 
     def __iter__(self) -> Iterator[Batch]:
         self._loader._go_to(0, 0)
-        for batch in self._loader:
-            tensors.fill_rows(batch, self._loader.real_rows, self._rows)
-            yield self._convert(batch)
-        for _ in range(-len(self._loader) % self._accumulation):
-            unlabelled = torch.full_like(batch["shift_labels"], tensors.IGNORE)
-            yield self._convert(batch | {"shift_labels": unlabelled})
+        return map(self._convert, self._loader._whole_steps())
 
 
-def _open(dataset: Dataset, role: str, options: Mapping[str, Any], epochs: int | None) -> FrameworkLoader:
+def _open(dataset: Dataset, role: str, options: Mapping[str, Any], **decided: Any) -> FrameworkLoader:
     return FrameworkLoader(
         dataset,
         role=role,
@@ -54,5 +50,5 @@ def _open(dataset: Dataset, role: str, options: Mapping[str, Any], epochs: int |
         batch_size=get_run_config().validation.eval_micro_batch_size,
         rank=mpu.get_data_parallel_rank(),
         world_size=mpu.get_data_parallel_world_size(),
-        epochs=epochs,
+        **decided,
     )

@@ -73,6 +73,8 @@ class Provider:
             dataset, options = settings.fit(self._train, tokenizer), {"seed": seed, **self._options}
             self._loader = TrainingLoader(dataset, options=options, first_iteration=self._first_iteration)
             self._convert = Converter(dataset, self._loader.options["batch_size"], tokenizer)
+            if options.get("balance"):
+                settings.check_balance()
             fitting.check_phases(
                 dataset, samples - self._loader._first_sample, get_current_global_batch_size()
             )

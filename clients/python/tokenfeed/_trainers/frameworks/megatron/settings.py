@@ -1,5 +1,6 @@
 """Holds Megatron's settings against a dataset. Each that bears on data is followed or refused."""
 
+import warnings
 from typing import Any
 
 from megatron.training import get_args, get_run_config, get_tokenizer
@@ -91,6 +92,17 @@ def fit(given: Dataset, tokenizer: Any) -> Dataset:
         hint = "build the data with that tokenizer, or make --tokenizer-model with dataset.save_pretrained"
         fitting.check_vocabulary(given, dict(enumerate(vocabulary)), "Megatron's tokenizer", hint)
     return dataset
+
+
+def check_balance() -> None:
+    """With one row in a microbatch, the mean of the means is the same however the rows are dealt."""
+    config = get_run_config()
+    if config.train.micro_batch_size > 1 and not config.model.transformer.calculate_per_token_loss:
+        warnings.warn(
+            "Megatron averages the microbatches' mean losses, so balance changes the gradient\n"
+            "hint: give it --calculate-per-token-loss",
+            stacklevel=2,
+        )
 
 
 def find_stored_padding(dataset: Dataset, tokenizer: Any) -> int | None:

@@ -77,12 +77,18 @@ class TrainingLoader(FrameworkLoader):
     def _resume(self, saved: Mapping[str, Any] | None) -> None:
         iteration = self._progress.iteration
         afresh = f"to start this data from its beginning there, give the provider first_iteration={iteration}"
-        if self._first_iteration not in (0, saved and saved["first_iteration"]):
+        if saved is None:
+            raise StateError(
+                f"tokenfeed was not shown the arguments in the checkpoint of iteration {iteration}\n"
+                "hint: import tokenfeed.megatron before calling pretrain; "
+                f"or, if the checkpoint has no arguments, {afresh}"
+            )
+        if self._first_iteration not in (0, saved.get("first_iteration")):
             raise StateError(
                 f"first_iteration is {self._first_iteration}, and the run starts from iteration {iteration}\n"
                 f"hint: load the checkpoint of that iteration, or {afresh}"
             )
-        if saved is None:
+        if not saved:
             raise StateError(
                 f"the checkpoint of iteration {iteration} was saved with another data loader\nhint: {afresh}"
             )
