@@ -129,7 +129,13 @@ func (o *Order) atPace(ctx context.Context, p *Pace, rank int64) (*Order, error)
 
 // checkTraceable refuses an epoch that read the data as it was before an append, unless that is still known.
 func (o *Order) checkTraceable(epoch int64) error {
-	if e := o.Schedule.BeforeAppend; e != nil && e.Epoch == epoch {
+	e := o.Schedule.BeforeAppend
+	// A pace takes all epochs after its first to have one length.
+	if p := o.latestPace(); e != nil && p.Epoch < e.Epoch && e.Epoch <= epoch && p.EpochRows != e.Rows {
+		return fmt.Errorf("the run went back over an append, and cannot number its steps from epoch %d on, which is shorter\n"+
+			"hint: load a state from before it went back, and ask again", e.Epoch)
+	}
+	if e != nil && e.Epoch == epoch {
 		return nil
 	}
 	for _, p := range o.paces() {

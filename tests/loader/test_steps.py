@@ -326,6 +326,20 @@ def test_an_epoch_from_before_an_append_keeps_its_steps(from_tokens):
     assert list(map(rows_of, check_counts(after, 90)[:2])) == list(map(rows_of, want))
 
 
+def test_steps_are_not_misnumbered_after_a_seek_back_over_an_append(from_tokens):
+    path, options = from_tokens(EXAMPLES[:200]), {"batch_size": 10, "accumulation": 2}
+    before = tokenfeed.Dataset(path).loader(**options)
+    before.seek(4, epoch=1)
+    from_tokens(EXAMPLES[200:], out=path, append=True)
+    loader = tokenfeed.Dataset(path).loader(**options)
+    loader.load_state_dict(saved(before))
+    loader.seek(0, epoch=0)
+    assert [len(list(loader)) for _ in range(2)] == [40, 20]
+    assert loader.records(19)[-1]["example"] == 399
+    with pytest.raises(tokenfeed.OptionError, match="went back over an append"):
+        loader.records(30)
+
+
 def test_ranks_that_share_a_server_get_the_same_steps(path, packed, serve):
     shared = tokenfeed.Dataset(path.name, server=serve(path).address, layout="pack", max_length=64)
     options = {"accumulation": 2, "balance": True, "shuffle": True}
