@@ -109,9 +109,9 @@ def read(flags, *data, steps=1, prepare=False, **options):
         with warnings.catch_warnings(record=True) as warned:
             iterators = training.build_train_valid_test_data_iterators(provider)
         take = (lambda batches: example.get_batch(batches, None)) if prepare else next
+        firsts = (own[0] if isinstance(own, list) else own for own in iterators)
         seen.train, seen.validation, seen.test = (
-            [take(batches) for _ in range(steps)] if hasattr(batches, "__next__") else None
-            for batches in iterators
+            batches and [take(batches) for _ in range(steps)] for batches in firsts
         )
         seen.warned, seen.eval_iters = (
             [str(warning.message) for warning in warned],

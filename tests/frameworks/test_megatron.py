@@ -14,6 +14,7 @@ import tokenfeed
 from tokenfeed import OptionError, StateError
 
 MASKING = "--dataloader-inter-document-masking"
+FULL = "--full-validation --multiple-validation-sets"
 SEED = 5
 
 
@@ -317,18 +318,30 @@ def test_a_forward_step_that_reads_more_than_megatron_counts_is_refused(open_dat
 
 
 def test_full_validation_counts_each_label_once_on_any_number_of_ranks(open_data):
-    dataset, flags = open_data("pack"), f"{MASKING} --full-validation --lr 0 --train-iters 1"
+    dataset, flags = open_data("pack"), f"{MASKING} {FULL} --lr 0 --train-iters 1"
     sets = [open_data("pack", split="train[:21]"), open_data("pack", split="train[21:30]")]
-    seen = read(flags, dataset, sets[0], count=2, steps=8)
-    labels = [labels_of(b) for rank in seen for b in rank.validation[: 2 * rank.eval_iters]]
+    seen = read(flags, dataset, sets[:1], count=2, steps=8)
+    labels = [labels_of(b) for rank in seen for b in rank.validation[: 2 * rank.eval_iters[0]]]
     expected = next(iter(sets[0].loader(99)))["shift_labels"]
     assert torch.equal(
         torch.cat(labels).flatten().sort().values[-len(expected.flatten()) :],
         expected.flatten().sort().values,
     )
-    one, two = (pretrain(count, f"{flags} --multiple-validation-sets", dataset, sets)[0] for count in (1, 2))
+    one, two = (pretrain(count, flags, dataset, sets)[0] for count in (1, 2))
     assert one.validation_losses == pytest.approx(two.validation_losses, abs=1e-5)
     assert one.validation_losses
+
+
+def test_full_validation_that_megatron_would_crash_in_is_refused_at_the_start(open_data):
+    dataset = open_data("window")
+    with pytest.raises(OptionError, match="also give it --multiple-validation-sets"):
+        pretrain(1, "--full-validation --train-iters 1", dataset, dataset)
+
+
+def test_test_data_that_megatron_would_crash_on_is_refused_at_the_start(open_data):
+    dataset = open_data("window")
+    with pytest.raises(OptionError, match="add it to the validation sets"):
+        pretrain(1, f"{FULL} --train-iters 1", dataset, [dataset], dataset)
 
 
 def test_the_test_data_is_read_from_its_start(open_data, other_folder):

@@ -242,10 +242,18 @@ def test_balanced_steps_have_the_same_rows_and_losses_on_any_ranks(train, mixtur
     assert (whole[0].options["model_width"], whole[0].options["accumulation"]) == (256, 4)
 
 
-def test_the_trainer_refuses_other_data(train, open_data, other_folder):
+def test_other_data_is_refused_unless_it_starts_there_and_starts_only_once(train, open_data, other_folder):
+    other = open_data("window", other_folder)
     train(1, open_data("window"), 2, rows=8)
     with pytest.raises(StateError, match="the data was 120 examples"):
-        train(1, open_data("window", other_folder), 4)
+        train(1, other, 4)
+    with pytest.raises(StateError, match="first_step=2"):
+        train(1, other, 4, resume=2, afresh=True)
+    (first,) = train(1, other, 4, resume=2, afresh=True, first_step=2)
+    with pytest.raises(StateError, match=r"from step 4.*\nhint: take .* out of exclude_from_loading"):
+        train(1, other, 5, afresh=True, first_step=2)
+    (second,) = train(1, other, 5, first_step=2)
+    assert corpus.join_ranks([first.batches + second.batches]) == corpus.rows_of(other, 24)
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,14 @@ def _recipe(tokenizer, out, steps, rows, parallelism):
     return config
 
 
-def train(data, tokenizer, out, steps, *, rows=2, parallelism=(), held_out=None, resume=-1, **loading):
+def train(
+    data, tokenizer, out, steps, *, rows=2, parallelism=(), held_out=None, resume=-1, afresh=False, **loading
+):
     """`data` is a dataset, or a folder for the example. Steps have 8 rows."""
     _install()
     config = _recipe(tokenizer, out, steps, rows, dict(parallelism))
     config.checkpointer.load_step = resume
+    config.checkpointer.exclude_from_loading = ["dataloader"] * afresh
     if isinstance(data, str):
         example.with_tokenfeed(config, data)
     else:
@@ -91,7 +94,9 @@ def train(data, tokenizer, out, steps, *, rows=2, parallelism=(), held_out=None,
     metrics.log_validation = lambda loss, **options: seen.validation.append(loss)
     trainer.train()
     seen.options = trainer.dataloader.loader.options
-    seen.last_step = trainer.dataloader.loader.records(steps - 1, columns=["example"])
+    seen.last_step = trainer.dataloader.loader.records(
+        steps - 1 - loading.get("first_step", 0), columns=["example"]
+    )
     if held_out is not None and not parallelism:
         seen.alone = _mean_loss_alone(trainer, held_out)
     trainer.close()

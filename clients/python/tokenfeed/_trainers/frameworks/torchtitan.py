@@ -38,6 +38,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         """By default that of the checkpoint, or 0."""
         repeat: bool = True
         """False ends the data after one epoch. The validator sets it."""
+        first_step: int = 0
+        """The steps that the model had completed when this data began."""
         options: dict[str, Any] = dataclasses.field(default_factory=dict)
         """Other options of the loader, and `exclude`."""
 
@@ -76,7 +78,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         accumulation = _count_microbatches(trainer.config, dp_world_size, bool(starting)) if trainer else 1
         if starting:
             step_rows = self._rows * dp_world_size * accumulation
-            fitting.check_phases(dataset, starting.config.training.steps * step_rows, step_rows)
+            steps = starting.config.training.steps - config.first_step
+            fitting.check_phases(dataset, steps * step_rows, step_rows)
         self.loader = FrameworkLoader(
             dataset,
             role="training" if starting else "validation",
@@ -92,6 +95,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         self._batches: Generator[Batch, None, None] | None = None
         self._window_positions = np.tile(np.arange(self._length), self._rows)
         self._has_warned = False
+        # It is kept until the place is known to be right: by a loaded state, or at the first microbatch.
+        self._engine = starting and starting.engine
         self._pins = torch.cuda.is_available()
 
     def __iter__(self) -> Self:
@@ -101,6 +106,9 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         if self._batches is None:
             if self.loader.epoch and not self._config.repeat:
                 raise StopIteration
+            if self._engine is not None:
+                _check_start(self._config.first_step, self._engine.num_completed_steps)
+                self._engine = None
             self.loader._resumes = True
             self._batches = self.loader._whole_steps()
         try:
@@ -117,11 +125,11 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         if "tokenfeed" not in state_dict:
             raise StateError(
                 "the checkpoint was saved with another data loader\n"
-                'hint: to start the data afresh, give the checkpointer exclude_from_loading=["dataloader"] '
-                "until the run has saved"
+                'hint: to start the data afresh, give the checkpointer exclude_from_loading=["dataloader"]'
             )
         self.close()
         self.loader.load_state_dict(json.loads(state_dict["tokenfeed"]))
+        self._engine = None
 
     def close(self) -> None:
         if self._batches is not None:
@@ -211,6 +219,16 @@ def _check_tokenizer(dataset: Dataset, tokenizer: Any) -> None:
             "build the data with that tokenizer, or make hf_assets_path with dataset.save_pretrained",
         )
         _checked[dataset] = tokenizer
+
+
+def _check_start(first_step: int, completed: int) -> None:
+    """A run that always leaves the loader's state out would begin the data again at each restart."""
+    if completed != first_step:
+        raise StateError(
+            f"the run goes on from step {completed} with no loader's state, and first_step is {first_step}\n"
+            'hint: take "dataloader" out of exclude_from_loading; or, to start this data from its beginning '
+            f"there, give the loader's Config first_step={completed}"
+        )
 
 
 def _count_rows(length: int, context: int, tokens: int) -> int:

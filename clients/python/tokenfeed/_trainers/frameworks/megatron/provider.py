@@ -59,6 +59,7 @@ class Provider:
         settings.refuse_unused()
         tokenizer, seed = settings.find_tokenizer(), settings.data_setting("random_seed")
         seed = get_run_config().rng.seed if seed is None else seed
+        settings.check_full_validation(has_test=self._test is not None)
         test = None
         if self._test is not None:
             test = evaluation.sample(settings.fit(self._test, tokenizer), tokenizer, "test", seed, 0)

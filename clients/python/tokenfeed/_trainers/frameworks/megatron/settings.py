@@ -94,6 +94,21 @@ def fit(given: Dataset, tokenizer: Any) -> Dataset:
     return dataset
 
 
+def check_full_validation(has_test: bool) -> None:
+    """Megatron 0.21 fails in these cases too, but only once training has got as far as the evaluation."""
+    validation = get_run_config().validation
+    if validation.full_validation and not validation.multiple_validation_sets:
+        raise OptionError(
+            "Megatron would fail at its first validation with --full-validation alone\n"
+            "hint: also give it --multiple-validation-sets, and give the provider validation=[data]"
+        )
+    if validation.full_validation and has_test:
+        raise OptionError(
+            "Megatron would fail after training, on test data with --full-validation\n"
+            "hint: add it to the validation sets, or evaluate it in a run of its own"
+        )
+
+
 def check_balance() -> None:
     """With one row in a microbatch, the mean of the means is the same however the rows are dealt."""
     config = get_run_config()
