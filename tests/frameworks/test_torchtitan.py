@@ -168,6 +168,14 @@ def test_a_distributed_checkpoint_keeps_changes_and_the_seed(open_data, tmp_path
     assert take(resumed, 20) == take(loader, 10) != corpus.rows_of(dataset, 48, seed=7)[8:]
 
 
+def test_records_are_excluded_each_time_that_the_validator_builds_its_loader(open_data):
+    dataset = open_data("pack")
+    config = DataLoader.Config(dataset=dataset, options={"exclude": dataset.where("length > 10").records()})
+    sizes = {"max_context_length": LENGTH, "num_tokens_per_microbatch": LENGTH}
+    first, second = (take(config.build(dp_world_size=1, dp_rank=0, tokenizer=None, **sizes), 9) for _ in "12")
+    assert first == second != corpus.rows_of(dataset, 9)
+
+
 def test_too_many_documents_are_foreseen_and_then_refused(open_data):
     dataset = open_data("pack")
     with (

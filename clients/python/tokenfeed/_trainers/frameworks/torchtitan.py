@@ -18,6 +18,7 @@ from torchtitan.models.common.mtp import get_mtp_token_counts
 from tokenfeed._batches.tensors import Batch
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError, StateError
+from tokenfeed._steering import reusable
 from tokenfeed._trainers import callers
 from tokenfeed._trainers.frameworks import fitting, tensors
 from tokenfeed._trainers.frameworks.loader import FrameworkLoader
@@ -42,6 +43,11 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         """The steps that the model had completed when this data began."""
         options: dict[str, Any] = dataclasses.field(default_factory=dict)
         """Other options of the loader, and `exclude`."""
+
+        def __post_init__(self) -> None:
+            BaseDataLoader.Config.__post_init__(self)
+            if "exclude" in self.options:  # the validator builds a loader each time
+                self.options = self.options | {"exclude": reusable(self.options["exclude"])}
 
         def to_dict(self) -> dict[str, Any]:
             shown: Any = {"dataset": repr(self.dataset), "options": dict(self.options)}
