@@ -121,7 +121,7 @@ func OpenShards(pager *Pager, f location.Folder, m *format.Manifest) (*Dataset, 
 		Path: f.Path, Format: format.DatasetFormat, Version: m.Version, Meaning: m.Meaning,
 		LargestID: m.LargestID, LargestIDKnown: true, pager: pager, folder: f,
 	}
-	inputs, allExamples := newFileNames(m.Inputs), int64(0)
+	inputs, allExamples := newFileNames(d.Path, m.Inputs), int64(0)
 	for _, split := range m.Splits {
 		examples, _ := split.Totals()
 		allExamples += examples

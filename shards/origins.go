@@ -2,6 +2,7 @@ package shards
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -16,8 +17,14 @@ type fileNames struct {
 	names  func() ([]string, error)
 }
 
-func newFileNames(packed format.FileNames) *fileNames {
-	return &fileNames{packed, sync.OnceValues(packed.Unpack)}
+func newFileNames(dataset string, packed format.FileNames) *fileNames {
+	return &fileNames{packed, sync.OnceValues(func() ([]string, error) {
+		names, err := packed.Unpack()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", dataset, err)
+		}
+		return names, nil
+	})}
 }
 
 // originAttributes leaves out what no example has, so that a condition on it is an error and not an empty view.
