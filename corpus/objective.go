@@ -27,6 +27,9 @@ type Objective struct {
 	// Target is a field or a template, which an encoder-decoder makes of the text.
 	Target string `json:"target,omitempty"`
 
+	// Texts are an embedding model's. Each is a field or a template, perhaps after "NAME=".
+	Texts []string `json:"texts,omitempty"`
+
 	// Words and Tags are fields of lists that have one length.
 	Words string `json:"words,omitempty"`
 	Tags  string `json:"tags,omitempty"`
@@ -38,15 +41,19 @@ func (o *Objective) IsDialogue() bool {
 }
 
 // ImpliedTask returns the task that the columns call for, or "".
-func (o *Objective) ImpliedTask() string {
+func (r *Recipe) ImpliedTask() string {
 	switch {
-	case o.Chosen+o.Rejected != "":
+	case r.Texts != nil:
+		return format.TaskEmbed
+	case r.Chosen+r.Rejected != "":
 		return format.TaskPreference
-	case o.IsDialogue():
+	case r.IsDialogue() && r.Label != "":
+		return format.TaskUnpaired
+	case r.IsDialogue():
 		return format.TaskLM
-	case o.Target != "":
+	case r.Target != "":
 		return format.TaskSeq2Seq
-	case o.Tags != "":
+	case r.Tags != "":
 		return format.TaskTags
 	default:
 		return ""

@@ -82,11 +82,12 @@ func (o *Order) useKnownData(ctx context.Context, known knownData) error {
 	if differences := saved.differences(then.content); len(differences) > 0 {
 		return misfit(differences)
 	}
-	if o.earlier, err = then.arrange(ctx, o.Schedule.OrderOptions); err != nil {
+	earlier, rows, err := o.pickerFor(ctx, then)
+	if err != nil {
 		return err
 	}
-	o.earlierRows = then
-	rows := o.earlier.count(o.Schedule.shuffled())
+	o.earlier, o.earlierRows = earlier, then
+	o.forgetPlace()
 	o.Schedule.BeforeAppend = &EarlierEpoch{known, rows, o.stepsOf(rows)}
 	o.mostSegments, err = o.findMostSegments(ctx)
 	return err

@@ -14,9 +14,8 @@ import (
 type excluder struct {
 	ctx   context.Context
 	order *Order
-	// blanks and substitutes are the result. Both are in the order of their items.
-	blanks      []blank
-	substitutes []int
+	// blanks are the result, in the order of their items.
+	blanks []blank
 
 	// Scratch.
 	asked            map[*exclusions]*askedSpans
@@ -36,8 +35,8 @@ type askedSpans struct {
 }
 
 func (x *excluder) apply(ctx context.Context, o *Order, p *picks, steps []step) (err error) {
-	x.blanks, x.substitutes = x.blanks[:0], x.substitutes[:0]
-	if o.log.excluded == nil {
+	x.blanks = x.blanks[:0]
+	if o.log.excluded == nil || o.Schedule.NoDuplicates { // that order finds its own substitutes
 		return nil
 	}
 	x.ctx, x.order = ctx, o
@@ -139,7 +138,7 @@ func (x *excluder) replaceExamples(p *picks, placeOf func(unit int) Cursor) (err
 		if p.examples[b.item], err = x.anotherExample(p, b.item, placeOf(unit), b.item-p.start(unit)); err != nil {
 			return err
 		}
-		x.substitutes = append(x.substitutes, b.item)
+		p.substitutes = append(p.substitutes, b.item)
 	}
 	x.blanks = x.blanks[:0]
 	return nil
@@ -158,7 +157,7 @@ func (x *excluder) replaceEmptyRows(p *picks, placeOf func(unit int) Cursor) err
 		return nil
 	}
 	out, blanks := &x.rebuilt, slices.Clone(x.blanks)
-	out.reset(p.reader, p.masked)
+	out.reset(p.reader, p.keyed)
 	x.blanks = x.blanks[:0]
 	for unit := range p.unitOf(p.items()-1) + 1 {
 		from, nth, own, source := p, unit, takeBlanks(&blanks, p.start(unit+1)), p.source(p.start(unit))
@@ -170,7 +169,7 @@ func (x *excluder) replaceEmptyRows(p *picks, placeOf func(unit int) Cursor) err
 			}
 			from, nth, empty = &x.another, 0, empty[1:]
 			for item := range from.items() {
-				x.substitutes = append(x.substitutes, first+item)
+				out.substitutes = append(out.substitutes, first+item)
 			}
 		}
 		out.addUnits(from, []int32{int32(nth)}, []int32{int32(source)})

@@ -201,7 +201,7 @@ func (l *balancedPicker) pickExamples(p *picks, drawn []int64, groups []int32, e
 			k := passKey(seed, group, places[i]/size)
 			places[i] %= size
 			shuffles.set(i, size, k)
-			if p.masked {
+			if p.keyed {
 				p.epochKeys = append(p.epochKeys, k) // a repeat gets other masks
 			}
 		}

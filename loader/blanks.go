@@ -27,7 +27,7 @@ func (c *Collator) blankIDs(p *plan) {
 }
 
 func (c *Collator) blankLabels(p *plan, t *Tensor) {
-	g, _, shift := c.labelled(p, t)
+	g, _, shift := c.labelled(t)
 	c.eachBlank(p, func(s *sequence, first, end int) {
 		first, end = g.cell(s)+max(first-shift, 0), g.cell(s)+min(end-shift, g.columns-int(s.column))
 		switch cells := c.payload[t.Offset:]; {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -61,6 +62,8 @@ type Collator struct {
 	// For each item.
 	extents    []shards.Extent
 	boundaries []uint32
+	// texts has those that each item's row takes. It is empty where a row takes its whole example.
+	texts shards.Texts
 
 	// What has been planned so far.
 	size      int
@@ -72,7 +75,7 @@ type Collator struct {
 	batches   []Batch
 
 	payload []byte
-	halves  []shards.Extent
+	column  []shards.Extent // scratch
 	// Read for all planned batches at once: the first two for each item, the others for each cell.
 	labels   []uint32
 	values   []shards.Values
@@ -127,7 +130,7 @@ func (c *Collator) survey(ctx context.Context, o *Order) (err error) {
 // collateSteps writes the collator's steps, whose rows are those of picked.
 func (c *Collator) collateSteps(ctx context.Context, o *Order, picked []step, buffer []byte) (Message, error) {
 	return c.collate(ctx, buffer, func() error {
-		err := c.deal(o, picked)
+		err := c.deal(ctx, o, picked)
 		for i := 0; i < len(c.steps) && err == nil; i++ {
 			c.steps[i].lastRows, err = c.dealer.countLastRows(c.steps[i].at)
 		}
@@ -138,9 +141,9 @@ func (c *Collator) collateSteps(ctx context.Context, o *Order, picked []step, bu
 	})
 }
 
-func (c *Collator) deal(o *Order, steps []step) error {
+func (c *Collator) deal(ctx context.Context, o *Order, steps []step) error {
 	c.dealer = dealer{order: o, picks: &c.picks, positions: c.dealer.positions[:0]}
-	return c.dealer.deal(steps)
+	return c.dealer.deal(ctx, steps)
 }
 
 // Fetch writes into buffer one batch of these rows of the default order. Every tensor has an
@@ -162,6 +165,10 @@ func (r *Rows) checkFetch(numbers []int64) error {
 	if r.masker != nil && !r.Options.FixedMasks {
 		return errors.New("masks must change each epoch, but a stock Trainer or DataLoader tells a dataset no epoch\n" +
 			"hint: use tokenfeed.wrap(Trainer) or dataset.loader(), or ask for the same masks in every epoch with fixed_masks=True")
+	}
+	if r.drawsTexts {
+		return errors.New("texts must be drawn anew from their lists in each epoch, but a reader by index tells a dataset no epoch\n" +
+			"hint: use dataset.loader() or tokenfeed.wrap; dataset.records() gives the lists")
 	}
 	if err := r.checkSourceSizes(r.defaultShuffle() != ShuffleNone); err != nil {
 		return err
@@ -185,7 +192,7 @@ func (c *Collator) collate(ctx context.Context, buffer []byte, pick func() error
 		return Message{Need: need}, nil
 	}
 	err = c.reader.ReadContext(ctx, func() error {
-		c.reset(&c.reader, c.rows.masker != nil)
+		c.reset(&c.reader, c.rows.variesByEpoch())
 		if err := pick(); err != nil {
 			return err
 		}
@@ -207,14 +214,30 @@ func (c *Collator) collate(ctx context.Context, buffer []byte, pick func() error
 	return message, nil
 }
 
+// readExtents finds the tokens of each item, and of each text that its row takes.
 func (c *Collator) readExtents() error {
-	split := c.rows.split
-	c.extents = arrays.Resize(c.extents, len(c.examples))
-	if err := c.reader.Extents(split, c.examples, c.extents); err != nil || !split.Has(format.FieldBoundary) {
+	r := c.rows
+	c.extents, c.texts.All = arrays.Resize(c.extents, len(c.examples)), c.texts.All[:0]
+	err := c.reader.Extents(r.split, c.examples, c.extents)
+	if err == nil && r.split.Has(format.FieldBoundary) {
+		c.boundaries = arrays.Resize(c.boundaries, len(c.examples))
+		err = c.reader.Values(r.split, format.FieldBoundary, c.examples, arrays.Cast[byte](c.boundaries))
+	}
+	if err != nil || !r.cutsTexts() {
 		return err
 	}
-	c.boundaries = arrays.Resize(c.boundaries, len(c.examples))
-	return c.reader.Values(split, format.FieldBoundary, c.examples, arrays.Cast[byte](c.boundaries))
+	if err := r.readTexts(&c.reader, c.examples, c.extents, c.boundaries, &c.texts); err != nil {
+		return err
+	}
+	return r.drawTexts(&c.texts, &c.picks)
+}
+
+// textOf gives the tokens of an item's nth text. The extents must have been read.
+func (c *Collator) textOf(item, nth int) shards.Extent {
+	if len(c.texts.All) == 0 {
+		return c.extents[item]
+	}
+	return c.texts.All[item*len(c.rows.Options.texts)+nth].Extent
 }
 
 // planBatches plans as many steps as fit. If none does, it returns the bytes that one needs.
@@ -225,7 +248,7 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 	for i, s := range c.steps {
 		size, copies, tensors := c.size, len(c.copies), len(c.tensors)
 		p := &c.plans[i]
-		*p = plan{firstUnit: unit, units: int(s.units), first: c.start(unit), end: c.start(unit + int(s.units))}
+		*p = plan{firstUnit: unit, units: int(s.units), first: c.start(unit), end: c.start(unit + int(s.units)), others: p.others[:0]}
 		if err := c.planBatch(p); err != nil || c.size > capacity {
 			// Batches before one that is too large are still good, and it comes first next time.
 			if i == 0 {
@@ -240,11 +263,23 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 		}
 		c.batches = append(c.batches, Batch{
 			Tensors: c.tensors[tensors:], RealRows: real, StepRows: s.lastRows, StepLabels: s.labels,
-			Next: s.next, Seed: uint64(s.seed), plan: p,
+			Substitutes: c.countSubstitutes(p), Next: s.next, Seed: uint64(s.seed), plan: p,
 		})
 		unit += p.units
 	}
 	return 0, nil
+}
+
+// countSubstitutes counts a batch's rows that stand in for others.
+func (c *Collator) countSubstitutes(p *plan) (rows int64) {
+	first, _ := slices.BinarySearch(c.substitutes, p.first)
+	end, _ := slices.BinarySearch(c.substitutes, p.end)
+	for _, item := range c.substitutes[first:end] {
+		if c.rows.Options.layout.rowPerExample || item == c.start(c.unitOf(item)) {
+			rows++
+		}
+	}
+	return rows
 }
 
 // Large reports whether the collator's scratch has grown too large to be worth keeping.
@@ -252,7 +287,7 @@ func (c *Collator) Large() bool {
 	if c.surveying != nil && c.surveying.Large() {
 		return true
 	}
-	return cap(c.examples)+cap(c.runs) > 4*maxMessageRows || cap(c.lossMask)+4*cap(c.tags) > 8<<20
+	return cap(c.examples)+cap(c.runs)+cap(c.texts.All)/4 > 4*maxMessageRows || cap(c.lossMask)+4*cap(c.tags) > 8<<20
 }
 
 // reserve takes room in the payload. Every tensor starts aligned for any type.

@@ -26,8 +26,8 @@ type estimate struct {
 // Costs says what each layout that applies would make of the examples, which have this histogram, in rows of a length.
 func (x *Examples) Costs(histogram []LengthCount, length int64) (costs []Cost) {
 	d, split := x.dataset, x.subset.split
-	if isHalves(d) {
-		return nil // the halves are cut apart, which an example's whole length does not foretell
+	if isHalves(d) || d.Texts != nil {
+		return nil // the texts are cut apart, which an example's whole length does not foretell
 	}
 	e := &estimate{histogram, x.Tokens(), length, isText(d, split), split.Has(format.FieldLossMask)}
 	if e.isText && d.Task == format.TaskLM {

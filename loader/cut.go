@@ -48,25 +48,6 @@ func (c *Collator) copyCut(template *format.Template, extent shards.Extent, leng
 	copyUpTo(extent.Length)
 }
 
-// sequencesOf gives each example's tokens, or where an example is two sequences, those of both in turn.
-func (r *Rows) sequencesOf(reader *shards.Reader, examples []int64, extents []shards.Extent) ([]shards.Extent, error) {
-	if !isHalves(r.Dataset) {
-		return extents, nil
-	}
-	boundaries := make([]uint32, len(examples))
-	err := reader.Values(r.split, format.FieldBoundary, examples, arrays.Cast[byte](boundaries))
-	halves := make([]shards.Extent, 2*len(examples))
-	for i, extent := range extents {
-		halves[2*i], halves[2*i+1] = halve(extent, boundaries[i])
-	}
-	return halves, err
-}
-
-func halve(extent shards.Extent, boundary uint32) (first, second shards.Extent) {
-	at := min(int(boundary), extent.Length)
-	return shards.Extent{Start: extent.Start, Length: at}, shards.Extent{Start: extent.Start + int64(at), Length: extent.Length - at}
-}
-
 // CountCut counts the examples that lose tokens to max_length or max_target_length. It may read every
 // example's length, once.
 func (r *Rows) CountCut(ctx context.Context) (total int64, _ error) {
@@ -82,12 +63,9 @@ func (r *Rows) CountCut(ctx context.Context) (total int64, _ error) {
 
 func (r *Rows) countCut(ctx context.Context) (int64, error) {
 	o := &r.Options
-	limits := []int64{valueOr(o.MaxLength, math.MaxInt64)}
-	if isHalves(r.Dataset) {
-		limits = append(limits, valueOr(o.MaxTargetLength, limits[0]))
-	}
+	limits := o.columnLimits()
 	usesEveryToken := !o.layout.rowPerExample && !r.HasLossMask()
-	if longest := int64(cmp.Or(r.split.Longest, format.MaxExampleTokens)); usesEveryToken || longest <= slices.Min(limits) {
+	if longest := int64(cmp.Or(r.split.Longest, format.MaxExampleTokens)); usesEveryToken || o.DropCut || longest <= slices.Min(limits) {
 		return 0, nil
 	}
 	key := fmt.Sprint(r.examples.key, " cut 1 ", limits)
@@ -96,22 +74,50 @@ func (r *Rows) countCut(ctx context.Context) (int64, error) {
 	})
 }
 
-// scanForCuts takes a limit for each of an example's sequences.
 func (r *Rows) scanForCuts(ctx context.Context, limits []int64) (count int64, _ error) {
-	var reader shards.Reader
+	check := cutCheck{rows: r, limits: limits}
 	err := r.examples.each(ctx, r.examples.all(), func(examples []int64, extents []shards.Extent) error {
-		var sequences []shards.Extent
-		err := reader.ReadContext(ctx, func() (err error) {
-			sequences, err = r.sequencesOf(&reader, examples, extents)
-			return err
-		})
-		for own := range slices.Chunk(sequences, len(limits)) {
-			last := len(limits) - 1
-			if int64(own[0].Length) > limits[0] || int64(own[last].Length) > limits[last] {
-				count++
-			}
+		isCut, err := check.findCut(ctx, examples, extents)
+		for _, flag := range arrays.Flags(isCut) {
+			count += int64(flag)
 		}
 		return err
 	})
 	return count, err
+}
+
+// columnLimits has the length to which the texts of each stored column are cut.
+func (o *Options) columnLimits() (limits []int64) {
+	for _, t := range o.texts {
+		if t.column == len(limits) {
+			limits = append(limits, valueOr(t.limit, math.MaxInt64))
+		}
+	}
+	return limits
+}
+
+// A cutCheck finds the examples that have a text over its column's limit.
+type cutCheck struct {
+	rows   *Rows
+	limits []int64
+
+	reader shards.Reader
+	texts  shards.Texts
+	isCut  []bool
+}
+
+// findCut marks each example. Its result is nil for a nil check, and valid until the next call.
+func (c *cutCheck) findCut(ctx context.Context, examples []int64, extents []shards.Extent) ([]bool, error) {
+	if c == nil {
+		return nil, nil
+	}
+	err := c.reader.ReadContext(ctx, func() error { return c.rows.readTexts(&c.reader, examples, extents, nil, &c.texts) })
+	if err != nil {
+		return nil, err
+	}
+	c.isCut = arrays.Resize(c.isCut, len(examples))
+	for i := range examples {
+		c.isCut[i] = slices.ContainsFunc(c.texts.Of(i), func(t shards.TextSpan) bool { return int64(t.Length) > c.limits[t.Column] })
+	}
+	return c.isCut, nil
 }

@@ -1,5 +1,7 @@
 package loader
 
+import "context"
+
 // A dealer turns steps into picks. It collects positions, so that many are shuffled at once.
 type dealer struct {
 	order     *Order
@@ -8,8 +10,11 @@ type dealer struct {
 	positions []int64
 }
 
-func (d *dealer) deal(steps []step) error {
+func (d *dealer) deal(ctx context.Context, steps []step) error {
 	o := d.order
+	if o.Schedule.NoDuplicates {
+		return d.dealDistinct(ctx, steps)
+	}
 	for _, s := range steps {
 		for position, end := s.first.Position, s.first.Position+s.units; position < end; {
 			number, first := s.first.Epoch, position%o.rowsIn(s.first.Epoch)

@@ -10,9 +10,9 @@ import (
 
 // Filtered counts the examples of a slice that were left out.
 type Filtered struct {
-	// ByLength were dropped by drop_shorter_than or drop_longer_than.
+	// ByLength were dropped by drop_shorter_than, drop_longer_than or drop_cut.
 	ByLength int64
-	// Unlabelled were dropped since nothing within max_length is labelled.
+	// Unlabelled were dropped since nothing within max_length is labelled, or for having too few negatives.
 	Unlabelled int64
 	// Tokens counts those of both kinds.
 	Tokens int64
@@ -30,6 +30,7 @@ const fewExamples = 1 << 18
 type filter struct {
 	shortest, longest int
 	labels            *labelCheck // nil if no example is dropped for lacking a label
+	cuts              *cutCheck   // nil if none is dropped for being cut
 	from              *subset
 	// seen counts the examples that have been sifted.
 	seen   int64
@@ -62,7 +63,10 @@ func (r *Rows) newFilter() *filter {
 		labels:   r.newLabelCheck(),
 		from:     &r.examples,
 	}
-	if f.labels == nil && f.shortest == 0 && o.DropLongerThan == nil {
+	if o.DropCut {
+		f.cuts = &cutCheck{rows: r, limits: o.columnLimits()}
+	}
+	if f.labels == nil && f.cuts == nil && f.shortest == 0 && o.DropLongerThan == nil {
 		return nil
 	}
 	return f
@@ -72,7 +76,11 @@ func (f *filter) cacheKey() string {
 	if f == nil {
 		return ""
 	}
-	return fmt.Sprint(" filter 3 ", f.shortest, f.longest, f.labels.cacheKey())
+	key := fmt.Sprint(" filter 3 ", f.shortest, f.longest, f.labels.cacheKey())
+	if f.cuts != nil {
+		key += fmt.Sprint(" uncut ", f.cuts.limits)
+	}
+	return key
 }
 
 // filter narrows the examples by the options, and drops those that would have no label.
@@ -108,9 +116,9 @@ func (r *Rows) filter(ctx context.Context) (Filtered, error) {
 	}
 	s.key, s.count, s.kept = key, list.Len()-summary, list
 	if s.count == 0 && !s.isView {
-		return counts, fmt.Errorf("no example is left: %d have no label within max_length, "+
-			"and %d are too short or too long\nhint: raise max_length, or loosen the filters%s",
-			counts.Unlabelled, counts.ByLength, f.labels.remedy())
+		lack, remedy := f.labels.describe()
+		return counts, fmt.Errorf("no example is left: %d have %s, and %d are too short or too long\nhint: %s",
+			counts.Unlabelled, lack, counts.ByLength, remedy)
 	}
 	return counts, nil
 }
@@ -123,7 +131,7 @@ func (f *filter) keepsAll(ctx context.Context, s *subset) (keepsAll bool, _ erro
 		shortest = max(shortest, shortestDocument)
 	}
 	switch {
-	case f.labels.readsTokens():
+	case f.labels.readsTokens() || f.cuts != nil:
 		return false, nil
 	case s.shortest >= shortest && f.longest == math.MaxInt64:
 		return true, nil
@@ -145,10 +153,14 @@ func (f *filter) sift(ctx context.Context, examples []int64, extents []shards.Ex
 	if err != nil {
 		return err
 	}
+	isCut, err := f.cuts.findCut(ctx, examples, extents)
+	if err != nil {
+		return err
+	}
 	kept, dropped := examples[:0], f.counts != Filtered{}
 	for i, example := range examples {
 		switch length := extents[i].Length; {
-		case length < f.shortest || length > f.longest:
+		case length < f.shortest || length > f.longest || isCut != nil && isCut[i]:
 			f.counts.ByLength++
 		case unlabelled != nil && unlabelled[i]:
 			f.counts.Unlabelled++

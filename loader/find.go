@@ -83,8 +83,11 @@ func (s *subset) find(ctx context.Context, f *finding) (subset, error) {
 		}
 		crew := &finders{split: s.split, search: prepared}
 		return func(examples []int64, extents []shards.Extent, keep []bool) error {
+			clear(keep)
 			return crew.scan(ctx, examples, extents, func(scanner *search.Scanner, i int, e search.Example) (err error) {
-				keep[i], err = scanner.Scan(e, nil)
+				if !keep[i] {
+					keep[i], err = scanner.Scan(e, nil)
+				}
 				return err
 			})
 		}, nil

@@ -32,9 +32,10 @@ type finder struct {
 	copies     []shards.Copy
 	ids        []uint32
 	boundaries []uint32
+	texts      shards.Texts
 }
 
-// A scanFunc gets an example, and its index among those of the call.
+// A scanFunc gets an example, or in turn each of its texts, and its index among the examples of the call.
 type scanFunc func(scanner *search.Scanner, index int, example search.Example) error
 
 // scan works on the caller's turn, and on spare ones. Those are given back after each job, so that a view which
@@ -95,21 +96,35 @@ func (f *finder) scan(ctx context.Context, first int, examples []int64, extents 
 			return err
 		}
 	}
-	if whole := extents[0]; whole.Length > findTokens {
-		return scan(f.scanner, first, search.Example{
-			Length: whole.Length, Boundary: int(f.boundaries[0]), From: f.readInParts(ctx, whole),
-		})
+	if f.split.Has(format.FieldTexts) {
+		err := f.reader.ReadContext(ctx, func() error { return f.reader.Texts(f.split, examples, extents, &f.texts) })
+		if err != nil {
+			return err
+		}
 	}
-	if err := f.read(ctx, extents...); err != nil {
-		return err
+	fits := extents[0].Length <= findTokens
+	if fits {
+		if err := f.read(ctx, extents...); err != nil {
+			return err
+		}
 	}
 	var ids []uint32
-	from := func(index int) ([]uint32, error) { return ids[index:], nil }
-	for i, rest := 0, f.ids; i < len(extents); i++ {
-		ids, rest = rest[:extents[i].Length], rest[extents[i].Length:]
-		example := search.Example{Length: len(ids), Boundary: int(f.boundaries[i]), From: from}
-		if err := scan(f.scanner, first+i, example); err != nil {
-			return err
+	from, rest := func(index int) ([]uint32, error) { return ids[index:], nil }, f.ids
+	for i, extent := range extents {
+		texts := []shards.TextSpan{{Extent: extent}}
+		if len(f.texts.Ends) > 0 {
+			texts = f.texts.Of(i)
+		}
+		for _, text := range texts {
+			example := search.Example{Length: text.Length, Boundary: int(f.boundaries[i]), From: from}
+			if fits {
+				ids, rest = rest[:text.Length], rest[text.Length:]
+			} else {
+				example.From = f.readInParts(ctx, text.Extent)
+			}
+			if err := scan(f.scanner, first+i, example); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

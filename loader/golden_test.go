@@ -145,6 +145,24 @@ var goldenRuns = map[string]goldenRun{
 		`"batch_size": 2, "rank": 7, "world_size": 150, "accumulation": 3, "balance": true`, `{"phases": [{"weights": [9, 1], "rows": 2000}]}`,
 	},
 
+	"unpaired": {
+		[]string{"unpaired"}, `{"max_length": 8, "keys": ["input_ids", "completion_mask", "label", "KL_input_ids", "KL_completion_mask"]}`,
+		`"batch_size": 3`, "",
+	},
+	"texts":         {[]string{textsDataset}, `{"max_length": {"query": 4, "negative": 5}, "negatives": 2}`, `"batch_size": 3`, ""},
+	"no-duplicates": {[]string{textsDataset}, `{}`, `"batch_size": 4, "accumulation": 3, "no_duplicates": true`, ""},
+	"no-duplicates-mixture": {
+		[]string{textsDataset, otherTextsDataset}, `{}`, `"batch_size": 5, "rank": 1, "world_size": 2, "epochs": null, "no_duplicates": true`,
+		`{"phases": [{"weights": [3, 1], "rows": 24}, {"weights": [1, 1], "rows": 33}]}`,
+	},
+	"one-source": {
+		[]string{"documents", "chat"}, goldenPack, `"batch_size": 2, "one_source": true`, `{"phases": [{"weights": [2, 1], "rows": 11}]}`,
+	},
+	"one-source-no-duplicates": {
+		[]string{textsDataset, otherTextsDataset}, `{}`, `"batch_size": 8, "one_source": true, "no_duplicates": true`,
+		`{"phases": [{"weights": [2, 1], "rows": 90}]}`,
+	},
+
 	// Its state was saved on the first of the dataset's two shards.
 	appendedRun: {[]string{"documents"}, goldenPack, `"batch_size": 2, "epochs": 2`, ""},
 }
@@ -356,6 +374,10 @@ func writeGoldenDataset(t *testing.T, dir string) {
 		writeColumnsDataset(t, dir)
 		return
 	}
+	if firstID, ok := map[string]uint32{textsDataset: 10, otherTextsDataset: 500}[filepath.Base(dir)]; ok {
+		writeTextsDataset(t, dir, firstID)
+		return
+	}
 	if filepath.Base(dir) == bitPackedDataset {
 		writeDocuments(t, dir, "", 1<<20, bitPackedExamples, bitPackedExample)
 		return
@@ -393,20 +415,26 @@ func writeGoldenDataset(t *testing.T, dir string) {
 		meaning, fields = format.Meaning{Task: format.TaskSeq2Seq, Template: format.Template{After: 1}}, []format.Field{format.FieldBoundary}
 	case "preference":
 		meaning, fields = format.Meaning{Task: format.TaskPreference}, []format.Field{format.FieldBoundary, format.FieldLossMask}
+	case "unpaired":
+		meaning = format.Meaning{Task: format.TaskUnpaired, Labels: &format.Labels{Type: format.LabelName, Count: 2, Names: []string{"false", "true"}}}
+		fields = []format.Field{format.FieldBoundary, format.FieldLossMask, format.FieldClass}
 	}
 	build := must(write.Begin(t.Context(), dir, false))
 	defer build.Close()
 	split := must(build.Split("train", fields...))
 	var classMap []uint32
 	if meaning.Labels != nil && meaning.Labels.Names != nil {
-		for _, name := range []string{"c", "a", "b"} {
-			must(build.Class([]byte(name)))
+		classMap = []uint32{2, 0, 1}[3-meaning.Labels.Count:]
+		for _, class := range classMap {
+			must(build.Class([]byte(meaning.Labels.Names[class])))
 		}
-		classMap = []uint32{2, 0, 1}
 	}
 	id := uint32(1)
 	for i, length := range []int{3, 7, 4, 12, 3, 5, 4, 4, 19, 6, 3, 5} {
 		example := format.Example{Boundary: (length + 1) / 2, Class: uint32(i % 3), Classes: []uint32{0, 2}[:i%3], Value: float32(i) / 4}
+		if meaning.Task == format.TaskUnpaired {
+			example.Class %= 2
+		}
 		example.Kept = []format.Cell{{Number: float64(2000 + i)}, {Number: float64(i) / 2}}
 		if filepath.Base(dir) == "documents" && i == 10 {
 			id = 70_000 // starts a second, wider shard

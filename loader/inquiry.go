@@ -19,6 +19,9 @@ type inquiry struct {
 
 // positionsOf gives, in order, the positions of an epoch that hold some examples of each source.
 func (o *Order) positionsOf(ctx context.Context, number int64, examples [][]int64) (positions []int64, err error) {
+	if o.Schedule.NoDuplicates {
+		return o.distinctPositionsOf(ctx, number, examples)
+	}
 	inquiries := make([]inquiry, len(examples))
 	for source := range inquiries {
 		inquiries[source] = inquiry{ctx: ctx, rows: o.sourceAt(source, number), examples: examples[source]}

@@ -85,8 +85,19 @@ func whyUnbatched(column *format.KeptColumn) error {
 }
 
 // ownKeys lists the keys that are not kept columns.
-func (o *Options) ownKeys() []string {
-	return slices.DeleteFunc(slices.Clone(o.Keys), func(name string) bool { return !IsKey(name) })
+func (o *Options) ownKeys() (names []string) {
+	for _, k := range o.keys {
+		if k.reads == nil {
+			names = append(names, k.name)
+		}
+	}
+	return names
+}
+
+// KeptKeys lists the keys that are kept columns.
+func (r *Rows) KeptKeys() []string {
+	own := r.Options.ownKeys()
+	return slices.DeleteFunc(slices.Clone(r.Options.Keys), func(name string) bool { return slices.Contains(own, name) })
 }
 
 // resolveMixedKeys gives a mixture the keys that its sources name, or else those that they all have.
@@ -105,7 +116,7 @@ func (r *Rows) resolveMixedKeys(sources []*Rows) error {
 	}
 	shared := r.split.NumberColumns()
 	for _, name := range o.Keys {
-		if shards.LookUpAttribute(shared, name) == nil && !IsKey(name) {
+		if shards.LookUpAttribute(shared, name) == nil && !MayBeKey(r.Dataset.Task, name) {
 			return fmt.Errorf("keys names the kept column %q, which not every source has as numbers\n"+
 				"hint: leave it out, or keep it in every build", name)
 		}

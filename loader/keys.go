@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/shards"
 	"github.com/tokenfeed/tokenfeed/shards/format"
@@ -14,6 +15,7 @@ import (
 const (
 	KeyInputIDs       = "input_ids"
 	KeyLabels         = "labels"
+	KeyLabel          = "label"
 	KeyShiftLabels    = "shift_labels"
 	KeyCompletionMask = "completion_mask"
 )
@@ -30,6 +32,10 @@ type batchKey struct {
 	applies func(l *layout, d *shards.Dataset, split *shards.Split) bool
 	// onRequest keys are made only if the keys option names them.
 	onRequest bool
+	// ofEachText keys come once for each text that has a name, which goes before their own.
+	ofEachText bool
+	// text is the one whose rows the tensor goes with. [offeredKeys] sets it.
+	text int
 	// ofBatch keys describe a whole batch, so a row that is fetched by number lacks them.
 	ofBatch bool
 	// readsLabels has whatever holds the split's labels read before the tensor is written.
@@ -43,9 +49,9 @@ type batchKey struct {
 // batchKeys are in the order in which a batch has them. Each kept column adds one after these.
 var batchKeys = []batchKey{
 	{
-		name:    KeyInputIDs,
+		name: KeyInputIDs, ofEachText: true,
 		applies: always,
-		plan:    func(c *Collator, p *plan, t *Tensor) { c.viewIDs(t, &p.inputs, 0) },
+		plan:    func(c *Collator, _ *plan, t *Tensor) { c.viewIDs(t, t.grid, 0) },
 	},
 	{
 		name: "token_type_ids",
@@ -54,17 +60,24 @@ var batchKeys = []batchKey{
 		},
 		plan: perCell(Uint8, writeTypeIDs),
 	},
-	{name: "attention_mask", applies: ifRowPerExample, plan: (*Collator).planAttentionMask},
+	{name: "attention_mask", ofEachText: true, applies: ifRowPerExample, plan: (*Collator).planAttentionMask},
 	{
-		name: KeyCompletionMask, readsLabels: true,
-		applies: func(_ *layout, d *shards.Dataset, _ *shards.Split) bool { return d.Task == format.TaskPreference },
+		name: KeyCompletionMask, ofEachText: true, readsLabels: true,
+		applies: func(_ *layout, d *shards.Dataset, _ *shards.Split) bool { return hasReplies(d) },
 		plan:    perCell(Uint8, writeCompletionMask),
 	},
 	{
 		name: KeyLabels, readsLabels: true,
 		applies: func(_ *layout, d *shards.Dataset, split *shards.Split) bool {
 			ownLabels := d.Task == format.TaskLM || d.Task == format.TaskMLM || d.Task == format.TaskSeq2Seq
-			return ownLabels || labelField(split) != ""
+			return ownLabels || labelField(split) != "" && !labelIsForLoss(d)
+		},
+		plan: (*Collator).planLabels,
+	},
+	{
+		name: KeyLabel, readsLabels: true,
+		applies: func(_ *layout, d *shards.Dataset, split *shards.Split) bool {
+			return labelField(split) != "" && labelIsForLoss(d)
 		},
 		plan: (*Collator).planLabels,
 	},
@@ -120,8 +133,8 @@ func number(stored Type, write writer) func(*Collator, *plan, *Tensor) {
 	}
 }
 
-func (c *Collator) planAttentionMask(p *plan, t *Tensor) {
-	g := &p.inputs
+func (c *Collator) planAttentionMask(_ *plan, t *Tensor) {
+	g := t.grid
 	if !c.hasFewRuns(g) {
 		c.own(t, Uint8, writeAttentionMask)
 		return
@@ -165,10 +178,25 @@ func (c *Collator) planSegmentEnds(p *plan, t *Tensor) {
 	c.ownVector(t, ends, Int32, writeSegmentEnds)
 }
 
-// offeredKeys lists the keys that the data has under a layout.
-func offeredKeys(l *layout, d *shards.Dataset, split *shards.Split) ([]batchKey, error) {
-	keys := slices.DeleteFunc(slices.Clone(batchKeys), func(k batchKey) bool { return !k.applies(l, d, split) })
-	if !l.rowPerExample {
+// offeredKeys lists the keys that the data has under the options: those of each text in turn, and then the rest.
+func (o *Options) offeredKeys(d *shards.Dataset, split *shards.Split) (keys []batchKey, _ error) {
+	for nth, t := range o.texts {
+		for _, k := range batchKeys {
+			if k.ofEachText && t.name != "" && k.applies(o.layout, d, split) {
+				k.name, k.text, k.onRequest = t.name+"_"+k.name, nth, t.onRequest
+				keys = append(keys, k)
+			}
+		}
+	}
+	for _, k := range batchKeys {
+		if k.applies(o.layout, d, split) && (!k.ofEachText || o.texts[0].name == "") {
+			if k.name == KeyLabels {
+				k.text = max(0, slices.IndexFunc(o.texts, func(t text) bool { return t.isTarget }))
+			}
+			keys = append(keys, k)
+		}
+	}
+	if !o.layout.rowPerExample {
 		return keys, nil
 	}
 	for _, column := range split.NumberColumns() {
@@ -180,8 +208,16 @@ func offeredKeys(l *layout, d *shards.Dataset, split *shards.Split) ([]batchKey,
 	return keys, nil
 }
 
-// IsKey reports whether some batch has a key of this name, apart from kept columns.
-func IsKey(name string) bool { return findKey(batchKeys, name) >= 0 }
+// MayBeKey reports whether batches for a task may have a key of this name, apart from kept columns.
+func MayBeKey(task, name string) bool {
+	d := &shards.Dataset{Meaning: format.Meaning{Task: task}}
+	return slices.ContainsFunc(batchKeys, func(k batchKey) bool {
+		if k.name == KeyLabel {
+			return name == KeyLabel && labelIsForLoss(d)
+		}
+		return name == k.name || k.ofEachText && labelIsForLoss(d) && strings.HasSuffix(name, "_"+k.name)
+	})
+}
 
 func findKey(keys []batchKey, name string) int {
 	return slices.IndexFunc(keys, func(k batchKey) bool { return k.name == name })
@@ -189,7 +225,7 @@ func findKey(keys []batchKey, name string) int {
 
 // resolveKeys checks the keys that were asked for, or chooses those that a model expects.
 func (o *Options) resolveKeys(d *shards.Dataset, split *shards.Split) error {
-	offered, err := offeredKeys(o.layout, d, split)
+	offered, err := o.offeredKeys(d, split)
 	if err != nil {
 		return err
 	}
@@ -223,6 +259,10 @@ func (o *Options) resolveKeys(d *shards.Dataset, split *shards.Split) error {
 			return fmt.Errorf("keys names %q twice", name)
 		}
 		o.keys = append(o.keys, offered[at])
+	}
+	o.texts = slices.Clone(o.texts) // a mixture starts with those of a source
+	for nth := range o.texts {
+		o.texts[nth].isShown = slices.ContainsFunc(o.keys, func(k batchKey) bool { return k.text == nth })
 	}
 	return nil
 }

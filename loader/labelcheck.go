@@ -22,7 +22,8 @@ const (
 	shortText = 32
 )
 
-// A labelCheck finds the examples that would give a row with no label, over which a mean loss is NaN.
+// A labelCheck finds the examples that would give a row with no label, over which a mean loss is NaN. For an
+// embedding model, the negatives take the place of labels.
 type labelCheck struct {
 	rows *Rows
 	// limit is the length to which a sequence is cut.
@@ -30,6 +31,7 @@ type labelCheck struct {
 
 	reader     shards.Reader
 	unlabelled []bool
+	texts      shards.Texts
 	copies     []shards.Copy
 	mask       []byte
 	ids        []uint32
@@ -38,7 +40,7 @@ type labelCheck struct {
 // newLabelCheck returns nil for rows that keep every example.
 func (r *Rows) newLabelCheck() *labelCheck {
 	o := &r.Options
-	if !r.HasLossMask() && !r.dropsBareText() {
+	if !r.HasLossMask() && !r.dropsBareText() && !o.needsLongLists() {
 		return nil
 	}
 	c := &labelCheck{rows: r, limit: math.MaxInt}
@@ -72,7 +74,7 @@ func (r *Rows) bareLength() int64 {
 
 // readsTokens says that an example's length does not tell whether it has a label.
 func (c *labelCheck) readsTokens() bool {
-	return c != nil && (c.rows.HasLossMask() || c.rows.masker != nil)
+	return c != nil && (c.rows.HasLossMask() || c.rows.masker != nil || c.rows.Options.needsLongLists())
 }
 
 func (c *labelCheck) cacheKey() string {
@@ -84,18 +86,25 @@ func (c *labelCheck) cacheKey() string {
 	if c.limit < math.MaxInt {
 		key += r.Options.TruncationSide
 	}
+	if r.Options.needsLongLists() {
+		key += fmt.Sprint(" negatives ", *r.Options.Negatives)
+	}
 	if r.masker != nil {
 		key += mustJSON([]any{r.Dataset.Special, r.Dataset.Template})
 	}
 	return key
 }
 
-// remedy adds to the hint of an error that no example is left.
-func (c *labelCheck) remedy() string {
-	if c == nil || c.rows.HasLossMask() {
-		return ""
+// describe says what the examples that it leaves out lack, and how to keep them.
+func (c *labelCheck) describe() (lack, remedy string) {
+	lack, remedy = "no label within max_length", "raise max_length, or loosen the filters"
+	switch {
+	case c == nil || c.rows.HasLossMask():
+		return lack, remedy
+	case c.rows.Options.needsLongLists():
+		return fmt.Sprintf("fewer than %d negatives", *c.rows.Options.Negatives), "lower negatives, or loosen the filters"
 	}
-	return "; drop_shorter_than=0 keeps documents that have nothing to predict"
+	return lack, remedy + "; drop_shorter_than=0 keeps documents that have nothing to predict"
 }
 
 // findUnlabelled marks each example. Its result is nil for a nil check, and valid until the next call.
@@ -110,11 +119,25 @@ func (c *labelCheck) findUnlabelled(ctx context.Context, examples []int64, exten
 		return c.unlabelled, c.countMarked(ctx, examples, extents, mark)
 	case c.rows.masker != nil:
 		return c.unlabelled, c.checkTexts(ctx, extents)
+	case c.rows.Options.needsLongLists():
+		return c.unlabelled, c.checkLists(ctx, examples)
 	}
 	for i, extent := range extents {
 		c.unlabelled[i] = extent.Length < shortestDocument
 	}
 	return c.unlabelled, nil
+}
+
+// checkLists marks the examples that have too few negatives to draw.
+func (c *labelCheck) checkLists(ctx context.Context, examples []int64) error {
+	r := c.rows
+	err := c.reader.ReadContext(ctx, func() error { return c.reader.Texts(r.split, examples, nil, &c.texts) })
+	for i := 0; i < len(examples) && err == nil; i++ {
+		own := c.texts.Of(i)
+		first := len(own) - int(*r.Options.Negatives)
+		c.unlabelled[i] = first < 0 || own[first].Column != own[len(own)-1].Column
+	}
+	return err
 }
 
 // countMarked visits each example's index, with the labels that a cut leaves in each of its sequences.
@@ -143,14 +166,13 @@ func (c *labelCheck) countMarked(
 
 // readLossMasks reads the loss mask of what a cut leaves of each sequence.
 func (c *labelCheck) readLossMasks(examples []int64, extents []shards.Extent) error {
-	sequences, err := c.rows.sequencesOf(&c.reader, examples, extents)
-	if err != nil {
+	if err := c.rows.readTexts(&c.reader, examples, extents, nil, &c.texts); err != nil {
 		return err
 	}
 	c.copies = c.copies[:0]
 	to := 0
-	for _, extent := range sequences {
-		kept := c.cut(extent, c.limit)
+	for _, text := range c.texts.All {
+		kept := c.cut(text.Extent, c.limit)
 		c.copies = append(c.copies, shards.Copy{Extent: kept, To: to})
 		to += kept.Length
 	}

@@ -101,7 +101,7 @@ func (b *blend) open(ctx context.Context, v variant) (*Rows, error) {
 func (r *Rows) effectiveContent() string {
 	c := r.content
 	if r.Filtered.ByLength == 0 {
-		c.Options.DropShorterThan, c.Options.DropLongerThan = nil, nil
+		c.Options.DropShorterThan, c.Options.DropLongerThan, c.Options.DropCut = nil, nil, false
 	}
 	return mustJSON(c)
 }
@@ -127,7 +127,7 @@ func checkPadding(sources []*Rows) error {
 
 // mix lays out the rows' sources. Each phase has the rows that it draws from each.
 func (r *Rows) mix(phases [][]int64) {
-	mixture, c := newMixturePicker(r.sources, phases), content{Phases: phases}
+	mixture, c := newMixturePicker(r.sources, phases, 1), content{Phases: phases}
 	for _, s := range r.sources {
 		c.Sources, mixture.pickers = append(c.Sources, s.content), append(mixture.pickers, s.picker)
 	}
@@ -176,7 +176,7 @@ func joinSources(ctx context.Context, sources []*Rows) (*Rows, error) {
 		r.sources, splits = append(r.sources, source{s, s.sources[0].template, firstExample, firstToken}), append(splits, s.split)
 		firstExample, firstToken = firstExample+s.split.Examples(), firstToken+s.split.Tokens()
 		r.Examples, r.Tokens = r.Examples+s.Examples, r.Tokens+s.Tokens
-		r.Filtered = r.Filtered.plus(s.Filtered)
+		r.Filtered, r.drawsTexts = r.Filtered.plus(s.Filtered), r.drawsTexts || s.drawsTexts
 		r.Dataset.LargestID = max(r.Dataset.LargestID, s.Dataset.LargestID)
 		r.Dataset.LargestIDKnown = r.Dataset.LargestIDKnown && s.Dataset.LargestIDKnown
 	}
@@ -203,6 +203,10 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	if da.Task != db.Task || !slices.Equal(fields(a), fields(b)) {
 		return fmt.Errorf("one is for the task %s with %v, and the other for %s with %v\nhint: build both the same way", da.Task, fields(a), db.Task, fields(b))
 	}
+	if first, second := textNames(da), textNames(db); !slices.Equal(first, second) {
+		return fmt.Errorf("one has the texts %q, and the other %q\n"+
+			"hint: build both with as many texts, and name them alike, as in --texts query=question,positive=answer", first, second)
+	}
 	if !reflect.DeepEqual(da.Labels, db.Labels) {
 		return errors.New("their labels differ\nhint: build one with --like the other")
 	}
@@ -210,7 +214,7 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	shape := func(r *Rows) Options {
 		o := r.Options
 		o.Split, o.Packing, o.PadID, o.DropShorterThan, o.DropLongerThan = "", "", nil, nil, nil
-		o.TrustCopy, o.Keys, o.View, o.Balanced = false, nil, nil, nil
+		o.TrustCopy, o.DropCut, o.Keys, o.View, o.Balanced = false, false, nil, nil, nil
 		return o
 	}
 	// The keys come last, since they may only follow from another option.

@@ -15,7 +15,7 @@ func TestEachSourceIsDrawnInOrderAndNeverFarFromItsWeight(t *testing.T) {
 		for i := range counts {
 			counts[i] = 1 + random.Int64N(1+random.Int64N(200))
 		}
-		l := newMixturePicker(make([]source, len(counts)), [][]int64{counts})
+		l := newMixturePicker(make([]source, len(counts)), [][]int64{counts}, 1)
 		// Each level of the tree is less than one row off.
 		slack := float64(bits.Len(uint(len(counts) - 1)))
 		seen := make([]int64, len(counts))
@@ -43,7 +43,7 @@ func TestEachSourceIsDrawnInOrderAndNeverFarFromItsWeight(t *testing.T) {
 
 func TestAHugeMixtureDoesNotOverflow(t *testing.T) {
 	counts := []int64{maxMixtureRows/2 - 7, maxMixtureRows / 2, 7}
-	l := newMixturePicker(make([]source, 3), [][]int64{counts})
+	l := newMixturePicker(make([]source, 3), [][]int64{counts}, 1)
 	var d drawer
 	l.drawAll(&d, []int64{l.rows - 1}, 5)
 	if source, drawn := d.sourceOf[0], d.drawn[0]; drawn != counts[source]-1 {

@@ -29,7 +29,7 @@ func (d *drawer) draw(first, end int, position int64, places []int32) {
 		return
 	}
 	if end-first == 1 {
-		before := d.earlier[first] + d.given(first, position)
+		before := d.earlier[first] + d.given(first, position)*d.drawSize
 		for i, place := range places {
 			d.sourceOf[place], d.drawn[place] = d.sources[first], before+int64(i)
 		}
@@ -49,7 +49,7 @@ func (d *drawer) draw(first, end int, position int64, places []int32) {
 	d.draw(light[0], light[1], lightBefore, places[heavies:])
 }
 
-// given counts the rows that the phase's nth source has given, by a place in its own part of the order.
+// given counts the draws that the phase's nth source has had, by a place in its own part of the order.
 func (p *phase) given(nth int, place int64) int64 {
 	if p.skipped == nil {
 		return place
@@ -57,19 +57,22 @@ func (p *phase) given(nth int, place int64) int64 {
 	return place - p.skipped[nth]
 }
 
-// halve cuts some of the phase's sources in two, and gives the rows of both halves and of the lighter.
+// halve cuts some of the phase's sources in two, and gives the draws of both halves and of the lighter.
 func (d *drawer) halve(first, end int) (light, heavy [2]int, total, weight int64) {
 	middle := (first + end) / 2
 	light, heavy = [2]int{first, middle}, [2]int{middle, end}
 	total, weight = d.sums[end]-d.sums[first], d.sums[middle]-d.sums[first]
+	if d.drawSize > 1 {
+		total, weight = total/d.drawSize, weight/d.drawSize
+	}
 	if weight > total-weight {
 		return heavy, light, total, total - weight
 	}
 	return light, heavy, total, weight
 }
 
-// count visits some of the phase's sources, or only one if that is not -1, with the rows that each has given
-// before a position.
+// count visits some of the phase's sources, or only one if that is not -1, with the draws that each has had
+// before one.
 func (d *drawer) count(first, end int, position int64, only int, visit func(nth int, drawn int64)) {
 	switch {
 	case only >= 0 && (only < first || only >= end):
@@ -126,11 +129,27 @@ func (l *mixturePicker) drawAll(d *drawer, positions []int64, jitter key) {
 	d.places, d.lightPlaces, d.isLight = arrays.Resize(d.places, n), arrays.Resize(d.lightPlaces, n), arrays.Resize(d.isLight, n)
 	for first, end := 0, 0; first < n; first = end {
 		phase := runAt(l.starts, positions[first])
-		phaseStart, phaseEnd := l.starts[phase], l.endOf(phase)
-		for next := positions[first]; end < n && positions[end] == next && next < phaseEnd; end, next = end+1, next+1 {
+		phaseStart, stop := l.starts[phase], l.endOf(phase)
+		if l.drawSize > 1 {
+			stop = (positions[first]/l.drawSize + 1) * l.drawSize
+		}
+		for next := positions[first]; end < n && positions[end] == next && next < stop; end, next = end+1, next+1 {
 			d.places[end] = int32(end)
 		}
 		d.phase, d.jitter = &l.phases[phase], jitter.at(l.phases[phase].number)
-		d.draw(0, len(d.sources), d.turn+positions[first]-phaseStart, d.places[first:end])
+		if l.drawSize > 1 {
+			d.drawOnce(positions[first]-phaseStart, first, end)
+		} else {
+			d.draw(0, len(d.sources), d.turn+positions[first]-phaseStart, d.places[first:end])
+		}
+	}
+}
+
+// drawOnce is for consecutive positions that one draw covers. Their results go to the places from first up to end.
+func (d *drawer) drawOnce(position int64, first, end int) {
+	d.draw(0, len(d.sources), d.turn+position/d.drawSize, d.places[first:first+1])
+	source, before := d.sourceOf[first], d.drawn[first]+position%d.drawSize
+	for i := range end - first {
+		d.sourceOf[first+i], d.drawn[first+i] = source, before+int64(i)
 	}
 }

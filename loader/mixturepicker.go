@@ -12,10 +12,14 @@ import (
 type mixturePicker struct {
 	sources []source
 	pickers []picker // each source's, as the order arranges it
-	phases  []phase
-	starts  []int64 // each phase's first position
-	rows    int64
-	totals  []int64 // the rows that an epoch draws from each source
+	// planned has the rows that each phase draws from each source, unless its weights change.
+	planned [][]int64
+	// drawSize is the consecutive positions that one draw gives to one source: 1, or under one_source a step's.
+	drawSize int64
+	phases   []phase
+	starts   []int64 // each phase's first position
+	rows     int64
+	totals   []int64 // the rows that an epoch draws from each source
 	// After a change of weights, a plan holds from a later epoch on, by which each source has given some rows.
 	firstEpoch  int64
 	drawnBefore []int64
@@ -26,8 +30,9 @@ type phase struct {
 	sources []int32
 	// sums are the running sums of their rows, from 0. earlier has what earlier phases drew.
 	sums, earlier []int64
-	// turn is the place in its order at which a phase of new weights starts, and to which it comes round again.
-	// skipped has each source's rows before that place.
+	drawSize      int64
+	// turn is the draw at which a phase of new weights starts, and to which it comes round again.
+	// skipped has each source's draws before that one.
 	turn    int64
 	skipped []int64
 	// number keys its random choices.
@@ -42,8 +47,9 @@ func (p *phase) share(nth int, count int64) int64 {
 	return part
 }
 
-func newMixturePicker(sources []source, counts [][]int64) *mixturePicker {
-	l := &mixturePicker{sources: sources, totals: make([]int64, len(sources)), drawnBefore: make([]int64, len(sources))}
+func newMixturePicker(sources []source, counts [][]int64, drawSize int64) *mixturePicker {
+	l := &mixturePicker{sources: sources, planned: counts, drawSize: drawSize}
+	l.totals, l.drawnBefore = make([]int64, len(sources)), make([]int64, len(sources))
 	for number, rows := range counts {
 		l.addPhase(rows, number)
 	}
@@ -51,8 +57,8 @@ func newMixturePicker(sources []source, counts [][]int64) *mixturePicker {
 }
 
 // newPhase draws counts of rows from sources that have given totals before it.
-func newPhase(counts, totals []int64, number int) phase {
-	p := phase{sums: make([]int64, 1, len(counts)+1), number: uint64(number)}
+func (l *mixturePicker) newPhase(counts, totals []int64, number int) phase {
+	p := phase{sums: make([]int64, 1, len(counts)+1), number: uint64(number), drawSize: l.drawSize}
 	p.sources, p.earlier = make([]int32, 0, len(counts)), make([]int64, 0, len(counts))
 	for source, count := range counts {
 		if count > 0 {
@@ -64,7 +70,7 @@ func newPhase(counts, totals []int64, number int) phase {
 }
 
 func (l *mixturePicker) addPhase(counts []int64, number int) {
-	p := newPhase(counts, l.totals, number)
+	p := l.newPhase(counts, l.totals, number)
 	p.whole = run{l.rows, l.rows + p.sums[len(p.sources)]}
 	l.appendPhase(p)
 }
@@ -125,7 +131,7 @@ func (l *mixturePicker) pick(p *picks, positions []int64, e epoch) error {
 		positions[units[i]] = m.drawn[i] + l.drawnAt(int(source), e.number)
 		next[source]++
 	}
-	m.reset(p.reader, p.masked)
+	m.reset(p.reader, p.keyed)
 	m.outlined = p.outlined
 	for source, first := 0, int32(0); source < len(l.sources); source, first = source+1, next[source] {
 		picked := m.items()
@@ -169,6 +175,14 @@ func (p *picks) renumber(first int, s *source) {
 		for run := p.windows[i].first; run < p.windows[i].end; run++ {
 			p.runs[run].Start += s.firstToken
 		}
+	}
+}
+
+// joinTo moves all the items, which one source has picked, into the split that joins all sources.
+func (p *picks) joinTo(number int, s *source) {
+	p.renumber(0, s)
+	for range p.items() {
+		p.sources = append(p.sources, int32(number))
 	}
 }
 
@@ -236,8 +250,10 @@ func (l *mixturePicker) positionsOf(q *inquiry, e epoch) (positions []int64, err
 func (l *mixturePicker) positionOf(phase, nth int, draw int64, e epoch) int64 {
 	p, start := &l.phases[phase], l.starts[phase]
 	d := drawer{phase: p, jitter: jitterOf(e).at(p.number)}
-	return start + int64(sort.Search(int(l.endOf(phase)-start), func(position int) (passed bool) {
-		d.count(0, len(p.sources), p.turn+int64(position)+1, nth, func(_ int, drawn int64) { passed = p.earlier[nth]+drawn > draw })
+	own := (draw - p.earlier[nth]) / p.drawSize
+	nthDraw := sort.Search(int((l.endOf(phase)-start)/p.drawSize), func(before int) (passed bool) {
+		d.count(0, len(p.sources), p.turn+int64(before)+1, nth, func(_ int, drawn int64) { passed = drawn > own })
 		return passed
-	}))
+	})
+	return start + int64(nthDraw)*p.drawSize + (draw-p.earlier[nth])%p.drawSize
 }

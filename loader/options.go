@@ -48,6 +48,8 @@ type Options struct {
 	layout    *layout
 	keys      []batchKey
 	keysGiven bool
+	// texts has one or more, whatever the layout.
+	texts []text
 }
 
 // RowOptions are the options that affect rows, which a saved state must match. An option added
@@ -70,6 +72,12 @@ type RowOptions struct {
 	FixedMasks      bool     `json:"fixed_masks,omitempty"`
 
 	SeparateDocuments bool `json:"separate_documents,omitempty"`
+
+	// MaxLengths is a max_length that was given for each text by its name. See [Options.UnmarshalJSON].
+	MaxLengths map[string]int64 `json:"max_lengths,omitempty" flag:"none"`
+	Negatives  *int64           `json:"negatives,omitempty"`
+	// DropCut leaves out an example that has a text over its limit.
+	DropCut bool `json:"drop_cut,omitempty"`
 }
 
 // resolve checks the options against the data, and fills in their defaults.
@@ -95,7 +103,7 @@ func (o *Options) resolve(d *shards.Dataset, split *shards.Split) error {
 	if err != nil {
 		return err
 	}
-	if err := o.refuseUnused(d); err != nil {
+	if err := cmp.Or(o.refuseUnused(d), o.resolveTexts(d)); err != nil {
 		return err
 	}
 	err = o.layout.resolve(o, d, split)
@@ -118,6 +126,7 @@ func tooLargeID(id, vocabSize int64) error {
 // taskOptions are those that apply to one task alone.
 var taskOptions = map[string][]string{
 	format.TaskSeq2Seq: {"max_target_length"},
+	format.TaskEmbed:   {"negatives"},
 	format.TaskMLM:     {"mlm_probability", "whole_word_mask", "fixed_masks"},
 }
 
@@ -141,7 +150,7 @@ func (o *Options) refuseUnused(d *shards.Dataset) error {
 
 // checkSharedRows is for layouts that put several examples in a row.
 func (o *Options) checkSharedRows(d *shards.Dataset, split *shards.Split) error {
-	if o.MaxLength == nil {
+	if o.MaxLength == nil && o.MaxLengths == nil {
 		return fmt.Errorf("layout=%q needs a max_length", o.Layout)
 	}
 	if !isText(d, split) {

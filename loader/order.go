@@ -72,6 +72,10 @@ type OrderOptions struct {
 	GroupByLength  bool   `json:"group_by_length,omitempty"`
 	// MaxTokens takes the place of a batch size. Positions then count batches.
 	MaxTokens *int64 `json:"max_tokens,omitempty"`
+	// NoDuplicates keeps a text from being in two rows of an optimizer step.
+	NoDuplicates bool `json:"no_duplicates,omitempty"`
+	// OneSource draws each optimizer step of a mixture from one source.
+	OneSource bool `json:"one_source,omitempty"`
 }
 
 // A Cursor is a place in a run. It is the same on every rank.
@@ -108,9 +112,10 @@ type Order struct {
 	// mostSegments is the room that fixed_edges leaves for each row, or 0.
 	mostSegments int64
 
-	asked askedSchedule
-	group *atomic.Pointer[group] // the last that was sorted
-	ahead *readAhead
+	asked    askedSchedule
+	group    *atomic.Pointer[group]       // the last that was sorted
+	distinct *atomic.Pointer[distinctRun] // the last that was dealt from
+	ahead    *readAhead
 }
 
 // Order applies a schedule, a JSON object, to the rows.
@@ -150,14 +155,16 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 			return nil, err
 		}
 	}
-	if o.picker, err = r.arrange(ctx, s.OrderOptions); err != nil {
+	if err := s.checkStepRules(r); err != nil {
 		return nil, err
 	}
-	o.EpochRows, o.Notices = o.picker.count(s.shuffled()), o.cacheNotices((*shards.Split).CacheShortfall)
-	o.Notices = append(o.Notices, r.listNotices()...)
+	if o.picker, o.EpochRows, err = o.pickerFor(ctx, r); err != nil {
+		return nil, err
+	}
+	o.Notices = append(o.cacheNotices((*shards.Split).CacheShortfall), r.listNotices()...)
 	if s.Epochs != nil && o.EpochSteps() == 0 {
 		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
-			r.Options.Split, o.EpochRows, o.StepPositions())
+			r.Options.Split, o.picker.count(s.shuffled()), o.StepPositions())
 	}
 	if s.BeforeAppend != nil {
 		if err := o.useKnownData(ctx, s.BeforeAppend.knownData); err != nil {
@@ -167,6 +174,11 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 	if o.mostSegments, err = o.findMostSegments(ctx); err != nil {
 		return nil, err
 	}
+	notices, err := o.checkDistinct(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.Notices = append(o.Notices, notices...)
 	if first := s.FirstStep; first != nil && s.Paces == nil {
 		s.Paces = []Pace{o.paceFrom(first.Step, Cursor{Epoch: first.Epoch})}
 	}
@@ -174,7 +186,9 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 }
 
 // forgetPlace drops what the order keeps of the rows that it is dealing.
-func (o *Order) forgetPlace() { o.group, o.ahead = new(atomic.Pointer[group]), new(readAhead) }
+func (o *Order) forgetPlace() {
+	o.group, o.distinct, o.ahead = new(atomic.Pointer[group]), new(atomic.Pointer[distinctRun]), new(readAhead)
+}
 
 func (s *Schedule) resolve(r *Rows) error {
 	switch {
@@ -184,6 +198,9 @@ func (s *Schedule) resolve(r *Rows) error {
 		return errors.New("rank and world_size go together\nhint: give both, or neither")
 	case (s.GroupByLength || s.MaxTokens != nil) && !r.Options.layout.rowPerExample:
 		return fmt.Errorf("group_by_length and max_tokens do not apply to layout=%q, whose rows all have one length", r.Options.Layout)
+	case (s.GroupByLength || s.MaxTokens != nil) && r.drawsTexts:
+		return errors.New("group_by_length and max_tokens do not apply to texts that are drawn from lists, " +
+			"whose lengths change in each epoch\nhint: use a plain batch_size")
 	case s.MaxTokens != nil && s.GroupByLength:
 		return errors.New("max_tokens already groups by length\nhint: leave group_by_length out")
 	case s.MaxTokens != nil && (r.blend != nil || r.Options.Balanced != nil):

@@ -10,13 +10,12 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards"
-	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
 // padLayout makes a row of each example, cut to max_length and padded to its batch's longest.
 var padLayout = layout{
 	name:          "pad",
-	options:       []string{"padding", "padding_side", "pad_to_multiple_of", "truncation_side", "drop_shorter_than", "drop_longer_than"},
+	options:       []string{"padding", "padding_side", "pad_to_multiple_of", "truncation_side", "drop_shorter_than", "drop_longer_than", "drop_cut"},
 	rowPerExample: true,
 	resolve:       (*Options).resolvePad,
 	picker:        func(_ context.Context, r *Rows) (picker, error) { return padPicker{examples: &r.examples}, nil },
@@ -63,91 +62,107 @@ func (o *Options) resolvePad(d *shards.Dataset, split *shards.Split) error {
 	if err != nil {
 		return err
 	}
-	if o.MaxLength == nil && o.Padding == padToMaxLength {
+	if o.longestText() == nil && o.Padding == padToMaxLength {
 		return errors.New("padding=\"max_length\" needs a max_length")
 	}
-	if d.Task == format.TaskSeq2Seq {
-		o.MaxTargetLength = cmp.Or(o.MaxTargetLength, o.MaxLength)
+	if o.DropCut && slices.Min(o.columnLimits()) == math.MaxInt64 {
+		return errors.New("drop_cut needs a max_length")
 	}
 	template := templateOf(d, split)
-	check := func(name string, length *int64) error {
+	for _, t := range o.texts {
 		switch fixed := int64(template.Before + template.Between + template.After); {
-		case length == nil:
-		case *length <= fixed:
-			return fmt.Errorf("%s is %d, which leaves no room beside the %d special tokens of each example", name, *length, fixed)
-		case *length%valueOr(o.PadToMultipleOf, 1) != 0:
-			return fmt.Errorf("%s is %d, which is not a multiple of pad_to_multiple_of, %d", name, *length, *o.PadToMultipleOf)
+		case t.limit == nil:
+		case *t.limit <= fixed:
+			return fmt.Errorf("%s is %d, which leaves no room beside the %d special tokens of each example",
+				t.limitName, *t.limit, fixed)
+		case *t.limit%valueOr(o.PadToMultipleOf, 1) != 0:
+			return fmt.Errorf("%s is %d, which is not a multiple of pad_to_multiple_of, %d",
+				t.limitName, *t.limit, *o.PadToMultipleOf)
 		}
-		return nil
 	}
-	return cmp.Or(check("max_length", o.MaxLength), check("max_target_length", o.MaxTargetLength))
+	return nil
 }
 
+// placePadded gives each text that some key shows a grid of its own.
 func (c *Collator) placePadded(p *plan) (err error) {
-	if isHalves(c.rows.Dataset) {
-		return c.placeHalves(p)
-	}
-	o := &c.rows.Options
-	p.inputs, err = c.placeExamples(p, c.extents[p.first:p.end], o.MaxLength, o.PaddingSide)
-	return err
-}
-
-// placeHalves gives seq2seq targets a grid of their own. Rejected replies follow the chosen ones.
-func (c *Collator) placeHalves(p *plan) (err error) {
-	o, n := &c.rows.Options, p.end-p.first
-	c.halves = arrays.Resize(c.halves, 2*n)
-	for i := range n {
-		c.halves[i], c.halves[n+i] = halve(c.extents[p.first+i], c.boundaries[p.first+i])
-	}
-	if c.rows.Dataset.Task == format.TaskPreference {
-		p.inputs, err = c.placeExamples(p, c.halves, o.MaxLength, o.PaddingSide)
-		return err
-	}
-	if p.inputs, err = c.placeExamples(p, c.halves[:n], o.MaxLength, o.PaddingSide); err == nil {
-		p.targets, err = c.placeExamples(p, c.halves[n:], o.MaxTargetLength, sideRight)
+	texts := c.rows.Options.texts
+	p.others = arrays.Resize(p.others, len(texts)-1)
+	clear(p.others)
+	for nth := 0; nth < len(texts) && err == nil; nth++ {
+		if t := &texts[nth]; nth == 0 || t.isShown {
+			*p.grid(nth), err = t.place(c, p, nth)
+		}
 	}
 	return err
 }
 
-// placeExamples makes a row of each extent, cut to the limit and padded on one side.
-func (c *Collator) placeExamples(p *plan, extents []shards.Extent, limit *int64, side string) (grid, error) {
-	r := c.rows
+// placeText makes a row of each example's nth text, and then of those that are stacked under it.
+func placeText(c *Collator, p *plan, nth int) (grid, error) {
+	texts := c.rows.Options.texts
+	if len(c.texts.All) == 0 {
+		return c.placeExamples(p, c.extents[p.first:p.end], &texts[nth])
+	}
+	c.column = c.column[:0]
+	for own := nth; own == nth || own < len(texts) && texts[own].isStacked; own++ {
+		for item := p.first; item < p.end; item++ {
+			c.column = append(c.column, c.textOf(item, own))
+		}
+	}
+	return c.placeExamples(p, c.column, &texts[nth])
+}
+
+// newPaddedGrid has a sequence for each extent, which is cut to the text's limit and padded on one side.
+func (c *Collator) newPaddedGrid(p *plan, extents []shards.Extent, t *text) (grid, error) {
 	longest := 0
 	for _, extent := range extents {
 		longest = max(longest, extent.Length)
 	}
-	columns := int(min(r.paddedLength(int64(longest)), valueOr(limit, math.MaxInt64)))
+	columns := int(min(c.rows.paddedLength(int64(longest)), valueOr(t.limit, math.MaxInt64)))
 	g, err := c.newGrid(len(extents), columns, columns, len(extents))
 	if err != nil {
 		return g, err
 	}
-	padLeft, pairs, item := side == sideLeft, isPairs(r.Dataset, r.split), p.first
+	padLeft, item := c.rows.Options.PaddingSide == sideLeft && !t.isTarget, p.first
 	for row, extent := range extents {
 		s := &g.sequences[row]
 		s.row, s.length, s.item = int32(row), int32(min(extent.Length, columns)), int32(item)
 		if padLeft {
 			s.column = int32(columns) - s.length
 		}
-		to := g.firstCell + row*columns + int(s.column)
-		if extent.Length <= columns && !pairs {
-			c.copies = append(c.copies, shards.Copy{Extent: extent, To: to})
-		} else {
-			template := r.sources[c.source(item)].template
-			lengths := segments{extent.Length - template.Before - template.After, 0}
-			if pairs {
-				boundary := int(c.boundaries[item])
-				lengths = segments{boundary - template.Before - template.Between, extent.Length - boundary - template.After}
-			}
-			if min(lengths[0], lengths[1]) < 0 {
-				return g, fmt.Errorf("example %d is shorter than its template\nhint: rebuild the dataset", c.examples[item])
-			}
-			kept := lengths.cut(extent.Length - int(s.length))
-			s.firstSegment = int32(kept[0])
-			c.copyCut(template, extent, lengths, kept, to)
-		}
 		if item++; item == p.end {
 			item = p.first
 		}
+	}
+	return g, nil
+}
+
+// placeExamples makes a row of each extent.
+func (c *Collator) placeExamples(p *plan, extents []shards.Extent, t *text) (grid, error) {
+	r := c.rows
+	g, err := c.newPaddedGrid(p, extents, t)
+	if err != nil {
+		return g, err
+	}
+	pairs := isPairs(r.Dataset, r.split)
+	for row, extent := range extents {
+		s := &g.sequences[row]
+		to := g.firstCell + g.cell(s)
+		if extent.Length <= g.columns && !pairs {
+			c.copies = append(c.copies, shards.Copy{Extent: extent, To: to})
+			continue
+		}
+		template := r.sources[c.source(int(s.item))].template
+		lengths := segments{extent.Length - template.Before - template.After, 0}
+		if pairs {
+			boundary := int(c.boundaries[s.item])
+			lengths = segments{boundary - template.Before - template.Between, extent.Length - boundary - template.After}
+		}
+		if min(lengths[0], lengths[1]) < 0 {
+			return g, fmt.Errorf("example %d is shorter than its template\nhint: rebuild the dataset", c.examples[s.item])
+		}
+		kept := lengths.cut(extent.Length - int(s.length))
+		s.firstSegment = int32(kept[0])
+		c.copyCut(template, extent, lengths, kept, to)
 	}
 	return g, nil
 }

@@ -30,6 +30,8 @@ const (
 	forBalance
 	forSubstitute
 	forRanks
+	forDraw
+	forMove
 )
 
 // derive hashes, since adding would give seed 1 in epoch 0 the order of seed 0 in epoch 1.

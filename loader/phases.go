@@ -15,7 +15,11 @@ func (s *state) alignTo(now content) error {
 	var rows int64
 	begun := 0
 	for i, phase := range s.Phases {
-		if i == 0 || s.Epoch > 0 || rows < s.Position {
+		start := rows
+		if s.OneSource {
+			start = roundUp(rows, max(s.StepRows, 1))
+		}
+		if i == 0 || s.Epoch > 0 || start < s.Position {
 			begun++
 		}
 		for _, count := range phase {
@@ -23,7 +27,8 @@ func (s *state) alignTo(now content) error {
 		}
 	}
 	if end := (Cursor{Epoch: 1}); s.Cursor == end && len(now.Phases) > len(s.Phases) {
-		s.move(end, Cursor{Position: rows}) // the first epoch goes on into the phases that were added
+		// The first epoch goes on into the phases that were added.
+		s.move(end, Cursor{Position: roundUp(rows, max(s.StepRows, 1))})
 	}
 	if s.Epoch > 0 && len(now.Phases) != begun || len(now.Phases) < begun {
 		return misfit([]string{fmt.Sprintf("the saved run had begun %d phases, and this mixture has %d", begun, len(now.Phases))})

@@ -64,8 +64,8 @@ func (e epoch) ofSource(source int, number int64) epoch {
 // A slice has an entry for each item, or is empty where the picker has no use for it.
 type picks struct {
 	reader *shards.Reader
-	// masked asks for epochKeys.
-	masked bool
+	// keyed asks for epochKeys.
+	keyed bool
 	// outlined asks for the sizes of packed rows, each as one item, in place of their examples.
 	outlined bool
 
@@ -78,6 +78,9 @@ type picks struct {
 	sources   []int32
 	// ends has the end of each unit among the items. It is empty if each unit is one item.
 	ends []int
+
+	// substitutes lists, in order, the items that stand in for others.
+	substitutes []int
 
 	// runs are the tokens of the windows.
 	runs []shards.Extent
@@ -93,8 +96,8 @@ func (p *picks) runsOf(item int) []shards.Extent {
 	return p.runs[p.windows[item].first:p.windows[item].end]
 }
 
-func (p *picks) reset(reader *shards.Reader, masked bool) {
-	p.reader, p.masked, p.outlined, p.sizes = reader, masked, false, p.sizes[:0]
+func (p *picks) reset(reader *shards.Reader, keyed bool) {
+	p.reader, p.keyed, p.outlined, p.sizes, p.substitutes = reader, keyed, false, p.sizes[:0], p.substitutes[:0]
 	p.examples, p.pieces, p.windows, p.runs = p.examples[:0], p.pieces[:0], p.windows[:0], p.runs[:0]
 	p.epochKeys, p.sources, p.ends = p.epochKeys[:0], p.sources[:0], p.ends[:0]
 }
@@ -104,7 +107,7 @@ func (p *picks) items() int { return len(p.examples) + len(p.windows) + len(p.si
 // add lets a picker pick, and notes the epoch of what it picked.
 func (p *picks) add(l picker, positions []int64, e epoch) error {
 	err := l.pick(p, positions, e)
-	for p.masked && len(p.epochKeys) < p.items() {
+	for p.keyed && len(p.epochKeys) < p.items() {
 		p.epochKeys = append(p.epochKeys, e.key)
 	}
 	return err

@@ -6,8 +6,17 @@ import "github.com/tokenfeed/tokenfeed/shards/format"
 type plan struct {
 	// The batch's units among the picks, and its items.
 	firstUnit, units, first, end int
-	// targets is for seq2seq alone.
-	inputs, targets grid
+	// inputs has the rows of the first text, and others those of the rest. A text that no key shows has none.
+	inputs grid
+	others []grid
+}
+
+// grid gives the rows of the nth text.
+func (p *plan) grid(nth int) *grid {
+	if nth == 0 {
+		return &p.inputs
+	}
+	return &p.others[nth-1]
 }
 
 // A grid is rows of ids in the payload.
@@ -44,7 +53,8 @@ func (c *Collator) planBatch(p *plan) error {
 		if k.ofBatch && c.byIndex {
 			continue
 		}
-		t := Tensor{Key: k.name, Type: Int64, Dimensions: 2, Rows: p.inputs.rows, Columns: p.inputs.columns}
+		g := p.grid(k.text)
+		t := Tensor{Key: k.name, Type: Int64, Dimensions: 2, Rows: g.rows, Columns: g.columns, grid: g}
 		c.tensors = append(c.tensors, t)
 		k.plan(c, p, &c.tensors[len(c.tensors)-1])
 		if c.joinsWindows() {

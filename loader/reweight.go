@@ -57,8 +57,15 @@ func (o *Order) placeWeights(at Cursor) (Cursor, error) {
 		return at, errNoWeights
 	}
 	start, end := mixture.phaseAround(at.Position)
-	if o.Schedule.GroupByLength { // rows change places within a run, so that must end first
-		at.Position = min(start+ceilDiv(at.Position-start, groupSize)*groupSize, end)
+	// Rows change places within a run, so that must end first.
+	option := "group_by_length"
+	if o.Schedule.GroupByLength {
+		at.Position = start + roundUp(at.Position-start, groupSize)
+	}
+	if o.Schedule.NoDuplicates {
+		if b := o.runAround(at); at.Position > b.first {
+			option, at.Position = "no_duplicates", b.end
+		}
 	}
 	switch {
 	case at.Position < end:
@@ -66,8 +73,8 @@ func (o *Order) placeWeights(at Cursor) (Cursor, error) {
 	case len(mixture.phases) == 1:
 		return Cursor{Epoch: at.Epoch + 1}, nil
 	}
-	return at, fmt.Errorf("under group_by_length, new weights wait for the next run of %d rows, and the phase ends first\n"+
-		"hint: change them once the next phase has begun, at position %d", groupSize, end)
+	return at, fmt.Errorf("under %s, new weights wait for the next run of rows, and the phase ends first\n"+
+		"hint: change them once the next phase has begun, at position %d", option, end)
 }
 
 // holdsAlready reports whether a change's weights are in force for all of its time, and since when.
@@ -162,7 +169,11 @@ func (o *Order) reweighted(reweights []reweight) (stages []*mixturePicker) {
 	if len(reweights) == 0 {
 		return nil
 	}
-	usual, phases := o.picker.(*mixturePicker), o.Rows.content.Phases
+	usual := o.picker.(*mixturePicker)
+	phases := usual.planned
+	if usual.drawSize > 1 {
+		reweights = usual.inWholeDraws(reweights)
+	}
 	for stages = append(stages, usual); len(reweights) > 0; {
 		e, latest := o.epoch(reweights[0].Epoch), reweights[0]
 		jitter := jitterOf(e)
@@ -176,7 +187,7 @@ func (o *Order) reweighted(reweights []reweight) (stages []*mixturePicker) {
 			}
 		}
 		if len(phases) == 1 {
-			phases = [][]int64{sharesOf(latest.weights, usual.rows)}
+			phases = [][]int64{sharesInSteps(latest.weights, usual.rows, usual.drawSize)}
 		}
 		after := changed.emptyAt(e.number + 1)
 		for number, counts := range phases {
@@ -187,6 +198,17 @@ func (o *Order) reweighted(reweights []reweight) (stages []*mixturePicker) {
 	return stages
 }
 
+// inWholeDraws fits changes to a plan whose draws are steps. They start within one only if steps had another size then.
+func (l *mixturePicker) inWholeDraws(reweights []reweight) (fitted []reweight) {
+	for _, change := range reweights {
+		change.Position -= change.Position % l.drawSize
+		_, end := l.phaseAround(change.Position)
+		change.counts, change.cut = sharesInSteps(change.weights, end-change.Position, l.drawSize), new(atomic.Pointer[phaseCut])
+		fitted = append(fitted, change)
+	}
+	return fitted
+}
+
 // countInEpoch counts the leading reweights of one epoch.
 func countInEpoch(reweights []reweight) int {
 	return sort.Search(len(reweights), func(i int) bool { return reweights[i].Epoch > reweights[0].Epoch })
@@ -194,7 +216,7 @@ func countInEpoch(reweights []reweight) int {
 
 // emptyAt starts a plan, as yet with no phase, that goes on from this one at the start of an epoch.
 func (l *mixturePicker) emptyAt(epoch int64) *mixturePicker {
-	next := &mixturePicker{sources: l.sources, pickers: l.pickers, firstEpoch: epoch}
+	next := &mixturePicker{sources: l.sources, pickers: l.pickers, drawSize: l.drawSize, firstEpoch: epoch}
 	next.totals, next.drawnBefore = make([]int64, len(l.sources)), make([]int64, len(l.sources))
 	for source := range l.sources {
 		next.drawnBefore[source] = l.drawnAt(source, epoch)
@@ -233,11 +255,11 @@ func (l *mixturePicker) newCut(change reweight, jitter key) *phaseCut {
 	before, totals := &l.phases[last], slices.Clone(l.totals)
 	cut := &phaseCut{jitter: jitter, given: make([]int64, len(before.sources))}
 	d := drawer{phase: before, jitter: jitter.at(before.number)}
-	d.count(0, len(before.sources), before.turn+change.Position-l.starts[last], -1, func(nth int, drawn int64) {
-		cut.given[nth] = before.earlier[nth] + drawn
+	d.count(0, len(before.sources), before.turn+(change.Position-l.starts[last])/l.drawSize, -1, func(nth int, drawn int64) {
+		cut.given[nth] = before.earlier[nth] + drawn*l.drawSize
 		totals[before.sources[nth]] = cut.given[nth]
 	})
-	cut.next = newPhase(change.counts, totals, MaxPhases+int(change.Position))
+	cut.next = l.newPhase(change.counts, totals, MaxPhases+int(change.Position))
 	cut.next.whole = before.whole
 	cut.next.turnAtRandom(jitter.at(cut.next.number))
 	return cut
@@ -245,7 +267,7 @@ func (l *mixturePicker) newCut(change reweight, jitter key) *phaseCut {
 
 // turnAtRandom keeps frequent changes unbiased. The first rows of an order always round the same way.
 func (p *phase) turnAtRandom(jitter key) {
-	turn, skipped := jitter.derive(forTurn, 0).below(p.sums[len(p.sources)]), make([]int64, len(p.sources))
+	turn, skipped := jitter.derive(forTurn, 0).below(p.sums[len(p.sources)]/p.drawSize), make([]int64, len(p.sources))
 	d := drawer{phase: p, jitter: jitter}
 	d.count(0, len(p.sources), turn, -1, func(nth int, drawn int64) { skipped[nth] = drawn })
 	p.turn, p.skipped = turn, skipped

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -40,6 +41,8 @@ type Rows struct {
 	idType         Type
 	label          format.Field
 	masker         *masker
+	// drawsTexts says that some of a row's texts are drawn from lists.
+	drawsTexts bool
 	// sources are those of a mixture, or else these rows alone.
 	sources []source
 	// sourceOf has, for each dataset of a mixture, its number among the sources.
@@ -57,6 +60,8 @@ type Rows struct {
 	marked        recent[struct{}, []*shards.List]
 	reorderings   stepCache[[]int32]
 	labelCounts   stepCache[int64]
+	distinctRuns  stepCache[*distinctRun]
+	fillChecks    recent[string, []string]
 }
 
 // A source is some rows, and where their split lies in one that joins several.
@@ -130,7 +135,11 @@ func (r *Rows) useSplit(split *shards.Split) {
 	if r.Dataset.Task == format.TaskMLM {
 		r.masker = newMasker(r.Dataset, &r.Options, r.version)
 	}
+	r.drawsTexts = r.drawsTexts || slices.ContainsFunc(r.Dataset.Texts, func(c format.TextColumn) bool { return c.List })
 }
+
+// variesByEpoch says that an example's row takes random draws, which its epoch's key decides.
+func (r *Rows) variesByEpoch() bool { return r.masker != nil || r.drawsTexts }
 
 func (r *Rows) identify(c content) {
 	r.content, r.Identity = c, fmt.Sprintf("%016x", xxh3.HashString(mustJSON(c)))
@@ -193,17 +202,14 @@ func (r *Rows) Longest() (longest int64) {
 // fixedLength is the length of every row, or 0 if it depends on the batch.
 func (r *Rows) fixedLength() int64 {
 	if !r.Options.layout.rowPerExample || r.Options.Padding == padToMaxLength {
-		return *r.Options.MaxLength
+		return *cmp.Or(r.Options.MaxLength, r.Options.longestText())
 	}
 	return 0
 }
 
 // cutLength bounds the length of the rows that an example of this length gives.
 func (r *Rows) cutLength(length int64) int64 {
-	if o := &r.Options; o.MaxLength != nil {
-		return min(length, max(*o.MaxLength, valueOr(o.MaxTargetLength, 0)))
-	}
-	return length
+	return min(length, valueOr(r.Options.longestText(), length))
 }
 
 // paddedLength is the width of a batch whose longest row has this length.
@@ -215,12 +221,14 @@ func (r *Rows) paddedLength(length int64) int64 {
 	return ceilDiv(max(length, 1), multiple) * multiple
 }
 
-// rowsEach is the rows of input_ids that one example takes.
-func (r *Rows) rowsEach() int64 {
-	if r.Dataset.Task == format.TaskPreference {
-		return 2
+// rowsEach is the rows of ids that one example gives a model's input.
+func (r *Rows) rowsEach() (rows int64) {
+	for _, t := range r.Options.texts {
+		if !t.isTarget && !t.onRequest {
+			rows++
+		}
 	}
-	return 1
+	return rows
 }
 
 func (r *Rows) tooSmall() error {

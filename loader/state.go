@@ -62,9 +62,17 @@ type savedOrder struct {
 	OrderOptions
 	// DropLast is set only where it changes the order.
 	DropLast bool `json:"drop_last,omitempty"`
+	// StepRows is likewise. It counts the rows of all ranks in an optimizer step.
+	StepRows int64 `json:"step_rows,omitempty"`
 }
 
-func (s *Schedule) saved() savedOrder { return savedOrder{s.OrderOptions, s.turnsLastGroup()} }
+func (s *Schedule) saved() savedOrder {
+	saved := savedOrder{OrderOptions: s.OrderOptions, DropLast: s.turnsLastGroup()}
+	if s.stepRule() != "" {
+		saved.StepRows = s.stepRows()
+	}
+	return saved
+}
 
 func (r *Rows) describeContent() content {
 	c := content{Data: r.split.Fingerprint, Examples: r.Examples, Tokens: r.Tokens, SplitExamples: r.split.Examples(), Options: r.Options.RowOptions}
@@ -179,7 +187,7 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	}
 	// The order within a balanced step depends on all its rows, and those may lie in a phase that has not begun.
 	sameData, savedAt := saved.drawsAs(restored.Rows.content), saved.Cursor
-	if err := saved.alignTo(restored.Rows.content); err != nil {
+	if err := cmp.Or(restored.checkStepRows(saved), saved.alignTo(restored.Rows.content)); err != nil {
 		return nil, Cursor{}, err
 	}
 	appended, err := restored.continueFrom(ctx, saved)
@@ -197,7 +205,7 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	if err := restored.continuePaces(saved.Paces, saved.Cursor, step, appended); err != nil {
 		return nil, Cursor{}, err
 	}
-	if err := restored.checkBalancedStep(saved.Paces, savedAt, sameData); err != nil {
+	if err := cmp.Or(restored.checkBalancedStep(saved.Paces, savedAt, sameData), restored.checkStepsStay(saved.Paces)); err != nil {
 		return nil, Cursor{}, err
 	}
 	restored, err = restored.WithChanges(ctx, strings.TrimPrefix(mustJSON(saved.Changes), "null"))
@@ -261,6 +269,7 @@ func (o *Order) differences(saved state, data content) []string {
 	now := o.Schedule.saved()
 	if saved.Position == 0 {
 		saved.MaxTokens, saved.GroupByLength, saved.DropLast = now.MaxTokens, now.GroupByLength, now.DropLast
+		saved.NoDuplicates, saved.OneSource, saved.StepRows = now.NoDuplicates, now.OneSource, now.StepRows
 		// A mixture's sources are in the middle of their own epochs.
 		if saved.shuffled() && now.shuffled() && saved.Sources == nil {
 			saved.savedOrder = now

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-
-	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
 // States from the middle of a balanced step mean nothing if any choice in this file or in balancer.go changes.
@@ -139,15 +137,16 @@ func (s *surveyor) findCosts(costs []int64) error {
 		return err
 	}
 	for unit := range s.unitOf(s.items()-1) + 1 { // under a token budget, a unit is a batch
-		var first, second int64
-		for item := s.start(unit); item < s.start(unit+1); item++ {
-			own, other := s.cutLengths(item)
-			first, second = max(first, own), max(second, other)
+		var cost, longest, stacked int64
+		for nth, t := range slices.Backward(o.texts) {
+			for item := s.start(unit); item < s.start(unit+1); item++ {
+				longest = max(longest, s.keptLength(item, nth))
+			}
+			if stacked++; !t.isStacked { // the texts of a stack are padded alike
+				cost, longest, stacked = cost+stacked*costOf(longest), 0, 0
+			}
 		}
-		if s.rows.Dataset.Task == format.TaskPreference { // both halves are padded alike
-			first, second = max(first, second), max(first, second)
-		}
-		costs[unit] = int64(s.start(unit+1)-s.start(unit)) * (costOf(first) + costOf(second))
+		costs[unit] = int64(s.start(unit+1)-s.start(unit)) * cost
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (s *surveyor) countStep(ctx context.Context, batches []Cursor) (int64, erro
 	o := s.order
 	if !s.rows.Options.hasLabels() {
 		return 0, RequestError{errors.New("step_labels counts labels or shift_labels, and these batches have neither\n" +
-			"hint: add one to keys. A loss over preference pairs is divided by their number")}
+			"hint: add one to keys. A loss over whole examples, such as preference pairs, is divided by their number")}
 	}
 	if err := o.checkWholeSteps("step_labels"); err != nil {
 		return 0, err
@@ -127,11 +127,9 @@ func (s *surveyor) countPicked(marked []*shards.List) (count int64, _ error) {
 		case len(s.pieces) > 0:
 			count += int64(s.pieces[item].Length) - 1
 		case r.Dataset.Task == format.TaskSeq2Seq:
-			_, target := s.cutLengths(item)
-			count += target
+			count += s.keptLength(item, 1)
 		default:
-			length, _ := s.cutLengths(item)
-			count += max(length-1, 0)
+			count += max(s.keptLength(item, 0)-1, 0)
 		}
 	}
 	for list, numbers := range listed {

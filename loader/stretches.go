@@ -45,6 +45,7 @@ func (o *Order) BlockGroups(at Cursor) (current, next []BlockGroup) {
 		next = append(next, g)
 	}
 	e, l := o.epoch(at.Epoch), o.pickerOf(at.Epoch)
+	at.Position = min(at.Position, l.count(true)-1) // an epoch may be filled up to whole steps
 	mixture, mixed := l.(*mixturePicker)
 	if !mixed {
 		add(0, l, at.Position, e, func() (picker, bool) { return o.pickerOf(at.Epoch + 1), !ends || at.Epoch+1 < endEpoch })

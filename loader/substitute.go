@@ -115,10 +115,7 @@ func (x *excluder) shortExample(own *Rows, source int, place Cursor, longest int
 // blanksOfAnother moves the candidates, which one source has picked, into the run's split and finds their blanks.
 func (x *excluder) blanksOfAnother(source int, place Cursor) ([]blank, error) {
 	c := &x.another
-	c.renumber(0, &x.order.Rows.sources[source])
-	for range c.items() {
-		c.sources = append(c.sources, int32(source))
-	}
+	c.joinTo(source, &x.order.Rows.sources[source])
 	return x.findBlanks(nil, c, func(int) Cursor { return place })
 }
 
@@ -139,7 +136,7 @@ func (x *excluder) anotherRow(p *picks, source int, place Cursor) ([]blank, erro
 	own, k := x.order.sourceAt(source, place.Epoch).picker, x.order.substituteKey(place)
 	e := newEpoch(k, 0, own.count(true) > 0)
 	for try := range uint64(rowTries) {
-		x.another.reset(p.reader, p.masked)
+		x.another.reset(p.reader, p.keyed)
 		if err := x.another.add(own, []int64{k.at(try).below(own.count(e.shuffled))}, e); err != nil {
 			return nil, err
 		}
@@ -155,6 +152,11 @@ func (o *Order) checkSubstitutes(ctx context.Context, changes []Change) error {
 	var reader shards.Reader
 	x := excluder{ctx: ctx, order: o}
 	for _, change := range changes {
+		if change.Exclude != nil && o.Schedule.NoDuplicates {
+			if _, err := o.distinctRunAt(ctx, change.Cursor); err != nil {
+				return err
+			}
+		}
 		for source := 0; change.Exclude != nil && source < len(o.Rows.sources); source++ {
 			if o.log.excluded[source] != o.log.excluded[change.Exclude.Source] || !o.drawsFrom(source, change.Cursor) {
 				continue

@@ -6,7 +6,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/tokenfeed/tokenfeed/shards"
 	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
@@ -51,9 +50,9 @@ func (s *surveyor) each(
 	for before := int64(0); before < count; before += size {
 		chunk := []step{{first: Cursor{from.Epoch, from.Position + before}, units: min(size, count-before)}}
 		err := s.reader.ReadContext(ctx, func() error {
-			s.reset(&s.reader, false)
+			s.reset(&s.reader, s.rows.drawsTexts)
 			s.outlined, s.excluder.blanks = depth == outlines, s.excluder.blanks[:0]
-			err := s.deal(s.order, chunk)
+			err := s.deal(ctx, s.order, chunk)
 			if err == nil && depth == contents {
 				err = s.excluder.apply(ctx, s.order, &s.picks, chunk)
 			}
@@ -79,16 +78,7 @@ func (s *surveyor) chunkSize(depth surveyDepth) int64 {
 	return min(max(mostItems/items, 1), mostUnits)
 }
 
-// cutLengths gives the tokens that padding keeps of an item: of its one sequence, or of each of its halves.
-// The extents must have been read.
-func (s *surveyor) cutLengths(item int) (first, second int64) {
-	o := &s.rows.Options
-	cut := func(extent shards.Extent, limit *int64) int64 {
-		return min(int64(extent.Length), valueOr(limit, format.MaxExampleTokens))
-	}
-	if !isHalves(s.rows.Dataset) {
-		return cut(s.extents[item], o.MaxLength), 0
-	}
-	inputs, targets := halve(s.extents[item], s.boundaries[item])
-	return cut(inputs, o.MaxLength), cut(targets, cmp.Or(o.MaxTargetLength, o.MaxLength))
+// keptLength gives the tokens that a row keeps of an item's nth text. The extents must have been read.
+func (s *surveyor) keptLength(item, nth int) int64 {
+	return min(int64(s.textOf(item, nth).Length), valueOr(s.rows.Options.texts[nth].limit, format.MaxExampleTokens))
 }

@@ -38,12 +38,22 @@ func labelField(split *shards.Split) format.Field {
 	return ""
 }
 
-// isHalves says that each example is two sequences, which go to different rows or tensors.
+// isHalves says that each example is two texts, the second from its boundary on.
 func isHalves(d *shards.Dataset) bool {
 	return d.Task == format.TaskSeq2Seq || d.Task == format.TaskPreference
 }
 
 // isPairs says that each example is two texts in one sequence.
 func isPairs(d *shards.Dataset, split *shards.Split) bool {
-	return split.Has(format.FieldBoundary) && !isHalves(d)
+	return split.Has(format.FieldBoundary) && taskTexts[d.Task] == nil
+}
+
+// hasReplies says that a loss is over whole replies, which a mask marks, and not over labelled tokens.
+func hasReplies(d *shards.Dataset) bool {
+	return d.Task == format.TaskPreference || d.Task == format.TaskUnpaired
+}
+
+// labelIsForLoss says that a model does not take the labels. Libraries then call their key "label".
+func labelIsForLoss(d *shards.Dataset) bool {
+	return d.Task == format.TaskEmbed || d.Task == format.TaskUnpaired
 }

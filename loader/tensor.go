@@ -37,6 +37,8 @@ type Tensor struct {
 	// If Segments is not 0, the payload has that many lengths, and the flattened tensor counts up from 0 in each.
 	Segments int
 
+	// grid has the ids that the tensor goes with.
+	grid         *grid
 	cells        []int64
 	joinedOffset int
 	// write fills the tensor's own bytes. It is nil for a view of the ids.
@@ -52,12 +54,20 @@ type Batch struct {
 	StepRows int64
 	// StepLabels is what [Order.StepLabels] gives, if the collator counts labels.
 	StepLabels int64
+	// Substitutes counts the rows that stand in for one that was excluded, or that held a duplicate.
+	Substitutes int64
 	// Next is where the run stands after this batch.
 	Next Cursor
 	// Seed is for a client's own random choices. It follows from the run's seed and the place of the first row.
 	Seed uint64
 
 	plan *plan
+}
+
+// Tokens gives the columns of a row of padded ids that are no padding.
+func (t *Tensor) Tokens(row int) (first, end int) {
+	s := &t.grid.sequences[row]
+	return int(s.column), int(s.column + s.length)
 }
 
 // Values widens the tensor as a client does, in row-major order.

@@ -17,9 +17,12 @@ const cellsPerListed, longestListed = 16, 8
 // A writer fills a tensor's own bytes, once the ids are in the payload.
 type writer func(c *Collator, p *plan, t *Tensor, dst []byte) error
 
-func (c *Collator) planLabels(p *plan, t *Tensor) {
+func (c *Collator) planLabels(_ *plan, t *Tensor) {
 	r := c.rows
-	switch g, atStart, shift := c.labelled(p, t); {
+	switch g, atStart, shift := c.labelled(t); {
+	case r.Dataset.Task == format.TaskUnpaired:
+		t.Type = Bool
+		c.ownVector(t, g.rows, Bool, writeBooleans)
 	case r.label == format.FieldClass:
 		c.ownVector(t, g.rows, Int32, writeValues)
 	case r.label == format.FieldValue:
@@ -39,7 +42,6 @@ func (c *Collator) planLabels(p *plan, t *Tensor) {
 		c.viewIDs(t, g, shift)
 		t.Runs, t.Fill = g.runsOutside(atStart, shift), Ignore
 	default:
-		t.Columns = g.columns
 		switch {
 		case r.idType == Int32:
 			c.own(t, Int32, writeTokenLabels[int32, int32])
@@ -53,14 +55,14 @@ func (c *Collator) planLabels(p *plan, t *Tensor) {
 
 // labelled says whose tokens a tensor's labels are, how many places at each sequence's start have
 // none, and how far ahead of its place a label's token lies.
-func (c *Collator) labelled(p *plan, t *Tensor) (g *grid, atStart, shift int) {
+func (c *Collator) labelled(t *Tensor) (g *grid, atStart, shift int) {
 	switch {
 	case c.rows.Dataset.Task == format.TaskSeq2Seq:
-		return &p.targets, 0, 0
+		return t.grid, 0, 0
 	case t.Key == KeyShiftLabels:
-		return &p.inputs, 0, 1
+		return t.grid, 0, 1
 	}
-	return &p.inputs, 1, 0
+	return t.grid, 1, 0
 }
 
 // hasFewRuns is always true of plain windows, whose first column is one run.

@@ -188,7 +188,7 @@ func (t *tracer) read(ctx context.Context, slots []slot) error {
 	o, p := t.order, &t.picks
 	p.reset(&t.reader, false)
 	d := dealer{order: o, picks: p}
-	if err := d.deal(steps); err != nil {
+	if err := d.deal(ctx, steps); err != nil {
 		return err
 	}
 	if err := t.excluder.apply(ctx, o, p, steps); err != nil {
@@ -200,7 +200,7 @@ func (t *tracer) read(ctx context.Context, slots []slot) error {
 		unit, source := p.unitOf(item), p.source(item)
 		s, own := slots[unit], takeBlanks(&blanks, item+1)
 		a := Place{Source: int64(source), Step: s.step, Batch: s.batch, Rank: s.rank, Row: s.row}
-		_, a.Substitute = slices.BinarySearch(t.excluder.substitutes, item)
+		_, a.Substitute = slices.BinarySearch(p.substitutes, item)
 		if o.Schedule.MaxTokens != nil {
 			a.Row = int64(item - p.start(unit))
 		}

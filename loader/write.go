@@ -14,7 +14,9 @@ func (c *Collator) write() error {
 	r := c.rows
 	for _, batch := range c.batches {
 		c.pad(&batch.plan.inputs)
-		c.pad(&batch.plan.targets)
+		for i := range batch.plan.others {
+			c.pad(&batch.plan.others[i])
+		}
 	}
 	if err := c.reader.Tokens(r.split, c.copies, c.payload, r.idType.Size()); err != nil {
 		return err
@@ -109,16 +111,19 @@ func (c *Collator) readFields() error {
 	if !slices.ContainsFunc(r.Options.keys, func(k batchKey) bool { return k.readsLabels }) {
 		return nil
 	}
-	switch {
-	case r.label == format.FieldClass, r.label == format.FieldValue:
+	if r.HasLossMask() {
+		c.lossMask = arrays.Resize(c.lossMask, cells)
+		if err := c.reader.LossMask(r.split, c.copies, c.lossMask); err != nil {
+			return err
+		}
+	}
+	switch r.label {
+	case format.FieldClass, format.FieldValue:
 		c.labels = arrays.Resize(c.labels, len(examples))
 		return c.reader.Values(r.split, r.label, examples, arrays.Cast[byte](c.labels))
-	case r.label == format.FieldTags:
+	case format.FieldTags:
 		c.tags = arrays.Resize(c.tags, cells)
 		return c.reader.Tags(r.split, c.copies, c.tags)
-	case r.split.Has(format.FieldLossMask):
-		c.lossMask = arrays.Resize(c.lossMask, cells)
-		return c.reader.LossMask(r.split, c.copies, c.lossMask)
 	}
 	return nil
 }

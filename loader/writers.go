@@ -28,10 +28,10 @@ var stairs = func() (steps [3 * cellsPerRun]byte) {
 
 // writeAttentionMask is for rows shorter than cellsPerRun. Its copies all have one size, which the
 // processor predicts.
-func writeAttentionMask(_ *Collator, p *plan, _ *Tensor, dst []byte) error {
-	columns := p.inputs.columns
-	for row := range p.inputs.sequences {
-		s := &p.inputs.sequences[row]
+func writeAttentionMask(_ *Collator, _ *plan, t *Tensor, dst []byte) error {
+	columns := t.grid.columns
+	for row := range t.grid.sequences {
+		s := &t.grid.sequences[row]
 		from := 2*cellsPerRun - s.length
 		if s.column > 0 {
 			from = cellsPerRun - s.column
@@ -62,11 +62,10 @@ func writeTypeIDs(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	return nil
 }
 
-func writeCompletionMask(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+func writeCompletionMask(c *Collator, _ *plan, t *Tensor, dst []byte) error {
 	clear(dst)
-	for n := range p.inputs.sequences {
-		s := &p.inputs.sequences[n]
-		first, end, id := p.inputs.span(s, 0, 0)
+	for n := range t.grid.sequences {
+		first, end, id := t.grid.span(&t.grid.sequences[n], 0, 0)
 		copy(dst[first:end], c.lossMask[id:])
 	}
 	return nil
@@ -107,6 +106,11 @@ func writeSourceOfTokens(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 
 func writeValues(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	copy(arrays.Cast[uint32](dst), c.labels[p.first:])
+	return nil
+}
+
+func writeBooleans(c *Collator, p *plan, _ *Tensor, dst []byte) error {
+	convert(dst, c.labels[p.first:])
 	return nil
 }
 
@@ -155,9 +159,9 @@ func writeMasks(c *Collator, p *plan, _ *Tensor, dst []byte) error {
 	return nil
 }
 
-func writeTokenLabels[Label int16 | int32, ID uint16 | int32](c *Collator, p *plan, t *Tensor, dst []byte) error {
+func writeTokenLabels[Label int16 | int32, ID uint16 | int32](c *Collator, _ *plan, t *Tensor, dst []byte) error {
 	labels, ids := arrays.Cast[Label](dst), arrays.Cast[ID](c.payload)
-	g, atStart, shift := c.labelled(p, t)
+	g, atStart, shift := c.labelled(t)
 	masked, next := c.rows.split.Has(format.FieldLossMask), 0
 	for n := range g.sequences {
 		s := &g.sequences[n]

@@ -67,7 +67,7 @@ func newColumn(name string, fields []*field) *Column {
 			continue
 		}
 		widest = max(widest, slices.Index(widening, f.dtype()))
-		if f.kind == shards.CategoryList {
+		if f.kind == shards.CategoryList || f.isList {
 			c.ListEnds = []int64{}
 		}
 	}
@@ -128,12 +128,16 @@ func (c *Column) add(g *group, first, end int) {
 			c.Missing[c.records-end+i] = 1
 		}
 	}
-	if f.kind == shards.CategoryList {
-		start, before := startOf(v.Ends, first), startOf(c.ListEnds, len(c.ListEnds))
-		for _, listEnd := range v.Ends[first:end] {
+	if c.ListEnds != nil && (f.kind == shards.CategoryList || f.isNamedText) {
+		ends := v.Ends
+		if f.isNamedText {
+			ends = g.listEnds
+		}
+		start, before := startOf(ends, first), startOf(c.ListEnds, len(c.ListEnds))
+		for _, listEnd := range ends[first:end] {
 			c.ListEnds = append(c.ListEnds, before+int64(listEnd-start))
 		}
-		first, end = start, v.Ends[end-1]
+		first, end = start, ends[end-1]
 	}
 	switch {
 	case c.TextEnds != nil:

@@ -20,6 +20,8 @@ type field struct {
 	numbered bool
 	// narrow says that its reals are stored as float32.
 	narrow bool
+	// isNamedText says that it is one of --texts, and isList that a record has several.
+	isNamedText, isList bool
 	// attribute is what it reads, if any.
 	attribute *shards.Attribute
 	// onRequest says that a record has the field only if it is asked for.
@@ -45,6 +47,9 @@ type group struct {
 	ids, tags  []uint32
 	lossMask   []byte
 	boundaries []uint32
+	texts      shards.Texts
+	// listEnds has where each example's texts end among the values of a named text.
+	listEnds []int
 }
 
 // fieldsOf lists a source's fields in a record's order. canDecode says that there is a tokenizer.
@@ -126,6 +131,11 @@ func textFields(s *loader.RecordSource, canDecode bool) (fields []field) {
 		fields = append(fields, field{name: name, kind: shards.Text, usesTokens: true, isDecoded: true, read: read})
 	}
 	switch t := s.Template; {
+	case s.Dataset.Texts != nil:
+		return namedTextFields(s)
+	case s.Dataset.Task == format.TaskUnpaired:
+		add("text", func(e example) (int, int, int) { return 0, 0, e.boundary })
+		add("completion", func(e example) (int, int, int) { return 0, e.boundary, e.length })
 	case s.Dataset.Task == format.TaskPreference:
 		add("text", func(e example) (int, int, int) { return 0, 0, e.reply(0, e.boundary) })
 		add("chosen", func(e example) (int, int, int) { return 0, e.reply(0, e.boundary), e.boundary })
@@ -173,6 +183,9 @@ func (g *group) readTokens() error {
 	err := g.reader.Tokens(g.Split, g.copies, arrays.Cast[byte](g.ids), 4)
 	if err == nil && g.Split.Has(format.FieldBoundary) {
 		err = g.reader.Values(g.Split, format.FieldBoundary, g.examples, arrays.Cast[byte](g.boundaries))
+	}
+	if err == nil && g.Dataset.Texts != nil {
+		err = g.reader.Texts(g.Split, g.examples, g.extents, &g.texts)
 	}
 	if err == nil && g.Dataset.Task == format.TaskPreference {
 		g.lossMask = arrays.Resize(g.lossMask, count)

@@ -80,7 +80,7 @@ func ShowStep(
 		}
 	}
 	batch := message.Batches[0]
-	d := decoder{dataset: order.Rows.Dataset, tensors: map[string]tensor{}}
+	d := decoder{dataset: order.Rows.Dataset, texts: order.Rows.TextNames(), tensors: map[string]tensor{}}
 	for _, t := range batch.Tensors {
 		all := t.Rows
 		if rows > 0 {
@@ -89,7 +89,7 @@ func ShowStep(
 		if t.Rows*t.Columns > maxShownTokens {
 			return nil, tooLarge
 		}
-		d.tensors[t.Key] = tensor{t.Values(message.Payload), all, t.Columns}
+		d.tensors[t.Key] = tensor{t.Values(message.Payload), all, t.Columns, t.Tokens}
 	}
 	if err := d.load(ctx, tokenizers); err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func ShowStep(
 	if d.lines, err = findLines(ctx, order.Rows, origins); err != nil {
 		return nil, err
 	}
-	ids, s := d.tensors[loader.KeyInputIDs], order.Schedule
+	ids, s := d.tensors[d.idsKey(0)], order.Schedule
 	step := &Step{title: fmt.Sprintf("epoch %d, position %s, rank %d of %d: %d x %s tokens",
 		at.Epoch, WithCommas(at.Position), *s.Rank, *s.WorldSize, ids.rows, WithCommas(int64(ids.columns)))}
 	for row := 0; row < ids.rows && (rows <= 0 || row < rows); row++ {
@@ -120,6 +120,7 @@ func ShowStep(
 type tensor struct {
 	values        []float64
 	rows, columns int
+	tokens        func(row int) (first, end int)
 }
 
 func (t tensor) row(row int) []float64 {
@@ -132,15 +133,24 @@ func (t tensor) row(row int) []float64 {
 // A decoder turns one batch's tensors into rows of text.
 type decoder struct {
 	dataset   *shards.Dataset
+	texts     []string // nil unless they have names
 	tensors   map[string]tensor
 	tokenizer *tokenizer.Tokenizer // nil if ids are shown as numbers
 	names     []string
 	lines     map[exampleOf]string
 }
 
+// idsKey is the key of the nth text's ids.
+func (d *decoder) idsKey(nth int) string {
+	if d.texts == nil {
+		return loader.KeyInputIDs
+	}
+	return d.texts[nth] + "_" + loader.KeyInputIDs
+}
+
 func (d *decoder) load(ctx context.Context, tokenizers *Tokenizers) (err error) {
-	if d.tensors[loader.KeyInputIDs].rows == 0 {
-		err := fmt.Errorf("there is nothing to show without %q among the keys", loader.KeyInputIDs)
+	if d.tensors[d.idsKey(0)].rows == 0 {
+		err := fmt.Errorf("there is nothing to show without %q among the keys", d.idsKey(0))
 		return loader.RequestError{Cause: err}
 	}
 	if d.dataset.Labels != nil {
@@ -152,7 +162,7 @@ func (d *decoder) load(ctx context.Context, tokenizers *Tokenizers) (err error) 
 
 func (d *decoder) row(row int, origins []loader.Origin) shownRow {
 	out := shownRow{heading: fmt.Sprint("row ", row, d.rowLabel(row))}
-	ids := d.tensors[loader.KeyInputIDs].row(row)
+	ids := d.tensors[d.idsKey(0)].row(row)
 	column := 0
 	padUpTo := func(end int) {
 		if column < end {
@@ -164,6 +174,9 @@ func (d *decoder) row(row int, origins []loader.Origin) shownRow {
 		column = origin.Column + origin.Length
 		note := d.describe(origin) + d.lines[exampleOf{origin.Source, origin.Example}]
 		out.spans = append(out.spans, span{noteSpan, note})
+		if d.texts != nil {
+			out.spans = append(out.spans, span{noteSpan, d.texts[0]})
+		}
 		label := func(i int) (bool, string) { return d.label(row, origin.Column+i) }
 		out.spans = append(out.spans, d.spans(ids[origin.Column:column], label)...)
 	}
@@ -174,6 +187,13 @@ func (d *decoder) row(row int, origins []loader.Origin) shownRow {
 		out.spans = append(out.spans, span{noteSpan, "target"})
 		out.spans = append(out.spans, d.spans(target, func(int) (bool, string) { return true, "" })...)
 	}
+	for nth := 1; nth < len(d.texts); nth++ {
+		if t := d.tensors[d.idsKey(nth)]; t.rows > 0 {
+			first, end := t.tokens(row)
+			out.spans = append(out.spans, span{noteSpan, d.texts[nth]})
+			out.spans = append(out.spans, d.spans(t.row(row)[first:end], func(int) (bool, string) { return false, "" })...)
+		}
+	}
 	return out
 }
 
@@ -182,7 +202,7 @@ func (d *decoder) describe(o loader.Origin) string {
 	switch {
 	case o.Example < 0:
 		return fmt.Sprintf("%s from token %d", source, o.Token)
-	case o.Length == o.Whole || d.dataset.Task == format.TaskSeq2Seq || d.dataset.Task == format.TaskPreference:
+	case o.Length == o.Whole || d.dataset.Task == format.TaskSeq2Seq || d.dataset.Task == format.TaskPreference || d.texts != nil:
 		return fmt.Sprintf("%s example %d", source, o.Example)
 	case o.Token > 0:
 		return fmt.Sprintf("%s example %d, from token %d of %d", source, o.Example, o.Token, o.Whole)
@@ -193,8 +213,11 @@ func (d *decoder) describe(o loader.Origin) string {
 // rowLabel describes a label of the whole row: its classes, its score, or its side of a preference pair.
 func (d *decoder) rowLabel(row int) string {
 	labels := d.tensors[loader.KeyLabels].row(row)
+	if task := d.dataset.Task; task == format.TaskEmbed || task == format.TaskUnpaired {
+		labels = d.tensors[loader.KeyLabel].row(row)
+	}
 	switch {
-	case d.dataset.Task == format.TaskPreference && 2*row < d.tensors[loader.KeyInputIDs].rows:
+	case d.dataset.Task == format.TaskPreference && 2*row < d.tensors[d.idsKey(0)].rows:
 		return ", chosen"
 	case d.dataset.Task == format.TaskPreference:
 		return ", rejected"
@@ -218,7 +241,7 @@ func (d *decoder) rowLabel(row int) string {
 func (d *decoder) label(row, column int) (labelled bool, with string) {
 	labels, next := d.tensors[loader.KeyLabels].row(row), d.tensors[loader.KeyShiftLabels].row(row)
 	switch task := d.dataset.Task; {
-	case task == format.TaskPreference:
+	case task == format.TaskPreference || task == format.TaskUnpaired:
 		mask := d.tensors[loader.KeyCompletionMask].row(row)
 		return mask != nil && mask[column] != 0, ""
 	case task == format.TaskClassify || task == format.TaskSeq2Seq || d.names != nil && task != format.TaskTags:

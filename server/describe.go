@@ -12,7 +12,7 @@ import (
 )
 
 // protocol tells a client which fields this server knows, since protobuf passes over the others.
-const protocol = 4
+const protocol = 5
 
 func (s *service) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	return handle(ctx, s, methodDescribe, request, s.describe)
@@ -26,7 +26,10 @@ func (s *service) describe(ctx context.Context, rows *opened, request *pb.Descri
 		Rows: rows.Count(), Examples: rows.Examples, Tokens: rows.Tokens - rows.Filtered.Tokens,
 		Protocol: protocol, Task: d.Task, LargestId: int64(d.LargestID), LongestRow: rows.Longest(),
 		DroppedByLength: rows.Filtered.ByLength, DroppedUnlabelled: rows.Filtered.Unlabelled, LossMask: rows.HasLossMask(),
-		PhaseEnds: rows.PhaseEnds(),
+		PhaseEnds: rows.PhaseEnds(), Texts: rows.TextNames(), KeptKeys: rows.KeptKeys(),
+	}
+	for _, column := range d.Texts {
+		response.TextColumns = append(response.TextColumns, column.Name)
 	}
 	for _, use := range rows.SourceUses() {
 		response.SourceUses = append(response.SourceUses, &pb.SourceUse{Drawn: use.Drawn, Rows: use.Rows, Dataset: int64(use.Dataset)})

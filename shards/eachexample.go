@@ -3,10 +3,12 @@ package shards
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards/format"
+	"github.com/tokenfeed/tokenfeed/shards/internal/paging"
 )
 
 // EachExample visits every example in order, with all its fields and its origin. Classes and tags have
@@ -58,8 +60,8 @@ type exampleRun struct {
 type fieldRun struct {
 	*format.Column
 	data  []byte
-	size  int        // the bytes for each token or example
-	lists [][]uint32 // in place of data, for a list
+	size  int      // the bytes for each token or example
+	lists [][]byte // in place of data, for a list
 }
 
 func (run *exampleRun) read(examples []int64, extents []Extent) error {
@@ -112,14 +114,26 @@ func (run *exampleRun) readField(f *fieldRun, examples []int64) error {
 	case f.Name == format.FieldLossMask:
 		f.data = arrays.Resize(f.data, len(run.tokens)*f.size)
 		return r.LossMask(s, run.copies, f.data)
-	case f.Name == format.FieldClasses:
-		f.lists = arrays.Resize(f.lists, len(examples))
-		for row, list := range f.lists {
-			f.lists[row] = list[:0]
-		}
-		return r.Classes(s, examples, func(row int, class uint32) { f.lists[row] = append(f.lists[row], class) })
+	case f.Shape == format.ListPerExample:
+		return run.readLists(f, examples)
 	}
 	return fmt.Errorf("nothing reads the column %q", f.Name)
+}
+
+func (run *exampleRun) readLists(f *fieldRun, examples []int64) error {
+	f.lists = arrays.Resize(f.lists, len(examples))
+	for row, list := range f.lists {
+		f.lists[row] = list[:0]
+	}
+	if f.Encoding == format.ClassNumber {
+		return run.reader.Classes(run.split, examples, func(row int, class uint32) {
+			f.lists[row] = binary.LittleEndian.AppendUint32(f.lists[row], class)
+		})
+	}
+	return run.reader.eachList(run.split, f.Name, examples, func(row int, list []byte, _ *paging.Mapping, _ *index) error {
+		f.lists[row] = append(f.lists[row], list...)
+		return nil
+	})
 }
 
 func (run *exampleRun) each(extents []Extent, visit func(*format.Example) error) error {
@@ -127,14 +141,14 @@ func (run *exampleRun) each(extents []Extent, visit func(*format.Example) error)
 	for row, extent := range extents {
 		end := start + extent.Length
 		example.Tokens, example.Origin = run.tokens[start:end], run.origins[row]
-		example.LossMask, example.Classes, example.Tags = nil, nil, nil // visit may have set them
+		example.LossMask, example.Classes, example.Tags, example.Texts = nil, nil, nil, nil // visit may have set them
 		for i := range run.fields {
 			f := &run.fields[i]
 			switch f.Shape {
 			case format.PerToken:
 				example.SetBytes(f.Name, f.data[start*f.size:end*f.size])
 			case format.ListPerExample:
-				example.SetBytes(f.Name, arrays.Cast[byte](f.lists[row]))
+				example.SetBytes(f.Name, f.lists[row])
 			case format.Cells:
 				columns := len(run.cells) / len(extents)
 				example.Kept = run.cells[row*columns:][:columns]

@@ -47,9 +47,26 @@ func (r *Reader) Values(s *Split, field format.Field, examples []int64, dst []by
 // Classes calls visit for each class of each example of a split with [format.FieldClasses]. row indexes
 // examples.
 func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class uint32)) error {
+	list := format.FieldClasses.Index()
+	return r.eachList(s, format.FieldClasses, examples, func(row int, classes []byte, m *paging.Mapping, in *index) error {
+		for stored := range slices.Chunk(classes, int(m.Columns[list].Width)) {
+			class, ok := s.class(in.classMap, uint32(paging.Unsigned(stored)))
+			if !ok {
+				return badClass(m, examples[row])
+			}
+			visit(row, class)
+		}
+		return nil
+	})
+}
+
+// eachList visits the stored bytes of each example's list in a field, unless that is empty. They alias the mapping.
+func (r *Reader) eachList(
+	s *Split, field format.Field, examples []int64, visit func(row int, list []byte, m *paging.Mapping, in *index) error,
+) error {
 	var which [paging.PassSize]*index
 	var rows [paging.PassSize]int
-	list := format.FieldClasses.Index()
+	list := field.Index()
 	listOffsets := format.Columns[list].OffsetsIndex()
 	for first := 0; first < len(examples); first += paging.PassSize {
 		r.pages.StartPass()
@@ -68,19 +85,15 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 			}
 			rows[len(r.pages.Pieces)] = i
 			if !r.pages.Want(p.Mapping, &p.Mapping.Columns[list], start, end-start) {
-				return badClass(p.Mapping, pass[i])
+				return p.Mapping.Damaged("it lacks the %s of example %d", field, pass[i])
 			}
 		}
 		if err := r.pages.Load(); err != nil {
 			return err
 		}
 		for i, p := range r.pages.Pieces {
-			for stored := range slices.Chunk(r.pages.Bytes(p), int(p.Mapping.Columns[list].Width)) {
-				class, ok := s.class(which[rows[i]].classMap, uint32(paging.Unsigned(stored)))
-				if !ok {
-					return badClass(p.Mapping, pass[rows[i]])
-				}
-				visit(first+rows[i], class)
+			if err := visit(first+rows[i], r.pages.Bytes(p), p.Mapping, which[rows[i]]); err != nil {
+				return err
 			}
 		}
 	}

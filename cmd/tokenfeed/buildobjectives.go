@@ -29,6 +29,8 @@ func addObjectiveFlags(command *cobra.Command, o *corpus.Options) {
 		"`parts` of conversations to go without, such as history, images or reasoning, or columns beside --tokens, "+
 			"such as position_ids")
 	flags.StringVar(&o.Target, "target", "", "the `column` that an encoder-decoder is to make of --text")
+	flags.StringSliceVar(&o.Texts, "texts", nil,
+		"two or more `columns` for an embedding model, as in query,positive; each may be a template, and follow NAME=")
 	flags.StringVar(&o.Words, "words", "", "the `column` of each sentence's words, with --tags (default tokens)")
 	flags.StringVar(&o.Tags, "tags", "", "the `column` with a tag for each word")
 	flags.StringSliceVar(&o.Keep, "keep", nil, "`columns` to store beside the tokens; numbers also reach padded batches")

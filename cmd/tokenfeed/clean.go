@@ -44,7 +44,7 @@ func cleanCommand() *cobra.Command {
 		finishReading = addReadingFlags(all, &o, corpus.SpecialAsText)
 		addObjectiveFlags(all, &o)
 	}, "tokenizer", "special-tokens", "chat-template", "chat-date", "chat-variable", "leave-out",
-		"words", "tags", "keep")
+		"words", "tags", "texts", "keep")
 	flags.StringVar(&o.OnError, "on-error", "", "stop or skip at a bad record (default stop)")
 	flags.StringVar(&o.Rejects, "rejects", "", "the `file` that lists skipped records (default FILE.rejected.jsonl)")
 	flags.BoolVar(&asJSON, "json", false, "print the report as JSON too; needs --out")

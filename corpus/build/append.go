@@ -196,6 +196,11 @@ func (w *writer) continueBase() {
 		}
 	}
 	w.tally.KeptKinds, w.names = old.keptKinds, slices.Clip(old.names)
+	for i, column := range old.Texts {
+		if column.List {
+			w.tally.ListedTexts |= 1 << i
+		}
+	}
 }
 
 func (w *writer) commitAppend() (*Summary, error) {

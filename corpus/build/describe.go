@@ -10,6 +10,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/corpus/clean/steps"
+	"github.com/tokenfeed/tokenfeed/corpus/internal/convert"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/provenance"
 	pb "github.com/tokenfeed/tokenfeed/proto/tokenfeed/v1"
 	"github.com/tokenfeed/tokenfeed/shards/format"
@@ -31,10 +32,11 @@ func Describe(task string, recipe []byte) (*pb.Build, error) {
 		ChatTemplate:        o.Messages+o.Completion+o.Chosen != "" && !o.Plain,
 		ParsesSpecialTokens: o.SpecialTokens == corpus.SpecialParsed,
 		CleaningHash:        hashSteps(o.Clean),
+		Prompts:             convert.Prompts(o),
 	}
 	needed := o.Clean.ChangingText()
 	// A corpus is repaired so that a model learns ordinary text. Its prompts need no such repair.
-	isCorpus := slices.Contains([]string{format.TaskLM, format.TaskMLM, format.TaskPreference}, task)
+	isCorpus := !slices.Contains([]string{format.TaskClassify, format.TaskTags, format.TaskSeq2Seq}, task)
 	if len(needed) == 0 || isCorpus && needed.OnlyRepairs() {
 		return b, nil
 	}

@@ -197,6 +197,7 @@ func (w *writer) addRange(b *convert.Batch, from, to int) error {
 	for i := from; i < to; i++ {
 		e := &b.Examples[i]
 		w.example.Tokens, w.example.Boundary = b.Tokens[start:e.TokensEnd], int(e.Boundary)
+		w.example.Texts = b.Texts[b.TextsEnd(i):e.TextsEnd]
 		w.example.Origin = format.Origin{File: int64(len(w.names)), Line: max(e.Line, 1)}
 		if w.shape.LossMask {
 			w.example.LossMask = b.LossMask[start:e.TokensEnd]
@@ -297,7 +298,10 @@ func (w *writer) rejectUnlabelled(u unlabelledRecords) error {
 
 func (w *writer) openTargets() error {
 	var fields []format.Field
-	if w.plan.Pair+w.plan.Target+w.plan.Chosen != "" || w.shape.Pairs {
+	if w.plan.Texts != nil {
+		fields = append(fields, format.FieldTexts)
+	}
+	if w.plan.Pair+w.plan.Target+w.plan.Chosen != "" || w.plan.ImpliedTask() == format.TaskUnpaired || w.shape.Pairs {
 		fields = append(fields, format.FieldBoundary)
 	}
 	if w.shape.LossMask {

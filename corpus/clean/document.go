@@ -10,6 +10,7 @@ import (
 	"github.com/tokenfeed/tokenfeed/corpus/clean/steps"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/convert"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/parse"
+	"github.com/tokenfeed/tokenfeed/corpus/internal/pipeline"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 )
 
@@ -30,7 +31,7 @@ func newDocument(c *Runner) *document {
 }
 
 // render takes a source's record, and leaves each column in its one field.
-func (d *document) render(split string, values []records.Value) error {
+func (d *document) render(source *pipeline.Source, values []records.Value) error {
 	d.values = append(d.values[:0], values...)
 	if err := d.schema.Normalize(d.values); err != nil {
 		return err
@@ -40,7 +41,7 @@ func (d *document) render(split string, values []records.Value) error {
 		listed := value.Kind == records.List || value.Kind == records.Object
 		switch {
 		case column.Kind == convert.KindText, column.Kind == convert.KindTurns && (!listed || !t.IsBare()):
-			text, err := t.Render(split, d.values, &d.rendered[i])
+			text, err := t.Render(source.Split, d.values, &d.rendered[i])
 			if err != nil {
 				return err
 			}
@@ -48,6 +49,10 @@ func (d *document) render(split string, values []records.Value) error {
 				d.values[part.Field] = records.Value{}
 			}
 			*value = records.Value{Kind: records.Text, Bytes: text}
+		case column.Kind == convert.KindTexts:
+			if err := d.renderTexts(source, i); err != nil {
+				return err
+			}
 		case !utf8.Valid(value.Bytes):
 			return parse.NotUTF8(t.Parts[0].Name, value.Bytes)
 		case column.Kind == convert.KindMessages && !listed:
@@ -59,6 +64,24 @@ func (d *document) render(split string, values []records.Value) error {
 		}
 	}
 	return nil
+}
+
+// renderTexts leaves one text, or a list of them as JSON.
+func (d *document) renderTexts(source *pipeline.Source, nth int) error {
+	column, list, last := d.columns[nth], append(d.rendered[nth][:0], '['), d.copies[:0]
+	isList, err := convert.EachText(source, column.Template, d.values, &d.rebuilt, func(text, _ []byte) error {
+		list, last = records.AppendJSONString(appendComma(list), text), append(last[:0], text...)
+		return nil
+	})
+	value := records.Value{Kind: records.List, Bytes: append(list, ']')}
+	if !isList {
+		value = records.Value{Kind: records.Text, Bytes: append(list[:0], last...)}
+	}
+	for _, part := range column.Template.Parts {
+		d.values[part.Field] = records.Value{}
+	}
+	d.values[column.Field], d.rendered[nth], d.copies = value, value.Bytes, last
+	return err
 }
 
 // findTexts lists the texts of the rendered values.
@@ -77,6 +100,11 @@ func (d *document) findTexts() error {
 		case column.Kind == convert.KindFixed || value.Kind == records.Text:
 			d.texts = append(d.texts,
 				steps.Text{Bytes: value.Bytes, Column: i, Fixed: column.Kind == convert.KindFixed})
+		case column.Kind == convert.KindTexts:
+			value.Items(func(item records.Value) {
+				d.copies = append(d.copies, item.Bytes...)
+				d.texts = append(d.texts, steps.Text{Bytes: d.copies[len(d.copies)-len(item.Bytes):], Column: i})
+			})
 		default:
 			d.rebuilt = rewriteMessages(d.rebuilt[:0], value, func(text []byte, fixed bool) []byte {
 				d.copies = append(d.copies, text...)
@@ -108,6 +136,11 @@ func (d *document) appendValues(values []records.Value, texts []steps.Text) []re
 			*value = records.Value{Kind: records.List, Bytes: d.rebuilt}
 		case column.Kind == convert.KindFixed || value.Kind == records.Text:
 			value.Bytes = next(nil, false)
+		case column.Kind == convert.KindTexts:
+			d.rebuilt = append(d.rebuilt, '[')
+			value.Items(func(records.Value) { d.rebuilt = records.AppendJSONString(appendComma(d.rebuilt), next(nil, false)) })
+			d.rebuilt = append(d.rebuilt, ']')
+			value.Bytes = d.rebuilt[start:]
 		default:
 			d.rebuilt = rewriteMessages(d.rebuilt, *value, next)
 			value.Bytes = d.rebuilt[start:]

@@ -162,7 +162,7 @@ func (w *worker) read() error {
 		d.values = w.in.Values
 		return d.findTexts()
 	}
-	if err := d.render(w.source.Split, w.in.Values); err != nil {
+	if err := d.render(w.source, w.in.Values); err != nil {
 		return err
 	}
 	if w.whole >= 0 && isJSONRecord(d.values[w.whole]) && (len(w.stages) > 1 || w.splits) {

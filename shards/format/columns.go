@@ -14,6 +14,7 @@ const (
 	FieldValue    Field = "value"     // a label that is a real number
 	FieldTags     Field = "tags"      // a class, or NoTag, for each token
 	FieldKept     Field = "kept"      // a Cell for each of Meaning.Kept
+	FieldTexts    Field = "texts"     // a TextEntry for each of the texts that the tokens are
 )
 
 // These columns are no fields. A shard's entry says whether it has them, and a reader may ignore them.
@@ -41,13 +42,15 @@ var Columns = []Column{
 	{Name: KeptTexts, Shape: Auxiliary, Type: Uint8},
 	{Name: KeptTexts + offsetsSuffix, Shape: Auxiliary, Type: Uint32, Encoding: Differences},
 	{Name: Origins, Shape: Auxiliary, Type: Uint8},
+	{Name: FieldTexts, Shape: ListPerExample, Type: Uint64},
+	{Name: FieldTexts + offsetsSuffix, Shape: Offsets, Type: Uint32, Encoding: Differences},
 }
 
 const (
 	// TokensColumn and OffsetsColumn are the indexes in [Columns] of the two that every shard has.
 	TokensColumn, OffsetsColumn = 0, 1
 	// MaxColumns bounds the length of [Columns]. A shard's header has room for 21 compressed columns.
-	MaxColumns = 16
+	MaxColumns = 18
 
 	offsetsSuffix = ".offsets"
 )

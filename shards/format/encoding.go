@@ -122,8 +122,11 @@ func (m *Manifest) validate() error {
 	if m.Tokenizer != nil && !hashName().MatchString(m.Tokenizer.Hash) {
 		return fmt.Errorf("the tokenizer's hash is %q", m.Tokenizer.Hash)
 	}
-	if !slices.Contains([]string{TaskLM, TaskClassify, TaskMLM, TaskTags, TaskSeq2Seq, TaskPreference}, m.Task) {
+	if !slices.Contains(Tasks, m.Task) {
 		return fmt.Errorf("this tokenfeed does not know the task %q", m.Task)
+	}
+	if count := len(m.Texts); (m.Task == TaskEmbed) != (count > 0) || count > MaxTextColumns {
+		return fmt.Errorf("it names %d texts for the task %s", count, m.Task)
 	}
 	for _, kept := range m.Kept {
 		if kept.Type != "" && kept.Type != KeptBoolean && !kept.IsText() {
@@ -153,10 +156,12 @@ func (m *Manifest) validateSplit(split SplitEntry) error {
 			return errors.New("has labels that the manifest does not describe")
 		}
 	}
-	has := func(field Field) bool { return slices.Contains(split.Fields, field) }
-	needsBoundary, needsMask := m.Task == TaskSeq2Seq || m.Task == TaskPreference, m.Task == TaskPreference
-	if needsBoundary && !has(FieldBoundary) || needsMask && !has(FieldLossMask) {
+	lacks := func(field Field) bool { return !slices.Contains(split.Fields, field) }
+	if slices.ContainsFunc(taskFields[m.Task], lacks) {
 		return fmt.Errorf("lacks a field that the task %s needs", m.Task)
+	}
+	if m.Task != TaskEmbed && !lacks(FieldTexts) {
+		return fmt.Errorf("has texts, for which the task %s has no use", m.Task)
 	}
 	for _, shard := range split.Shards {
 		badMap := shard.ClassMap != nil && (*shard.ClassMap < 0 || *shard.ClassMap >= len(m.ClassMaps))

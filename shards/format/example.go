@@ -30,6 +30,7 @@ type Example struct {
 	Value    float32
 	Tags     []uint32
 	Kept     []Cell
+	Texts    []TextEntry
 	// Origin is stored if the first example of a shard has one.
 	Origin Origin
 
@@ -65,6 +66,8 @@ func (e *Example) Bytes(field Field) []byte {
 		return (*[4]byte)(unsafe.Pointer(&e.Value))[:]
 	case FieldTags:
 		return arrays.Cast[byte](e.Tags)
+	case FieldTexts:
+		return arrays.Cast[byte](e.Texts)
 	}
 	for _, v := range e.others {
 		if v.field == field {
@@ -83,6 +86,8 @@ func (e *Example) SetBytes(field Field, data []byte) {
 		e.Classes = arrays.Cast[uint32](data)
 	case FieldTags:
 		e.Tags = arrays.Cast[uint32](data)
+	case FieldTexts:
+		e.Texts = arrays.Cast[TextEntry](data)
 	default:
 		e.setValues(field, data)
 	}

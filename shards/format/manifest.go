@@ -42,7 +42,23 @@ const (
 	// TaskPreference has a prompt and its chosen reply, then from [FieldBoundary] on the prompt and
 	// its rejected reply. [FieldLossMask] marks the replies.
 	TaskPreference = "preference"
+	// TaskUnpaired has a prompt, and from [FieldBoundary] on a reply, which [FieldLossMask] marks too. Its
+	// [FieldClass] is 1 if the reply is a good one, and otherwise 0.
+	TaskUnpaired = "unpaired"
+	// TaskEmbed has several texts, each with the whole template. [FieldTexts] cuts them apart.
+	TaskEmbed = "embed"
 )
+
+// Tasks lists them all.
+var Tasks = []string{TaskLM, TaskClassify, TaskMLM, TaskSeq2Seq, TaskTags, TaskPreference, TaskUnpaired, TaskEmbed}
+
+// taskFields are those that each split of a task has.
+var taskFields = map[string][]Field{
+	TaskSeq2Seq:    {FieldBoundary},
+	TaskPreference: {FieldBoundary, FieldLossMask},
+	TaskUnpaired:   {FieldBoundary, FieldLossMask},
+	TaskEmbed:      {FieldTexts},
+}
 
 // Label types say what a dataset's labels mean.
 const (
@@ -73,6 +89,8 @@ type Meaning struct {
 	Template  Template   `json:"template"`
 	Labels    *Labels    `json:"labels,omitempty"`
 	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
+	// Texts describes the columns in each example's [FieldTexts].
+	Texts []TextColumn `json:"texts,omitempty"`
 	// Kept describes the cells in each example's [FieldKept].
 	Kept []KeptColumn `json:"kept,omitempty"`
 	// Inputs names what the examples' origins point at.

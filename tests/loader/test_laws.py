@@ -3,12 +3,15 @@
 import collections
 import itertools
 import json
+import math
 import random
 
+import numbered_words
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from numbered_words import spell
 from reference import count_labels, counting, plain, take_steps
 
 import tokenfeed
@@ -41,17 +44,53 @@ WAYS = {
     "mixed pad": ({}, {"group_by_length": True}),
     "mixed window": ({"layout": "window", "max_length": 16}, {}),
     "mixed pack": ({"layout": "pack", "max_length": 16}, {}),
+    "mixed pack by source": ({"layout": "pack", "max_length": 16}, {"one_source": True}),
+    "unpaired": ({}, {}),
+    "view of unpaired": ({}, {"group_by_length": True}),
+    "texts": ({"negatives": 2}, {}),
+    "view of texts": ({}, {}),
+    "distinct texts": ({"negatives": 2}, {"no_duplicates": True}),
+    "view of distinct texts": ({}, {"no_duplicates": True}),
+    "mixed distinct texts": ({}, {"no_duplicates": True}),
+    "mixed distinct texts by source": ({}, {"no_duplicates": True, "one_source": True}),
 }
+# The rows in a step, for the orders that depend on them.
+STEP_ROWS = 12
 
 
 @pytest.fixture(scope="module")
-def paths(from_tokens):
-    return from_tokens(EXAMPLES), from_tokens(OTHERS)
+def paths(from_tokens, tmp_path_factory):
+    def from_words(records, **options):
+        out = tmp_path_factory.mktemp("words") / "data"
+        tokenfeed.build(records, out=out, tokenizer=numbered_words.tokenizer(), quiet=True, **options)
+        return out
+
+    def texts(examples):
+        """Neighbours share their second text."""
+        records = [
+            {
+                "a": spell(*e),
+                "b": spell(60_000 + n // 2, len(examples)),
+                "c": [spell(e[0], i) for i in (1, 2, 3)],
+            }
+            for n, e in enumerate(examples)
+        ]
+        return from_words(records, texts=["a", "b", "c"])
+
+    replies = [{"p": spell(e[0]), "c": " " + spell(*e[1:]), "good": e[0] % 2 == 0} for e in EXAMPLES]
+    return {
+        "texts": (texts(EXAMPLES), texts(OTHERS)),
+        "unpaired": (from_words(replies, prompt="p", completion="c", label="good"),),
+        "": (from_tokens(EXAMPLES), from_tokens(OTHERS)),
+    }
 
 
 class Way:
     def __init__(self, name, paths):
         self.name, (self.options, self.schedule) = name, WAYS[name]
+        self.kind = next(kind for kind in paths if kind in name)
+        self.key, paths = "a_input_ids" if self.kind == "texts" else "input_ids", paths[self.kind]
+        self.fixes_steps = bool(self.schedule.keys() & {"no_duplicates", "one_source"})
         self.dataset = tokenfeed.Dataset(paths[0], **self.options)
         self.examples = {"train[7:]": EXAMPLES[7:], "train[:99]": EXAMPLES[:99]}.get(
             self.options.get("split"), EXAMPLES
@@ -68,14 +107,16 @@ class Way:
 
     def loader(self, size, **options):
         sizes = {} if "max_tokens" in self.schedule else {"batch_size": size}
+        if self.fixes_steps:
+            each = STEP_ROWS // options.get("world_size", 1)
+            size = math.gcd(size, each)
+            sizes, options = {"batch_size": size}, {**options, "accumulation": each // size}
         return self.dataset.loader(shuffle=True, **sizes, **self.schedule, **options)
 
     def units(self, loader):
         """For each step, the real tokens of each position that it took."""
         for batch in loader:
-            rows = [
-                [token for token in row if token] for row in batch["input_ids"][: loader.real_rows].tolist()
-            ]
+            rows = [[token for token in row if token] for row in batch[self.key][: loader.real_rows].tolist()]
             yield [list(itertools.chain(*rows))][: len(rows)] if "max_tokens" in self.schedule else rows
 
     def order(self, loaders):
@@ -120,6 +161,7 @@ def test_each_token_comes_once_an_epoch_in_a_new_order(way, seed):
 @seeded
 @given(size=st.integers(1, 9), world_size=st.integers(2, 5))
 def test_the_global_order_is_the_same_on_any_world_size(way, size, world_size):
+    assume(STEP_ROWS % world_size == 0 or not way.fixes_steps)
     ranks = [way.loader(size, rank=rank, world_size=world_size) for rank in range(world_size)]
     assert way.order(ranks) == way.order([way.loader(4)])
 
@@ -130,6 +172,7 @@ def test_a_run_resumes_from_any_step_on_any_world_size(way, data, size, world_si
     whole = way.loader(4)
     whole.set_epoch(1)
     done = data.draw(st.integers(0, len(whole) - 1))
+    done -= done % whole.options.get("accumulation", 1)
     before = [unit for step in itertools.islice(way.units(whole), done) for unit in step]
     state = json.loads(json.dumps(whole.state_dict()))
     ranks = [way.loader(size, rank=rank, world_size=world_size) for rank in range(world_size)]
@@ -138,6 +181,44 @@ def test_a_run_resumes_from_any_step_on_any_world_size(way, data, size, world_si
     assert before + way.order(ranks) == way.order([whole])
     whole.seek(len(whole) + done, epoch=0)
     assert whole.state_dict() == state
+
+
+@pytest.mark.parametrize("world_size", [1, 3])
+@pytest.mark.parametrize(
+    "way", [name for name, (options, _) in WAYS.items() if "layout" not in options], indirect=True
+)
+def test_records_name_the_rows_of_a_step_and_an_exclusion_moves_no_other(way, world_size):
+    first_token = {
+        (source, n): e[0] for source, data in enumerate([EXAMPLES, OTHERS]) for n, e in enumerate(data)
+    }
+
+    def run(excluded):
+        loaders = [way.loader(2, rank=rank, world_size=world_size) for rank in range(world_size)]
+        for loader in loaders:
+            loader.exclude(excluded)
+        accumulation, found = loaders[0].options.get("accumulation", 1), []
+        batches = list(zip(*loaders, strict=True))
+        for number, first in enumerate(range(0, len(batches), accumulation)):
+            step = batches[first : first + accumulation]
+            records = loaders[0].records(number, ["example"])
+            rows = [row[0] for ranks in step for batch in ranks for row in batch[way.key].tolist()]
+            assert [first_token[r.get("source", 0), r["example"]] for r in records] == rows
+            found += records
+        return loaders[0], found
+
+    _, before = run([])
+    excluded = [{"source": r.get("source", 0), "example": r["example"]} for r in before[3:40:9]]
+    names = {(r["source"], r["example"]) for r in excluded}
+    loader, after = run(excluded)
+    for was, now in zip(before, after, strict=True):
+        assert (now.get("source", 0), now["example"]) not in names
+        assert now["substitute"] if (was.get("source", 0), was["example"]) in names else now == was
+    asked = after[len(after) // 2]
+    places = [(r["step"], r["rank"], r["row"]) for r in loader.steps_of([asked], epoch=0)]
+    is_asked = [
+        r for r in after if (r.get("source"), r["example"]) == (asked.get("source"), asked["example"])
+    ]
+    assert places == [(r["step"], r["rank"], r["row"]) for r in is_asked]
 
 
 ENDINGS = [
@@ -151,6 +232,9 @@ ENDINGS = [
 
 
 @pytest.mark.parametrize("ending", range(len(ENDINGS)))
+@pytest.mark.parametrize(
+    "way", [name for name in WAYS if "texts" not in name and "unpaired" not in name], indirect=True
+)
 def test_a_step_counts_its_labels_and_keeps_its_rows_under_balance(way, ending):
     draw = random.Random(f"{way.name} {ending}").randint
     size, world_size, accumulation, excluded = draw(2, 5), draw(1, 3), draw(1, 4), 150 * draw(0, 1)
@@ -160,7 +244,9 @@ def test_a_step_counts_its_labels_and_keeps_its_rows_under_balance(way, ending):
         loaders = [way.loader(size, rank=rank, **options) for rank in range(world_size)]
         for loader in loaders:
             loader.exclude([{"source": 0, "example": number} for number in range(0, excluded, 3)])
-        for step in take_steps(loaders, accumulation, None if options.get("epochs", 1) else 60):
+        for step in take_steps(
+            loaders, loaders[0].options["accumulation"], None if options.get("epochs", 1) else 60
+        ):
             assert {told for _, told in step} == {sum(count_labels(batch) for batch, _ in step)}
             keys = "input_ids", "shift_labels"
             rows = (

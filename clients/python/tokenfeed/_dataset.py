@@ -117,10 +117,18 @@ class Dataset(Views, torch.utils.data.Dataset[Batch]):
 
     def _warn_of_losses(self) -> None:
         unlabelled, cut = self._description.dropped_unlabelled, self._description.cut_examples
+        if "drop_cut" in self.options and (dropped := self._description.dropped_by_length):
+            warnings.warn(f"{self._path}: {dropped:,} examples are left out for their length", stacklevel=3)
         if self._description.loss_mask and (unlabelled or cut):
             warnings.warn(
                 f"{self._path}: max_length={self.options.get('max_length')} cuts {cut:,} examples, "
                 f"and {unlabelled:,} more are left out because no label lies within it",
+                stacklevel=3,
+            )
+        elif unlabelled and (negatives := self.options.get("negatives")):
+            warnings.warn(
+                f"{self._path}: {unlabelled:,} examples are left out because they have "
+                f"fewer than {negatives} negatives",
                 stacklevel=3,
             )
         elif unlabelled:

@@ -62,7 +62,7 @@ class Loader(Steering):
         self._mesh = mesh
         self._transform = transform
         self._agreement = None if self._ranked else Agreement()
-        self._batches = self._rows = 0
+        self._batches = self._rows = self._substitutes = 0
         self._waited = self._worked = 0.0
         self._restored = ""  # a loaded state, which may bring its own seed
         self._epoch = self._position = 0
@@ -169,6 +169,7 @@ class Loader(Steering):
         return {
             "batches": self._batches,
             "rows": self._rows,
+            "substitutes": self._substitutes,
             "seconds": seconds,
             "wait_seconds": self._waited,
             "wait_share": self._waited / seconds if seconds else 0.0,
@@ -212,6 +213,7 @@ class Loader(Steering):
                 self._latest = latest
                 self._batches += 1
                 self._rows += self.real_rows
+                self._substitutes += batch.substitutes
                 given = time.perf_counter()
                 self._waited += given - asked
                 yield tensors
@@ -323,6 +325,7 @@ _unused.refuse_setting(
     _unused.LOADER_HINT,
     *("drop_last", "shuffle", "seed", "epochs", "rank", "world_size"),
     *("accumulation", "max_tokens", "group_by_length", "mesh", "last_step", "balance", "model_width"),
+    *("no_duplicates", "one_source"),
 )
 
 

@@ -195,12 +195,13 @@ def _unpack(column: pb.Column, payload: memoryview) -> _Column:
         data = array(column.texts, "uint8").tobytes()
         texts = [data[start:end].decode("utf-8", "replace") for start, end in runs(column.text_ends)]
     missing = array(column.missing, "bool") if column.HasField("missing") else None
-    if not column.dtype:
-        return _Column(_objects(texts or []), missing, None)
-    values = array(column.values, column.dtype)
+    if column.dtype:
+        flat = _Column(array(column.values, column.dtype), None, texts)
+    else:
+        flat = _Column(_objects(texts or []), None, None)
     if not column.HasField("list_ends"):
-        return _Column(values, missing, texts)
-    items = _Column(values, None, texts).objects().tolist()
+        return dataclasses.replace(flat, missing=missing)
+    items = flat.objects().tolist()
     return _Column(_objects([items[start:end] for start, end in runs(column.list_ends)]), missing, None)
 
 

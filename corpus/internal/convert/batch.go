@@ -14,7 +14,8 @@ type Batch struct {
 	Source   *pipeline.Source
 	Examples []Entry
 	Tokens   []uint32
-	LossMask []byte        // beside tokens, if the schema has one; for tags, it marks the tokens that have one
+	LossMask []byte // beside tokens, if the schema has one; for tags, it marks the tokens that have one
+	Texts    []format.TextEntry
 	Kept     []format.Cell // a row for each example
 	KeptText []byte        // what their texts alias
 	Labels   labels.Batch
@@ -28,6 +29,7 @@ type Entry struct {
 	Line      int64
 	TokensEnd int
 	LabelsEnd int // in the batch's labels
+	TextsEnd  int32
 	Boundary  int32
 	Share     uint8 // 0 stays in its source's split; n goes to the nth of --split
 	Labelled  bool
@@ -45,13 +47,21 @@ func (b *Batch) Ends(n int) (tokens, labels int) {
 	return b.Examples[n-1].TokensEnd, b.Examples[n-1].LabelsEnd
 }
 
+// TextsEnd returns where the texts of the first n examples end.
+func (b *Batch) TextsEnd(n int) int32 {
+	if n == 0 {
+		return 0
+	}
+	return b.Examples[n-1].TextsEnd
+}
+
 var batches = sync.Pool{New: func() any { return new(Batch) }}
 
 func newBatch(source *pipeline.Source) *Batch {
 	b := batches.Get().(*Batch)
 	b.Labels.Reset(source)
 	*b = Batch{
-		Source: source, Examples: b.Examples[:0], Tokens: b.Tokens[:0], LossMask: b.LossMask[:0],
+		Source: source, Examples: b.Examples[:0], Tokens: b.Tokens[:0], LossMask: b.LossMask[:0], Texts: b.Texts[:0],
 		Kept: b.Kept[:0], KeptText: b.KeptText[:0], Labels: b.Labels,
 	}
 	return b
@@ -69,5 +79,6 @@ func (b *Batch) Recycle() {
 func (b *Batch) dropUnfinished() {
 	tokensEnd, labelsEnd := b.Ends(len(b.Examples))
 	b.Tokens, b.LossMask = b.Tokens[:tokensEnd], b.LossMask[:min(tokensEnd, len(b.LossMask))]
+	b.Texts = b.Texts[:b.TextsEnd(len(b.Examples))]
 	b.Labels.Truncate(labelsEnd)
 }

@@ -65,7 +65,7 @@ func (s *Schema) compileChatTemplate(earlierDate string) (*chat.Template, error)
 	}
 	o := chat.Options{
 		Tokenizer: s.Vocabulary.Tokenizer, Date: date, Variables: s.ChatVariables,
-		ParseSpecial: s.SpecialTokens == corpus.SpecialParsed, Unlabelled: s.Chosen != "",
+		ParseSpecial: s.SpecialTokens == corpus.SpecialParsed, Unlabelled: s.Chosen != "" || s.isUnpaired(),
 	}
 	o.Source, o.ToolSource = s.Vocabulary.ChatTemplate()
 	template, err := chat.Compile(o)

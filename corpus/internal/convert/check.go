@@ -8,6 +8,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/check"
+	"github.com/tokenfeed/tokenfeed/corpus/internal/labels"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/shards/format"
 )
@@ -17,14 +18,13 @@ func Check(o *corpus.Options) error {
 	reading := o.Reading()
 	if err := cmp.Or(
 		reading.Check(),
-		records.CheckChoice("task", o.Task, format.TaskLM, format.TaskClassify, format.TaskMLM, format.TaskSeq2Seq,
-			format.TaskTags, format.TaskPreference),
+		records.CheckChoice("task", o.Task, format.Tasks...),
 		records.CheckChoice("special-tokens", o.SpecialTokens, corpus.SpecialAsText, corpus.SpecialParsed),
 		records.CheckChoice("label-type", o.LabelType, format.LabelIndex, format.LabelName, format.LabelMulti,
 			format.LabelFloat),
 		records.CheckChoice("on-error", o.OnError, corpus.StopOnError, corpus.SkipOnError),
 		checkColumns(o),
-		checkKept(o.Keep),
+		checkKept(o.EffectiveTask(), o.Keep),
 	); err != nil {
 		return err
 	}
@@ -51,12 +51,14 @@ func Check(o *corpus.Options) error {
 			"--eos-id or --pad-id is too large", "ids go up to 2147483647"),
 		check.Refuse(o.Task == format.TaskMLM && !hasTokenizer, "--task mlm needs the tokenizer's mask token",
 			"pass --tokenizer"),
-		check.Refuse(o.Label != "" && o.EffectiveTask() != format.TaskClassify,
+		check.Refuse(o.Label != "" && !takesLabel(o.EffectiveTask()),
 			"--task "+o.EffectiveTask()+" has no use for --label", "leave out one of them"),
 		check.Refuse(o.Label+o.Tags == "" && describesLabels, "the options describe labels, but not where they are",
 			"pass --label COLUMN"),
 		check.Refuse(o.Pair != "" && o.EffectiveTask() == format.TaskLM, "--task lm has no pairs",
 			"join the columns with --text '{a} {b}', or pass --label or --task classify"),
+		check.Refuse(o.EffectiveTask() == format.TaskUnpaired && !describesVerdicts(&o.Recipe),
+			"beside a reply, --label is one column of true or false", "leave out the options that describe its classes"),
 		check.Refuse(o.LabelBase != 0 && o.LabelBase != 1, fmt.Sprintf("--label-base is %d", o.LabelBase),
 			"give 0 or 1"),
 		check.Refuse(o.LabelCount < 0 || o.LabelCount > format.MaxClasses,
@@ -76,6 +78,19 @@ func Check(o *corpus.Options) error {
 	)
 }
 
+// verdicts are the classes of an unpaired reply.
+var verdicts = []string{"false", "true"}
+
+// describesVerdicts allows what --like inherits from such a dataset.
+func describesVerdicts(r *corpus.Recipe) bool {
+	return (r.LabelNames == nil || slices.Equal(r.LabelNames, verdicts)) && r.LabelBase+r.LabelCount == 0 &&
+		cmp.Or(r.LabelType, format.LabelName) == format.LabelName && len(labels.SplitColumns(r.Label)) == 1
+}
+
+func takesLabel(task string) bool {
+	return task == format.TaskClassify || task == format.TaskEmbed || task == format.TaskUnpaired
+}
+
 // checkColumns lets --leave-out name the columns beside stored ids, in place of those of conversations.
 func checkColumns(o *corpus.Options) error {
 	if o.Tokens == "" {
@@ -90,7 +105,8 @@ func checkColumns(o *corpus.Options) error {
 func CheckObjective(o *corpus.Options) error {
 	task, dialogue, pairs := o.ImpliedTask(), o.IsDialogue(), o.Chosen+o.Rejected != ""
 	needs := map[string]string{format.TaskSeq2Seq: "--target", format.TaskTags: "--tags",
-		format.TaskPreference: "--chosen and --rejected"}[o.Task]
+		format.TaskPreference: "--chosen and --rejected", format.TaskUnpaired: "--prompt, --completion and --label",
+		format.TaskEmbed: "--texts"}[o.Task]
 	const dialogues = "--messages, --prompt or --chosen"
 	if err := checkLeaveOut(o.LeaveOut); err != nil {
 		return err
@@ -102,7 +118,9 @@ func CheckObjective(o *corpus.Options) error {
 		check.Refuse(task == "" && needs != "", "--task "+o.Task+" needs its columns", "pass "+needs),
 		check.Refuse(task != "" && cmp.Or(o.Task, task) != task, "the columns are for the task "+task+", not "+o.Task,
 			"leave out --task"),
-		check.Refuse(task != "" && o.Tokens+o.Pair+o.Label != "",
+		check.Refuse(o.Texts != nil && (dialogue || o.Text+o.Pair+o.Tokens+o.Target+o.Tags != ""),
+			"--texts takes the place of the other options that name columns of text", "leave out one or the other"),
+		check.Refuse(task != "" && o.Tokens+o.Pair != "" || task != "" && o.Label != "" && !takesLabel(task),
 			"--tokens, --pair and --label do not go with these columns",
 			"leave them out; --keep passes a number through to batches; "+
 				"to classify a message, name its text, as in --text messages.0.content"),
@@ -110,6 +128,8 @@ func CheckObjective(o *corpus.Options) error {
 			"--text, --target and --tags do not go with "+dialogues, "leave out one or the other"),
 		check.Refuse(o.Tags != "" && o.Text+o.Target != "", "--tags belong to --words, not to --text or --target",
 			"leave out one or the other"),
+		check.Refuse(task == format.TaskEmbed && o.LabelType == format.LabelMulti, "--texts takes one label for each example",
+			"give --label-type float, index or name"),
 		check.Refuse(o.Words != "" && o.Tags == "", "--words needs a tag for each", "pass --tags COLUMN"),
 		check.Refuse(o.Tags != "" && (o.LabelType == format.LabelMulti || o.LabelType == format.LabelFloat),
 			"a tag is one class", "give --label-type index or name"),

@@ -9,7 +9,7 @@ import (
 
 func TestNoColumnIsKeptUnderABatchKey(t *testing.T) {
 	for _, key := range []string{"input_ids", "attention_mask", "example_ids", "cu_seq_lens_q", "use_cache"} {
-		if checkKept([]string{"year", key}) == nil {
+		if checkKept("lm", []string{"year", key}) == nil {
 			t.Errorf("%s can be kept", key)
 		}
 	}
@@ -23,7 +23,7 @@ func TestColumnsThatDoNotGoTogetherAreRefused(t *testing.T) {
 		"each give the prompt":  {Objective: corpus.Objective{Messages: "a", Prompt: "b", Completion: "c"}},
 		"needs a tag":           {Objective: corpus.Objective{Words: "a"}},
 		"not where they are":    {Objective: corpus.Objective{Tools: "a"}},
-		"do not go with":        {Objective: corpus.Objective{Messages: "a"}, Label: "b"},
+		"do not go with":        {Objective: corpus.Objective{Target: "a"}, Label: "b"},
 		"seq2seq, not mlm":      {Objective: corpus.Objective{Target: "a"}, Task: "mlm"},
 		"needs its columns":     {Task: "tags"},
 	} {

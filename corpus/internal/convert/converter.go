@@ -16,6 +16,7 @@ import (
 	"github.com/tokenfeed/tokenfeed/corpus/internal/pipeline"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
+	"github.com/tokenfeed/tokenfeed/shards/format"
 	"github.com/tokenfeed/tokenfeed/tokenizer"
 )
 
@@ -32,6 +33,7 @@ type converter struct {
 	ids, beside []int64
 	prompt      []uint32
 	ends        []int // of the examples in a row of stored ids
+	seen        map[uint64]bool
 }
 
 // NewWorker returns a converter for one goroutine.
@@ -99,6 +101,10 @@ func (c *converter) addExample() (err error) {
 			return err
 		}
 		e.Labelled, e.Listed, e.Withheld = kind.IsLabelled(), kind == labels.Listed, kind == labels.Withheld
+		if e.Listed && s.EffectiveTask() != format.TaskClassify {
+			return fmt.Errorf("the label %q is a list, and such an example takes one\n"+
+				"hint: name one item, as in --label %[1]s.0", s.Label)
+		}
 	}
 	// What is hashed to choose the split: never the label, so that duplicates stay on one side.
 	var first, second []byte
@@ -106,6 +112,8 @@ func (c *converter) addExample() (err error) {
 	switch {
 	case s.text != nil:
 		first, second, err = c.addText(&e)
+	case s.texts != nil:
+		first, err = c.addTexts()
 	case s.dialogue != nil:
 		first, err = c.addDialogue(&e)
 	case s.tagged != nil:
@@ -158,7 +166,7 @@ func (c *converter) endExample(e *Entry, end int, first, second []byte) error {
 			return err
 		}
 	}
-	e.TokensEnd, e.LabelsEnd = end, b.Labels.Count()
+	e.TokensEnd, e.LabelsEnd, e.TextsEnd = end, b.Labels.Count(), int32(len(b.Texts))
 	b.Examples = append(b.Examples, *e)
 	return nil
 }

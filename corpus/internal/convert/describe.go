@@ -10,7 +10,7 @@ import (
 
 // Meaning describes the converted examples for a manifest, apart from their labels and the recipe.
 func (s *Schema) Meaning(found Shape, t *Tally) format.Meaning {
-	meaning := format.Meaning{Task: s.EffectiveTask(), Kept: t.KeptKinds.columns(s.Keep)}
+	meaning := format.Meaning{Task: s.EffectiveTask(), Texts: s.textColumns(t), Kept: t.KeptKinds.columns(s.Keep)}
 	if s.Vocabulary == nil {
 		meaning.Special = specialWithoutTokenizer(s.EOSID, s.PadID)
 	} else {
@@ -71,7 +71,7 @@ func (s *Schema) Notes(found Shape, t *Tally) (notes []string) {
 		`record(s) have a single value in "labels", which was not used; --label labels takes it as the class`)
 	note(t.packedRows, "packed row(s) were cut into their examples; layout=\"pack\" packs them again")
 	return slices.Concat(notes,
-		s.Templates.Notes(), s.objectiveNotes(t), s.maskNotes(found, t), s.keptNotes(&t.KeptKinds))
+		s.Templates.Notes(), s.objectiveNotes(t), s.textNotes(t), s.maskNotes(found, t), s.keptNotes(&t.KeptKinds))
 }
 
 func (s *Schema) objectiveNotes(t *Tally) (notes []string) {

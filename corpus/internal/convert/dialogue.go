@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
@@ -113,8 +114,8 @@ func (c *converter) addDialogue(e *Entry) (key []byte, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(replies) == 2:
-		err = c.addChatPreference(e, prompt, replies)
+	case len(replies) == 2 || c.schema.isUnpaired():
+		err = c.addChatReplies(e, prompt, replies)
 	default:
 		whole := prompt
 		if len(replies) == 1 {
@@ -151,6 +152,15 @@ func (c *converter) readConversation() (prompt *chat.Conversation, replies []*ch
 	}
 	if len(replies) == 1 {
 		prompt = replies[0].CutRepeated(prompt)
+	}
+	if c.schema.isUnpaired() {
+		if len(replies) == 0 {
+			replies, prompt = append(replies, prompt), prompt.CutPrompt()
+		}
+		if prompt.Len() == 0 || !replies[0].StartsWithReply() {
+			return nil, nil, errors.New("the conversation does not end with a prompt and the assistant's reply to it\n" +
+				"hint: mend or remove the record")
+		}
 	}
 	if len(replies) > 0 {
 		prompt.Unlabel()

@@ -115,8 +115,10 @@ func (s *Schema) planExtraColumns(d *dialogue) {
 		}
 		refuse(rejectedColumns, parse.IsFilled, "makes the record a preference pair\n"+
 			"hint: build pairs with --chosen "+better+" --rejected COLUMN in place of "+flag)
-		const bad = "marks the reply as a bad one, which would be learnt\nhint: remove the record"
-		refuse(verdictColumns, isFalse, bad)
+	}
+	if s.Chosen+s.Label == "" {
+		refuse(verdictColumns, isFalse, "marks the reply as a bad one, which would be learnt\n"+
+			"hint: pass --label COLUMN for KTO, remove the record")
 	}
 	if s.Prompt == "instruction" {
 		d.input = s.addExtraColumn(d, "input")

@@ -15,7 +15,7 @@ import (
 	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
-func checkKept(names []string) error {
+func checkKept(task string, names []string) error {
 	if len(names) > format.MaxKept {
 		return fmt.Errorf("--keep names %d columns\nhint: the limit is %d", len(names), format.MaxKept)
 	}
@@ -23,7 +23,7 @@ func checkKept(names []string) error {
 		switch {
 		case name == "" || slices.Contains(names[:i], name):
 			return fmt.Errorf("--keep has %q, which is empty or repeated\nhint: name each column once", name)
-		case loader.IsKey(name):
+		case loader.MayBeKey(task, name):
 			return fmt.Errorf("--keep %q has the name of a batch key\nhint: rename the column", name)
 		}
 	}

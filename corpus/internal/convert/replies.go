@@ -37,7 +37,8 @@ func promptOfPair(prompt, chosen, rejected *chat.Conversation) (*chat.Conversati
 	return prompt, nil
 }
 
-func (c *converter) addChatPreference(e *Entry, prompt *chat.Conversation, replies []*chat.Conversation) (err error) {
+// addChatReplies adds the prompt with each of its one or two replies.
+func (c *converter) addChatReplies(e *Entry, prompt *chat.Conversation, replies []*chat.Conversation) (err error) {
 	b := c.batch
 	start, second := len(b.Tokens), 0
 	if b.Tokens, second, c.prompt, err = c.chat.AppendPair(b.Tokens, prompt, replies); err != nil {
@@ -45,12 +46,13 @@ func (c *converter) addChatPreference(e *Entry, prompt *chat.Conversation, repli
 	}
 	e.Boundary = int32(second - start)
 	b.Tally.addChat(c.chat.Counts)
-	return c.maskReplies(start, int(e.Boundary))
+	return c.maskReplies(start, e)
 }
 
-// maskReplies labels what follows the prompt in an example that has one reply, or a second from boundary on.
-func (c *converter) maskReplies(start, boundary int) error {
-	b := c.batch
+// maskReplies labels what follows the prompt in an example that has one reply, or a second from its boundary on.
+// An unpaired reply's start becomes its boundary.
+func (c *converter) maskReplies(start int, e *Entry) error {
+	b, boundary := c.batch, int(e.Boundary)
 	sides := [][]uint32{b.Tokens[start:]}
 	if boundary > 0 {
 		sides = [][]uint32{b.Tokens[start : start+boundary], b.Tokens[start+boundary:]}
@@ -74,6 +76,9 @@ func (c *converter) maskReplies(start, boundary int) error {
 	}
 	if boundary > 0 && shared < len(c.prompt) {
 		b.Tally.rewritten++
+	}
+	if c.schema.isUnpaired() {
+		e.Boundary = int32(shared)
 	}
 	return nil
 }
@@ -102,7 +107,7 @@ func (c *converter) addPlainDialogue(e *Entry) (prompt []byte, err error) {
 		}
 		c.closeText(first+len(before)-len(v.before), specials)
 	}
-	return prompt, c.maskReplies(start, int(e.Boundary))
+	return prompt, c.maskReplies(start, e)
 }
 
 // addTranscripts adds a pair of whole texts, such as "\n\nHuman: Hi\n\nAssistant: Hello". They have

@@ -12,6 +12,7 @@ import (
 	"github.com/tokenfeed/tokenfeed/corpus/internal/parse"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/pipeline"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
 // A Schema says which fields to read, and how they become an example. Goroutines share it.
@@ -24,7 +25,8 @@ type Schema struct {
 	Verbatim  bool
 	Inherited InheritedColumns
 
-	// Examples come from text and pair, or from stored, dialogue or tagged.
+	// Examples come from text and pair, or from texts, stored, dialogue or tagged.
+	texts       []namedText
 	text, pair  *parse.Template
 	stored      *storedTokens
 	dialogue    *dialogue
@@ -55,6 +57,8 @@ func (s *Schema) planFields() (err error) {
 	switch {
 	case s.Tokens != "":
 		s.stored = s.planStoredTokens()
+	case s.Texts != nil:
+		s.texts, err = s.planTexts()
 	case s.IsDialogue():
 		s.dialogue, err = s.planDialogue()
 	case s.Tags != "":
@@ -79,10 +83,18 @@ func (s *Schema) planFields() (err error) {
 		s.splitBy = s.Fields.Add(records.Field{Name: s.SplitBy})
 	}
 	if s.Label != "" {
-		s.LabelReader, err = labels.NewReader(&s.Recipe, &s.Fields)
+		recipe := &s.Recipe
+		if s.isUnpaired() {
+			recipe = new(s.Recipe)
+			recipe.LabelNames = verdicts
+		}
+		s.LabelReader, err = labels.NewReader(recipe, &s.Fields)
 	}
 	return err
 }
+
+// isUnpaired says that each example is one reply, and whether it is good.
+func (s *Schema) isUnpaired() bool { return s.ImpliedTask() == format.TaskUnpaired }
 
 func (s *Schema) addText(spec string) (*parse.Template, error) {
 	t, err := s.Fields.AddText(spec)
@@ -121,7 +133,11 @@ func (s *Schema) NewPipeline(sources []records.Source, given *corpus.Recipe) pip
 }
 
 func (s *Schema) checkLabelIsNoText(reader *records.Reader) error {
-	for _, t := range []*parse.Template{s.text, s.pair} {
+	templates := []*parse.Template{s.text, s.pair}
+	for _, text := range s.texts {
+		templates = append(templates, text.template)
+	}
+	for _, t := range templates {
 		if t != nil && len(t.Parts) == 1 && reader.SameColumn(t.Parts[0].Field, s.LabelReader.Field) {
 			return fmt.Errorf("the text %q and the label %q are the same column\n"+
 				"hint: columns are numbered from 1; check --text and --label", t.Parts[0].Name, s.Label)

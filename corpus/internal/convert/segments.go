@@ -18,7 +18,7 @@ import (
 
 // mayHoldSegments reports whether --messages names such a column.
 func mayHoldSegments(o *corpus.Options) bool {
-	return strings.EqualFold(o.Messages, "segments") && o.Completion+o.Chosen == ""
+	return strings.EqualFold(o.Messages, "segments") && o.Completion+o.Chosen+o.Label == ""
 }
 
 type segment struct {

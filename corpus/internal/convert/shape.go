@@ -20,6 +20,8 @@ type Shape struct {
 // GivenShape returns what the options fix, and whether the data may change it.
 func (s *Schema) GivenShape() (found Shape, open bool) {
 	switch {
+	case s.isUnpaired():
+		return Shape{Label: format.FieldClass, LossMask: true}, false
 	case s.dialogue != nil:
 		return Shape{LossMask: true}, false
 	case s.tagged != nil:

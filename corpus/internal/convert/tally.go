@@ -17,6 +17,8 @@ type Tally struct {
 	packedRows                                    int64
 	masks                                         uint64 // a bit for each stored mask that some record has
 	KeptKinds                                     KeptKinds
+	ListedTexts                                   uint64 // a bit for each of --texts that some record has a list in
+	repeatedTexts                                 int64
 	Lists                                         labels.ListCounts
 	objectiveTally
 }
@@ -29,11 +31,12 @@ type objectiveTally struct {
 }
 
 // sums lists the counts that add up.
-func (t *Tally) sums() [19]*int64 {
+func (t *Tally) sums() [20]*int64 {
 	return [...]*int64{
 		&t.Blank, &t.EmptyTexts, &t.Replacements, &t.SpecialTexts, &t.tokens, &t.unknown, &t.Padding, &t.noTemplate,
 		&t.scalarLabels, &t.noPairTemplate, &t.packedRows, &t.Lists.MarkPairs, &t.Lists.ClassLists,
 		&t.rewritten, &t.sameReplies, &t.tagsLost, &t.Lists.Marked, &t.Lists.EmptyMarks, &t.transcripts,
+		&t.repeatedTexts,
 	}
 }
 
@@ -45,6 +48,7 @@ func (t *Tally) Add(other Tally) {
 	}
 	t.Lists.HotWidth = max(t.Lists.HotWidth, other.Lists.HotWidth)
 	t.masks |= other.masks
+	t.ListedTexts |= other.ListedTexts
 	t.KeptKinds.add(other.KeptKinds)
 	t.chat.Add(other.chat)
 }
@@ -58,7 +62,7 @@ func (t *Tally) addChat(counts chat.Counts) {
 // stored points at all that a part keeps of its tally.
 func (t *Tally) stored() *[]any {
 	sums := t.sums()
-	return &[]any{&sums, &t.Lists.HotWidth, &t.masks, &t.KeptKinds, &t.chat}
+	return &[]any{&sums, &t.Lists.HotWidth, &t.masks, &t.KeptKinds, &t.chat, &t.ListedTexts}
 }
 
 // MarshalJSON writes the list that a part stores. Its order is part of that format.

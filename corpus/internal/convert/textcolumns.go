@@ -24,6 +24,7 @@ type columnKind int
 
 const (
 	KindText     columnKind = iota
+	KindTexts               // text, or a list of texts
 	KindTurns               // text, or messages
 	KindMessages            // a list of messages
 	KindWords               // a list of words
@@ -59,6 +60,9 @@ func (s *Schema) TextColumns() (columns []TextColumn) {
 	} else {
 		add(KindText, "pair", s.pair)
 	}
+	for _, text := range s.texts {
+		add(KindTexts, text.name, text.template)
+	}
 	if s.tagged != nil {
 		add(KindWords, "words", s.Fields.BareTemplate(s.tagged.words))
 	}
@@ -92,6 +96,10 @@ func (s *Schema) AfterCleaning(grouped bool) *Schema {
 		return s.Fields.BareTemplate(t.Parts[0].Field)
 	}
 	after.text, after.pair = rendered(s.text), rendered(s.pair)
+	after.texts = slices.Clone(s.texts)
+	for i, text := range s.texts {
+		after.texts[i].template = rendered(text.template)
+	}
 	if s.dialogue != nil {
 		d := *s.dialogue
 		d.names = nil // cleaning has renamed them

@@ -65,6 +65,9 @@ func (t *Template) IsBare() bool {
 	return len(t.Parts) == 1 && t.Parts[0].lead == "" && t.tail == ""
 }
 
+// Lead is the literal text before the first field.
+func (t *Template) Lead() string { return t.Parts[0].lead }
+
 // Render returns valid UTF-8, which lies in the record or in scratch. split is that of the record's input.
 func (t *Template) Render(split string, values []records.Value, scratch *[]byte) ([]byte, error) {
 	bare, absent := t.IsBare(), 0

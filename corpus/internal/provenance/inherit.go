@@ -120,7 +120,7 @@ func makeWayFor(r *corpus.Recipe, given *corpus.Options) {
 	case task != "" && (task != r.EffectiveTask() || task == format.TaskLM) && (!given.IsDialogue() || !r.IsDialogue()):
 		r.Objective, r.Task, r.Label, r.Pair = corpus.Objective{}, "", "", ""
 	}
-	if given.IsDialogue() || given.Tags != "" {
+	if given.IsDialogue() || given.Tags != "" || given.Texts != nil {
 		r.Text, r.Tokens, r.AttentionMask, r.LossMask = "", "", "", ""
 	}
 	if given.Messages != "" && r.Prompt != "" {
@@ -129,7 +129,7 @@ func makeWayFor(r *corpus.Recipe, given *corpus.Options) {
 		r.Messages = ""
 	}
 	if given.Chosen != "" {
-		r.Completion, r.Task = "", ""
+		r.Completion, r.Label, r.Task = "", "", ""
 	} else if given.Completion != "" {
 		r.Chosen, r.Rejected, r.Task = "", "", ""
 	}

@@ -988,7 +988,7 @@ type DescribeResponse struct {
 	TokenizerFiles map[string][]byte `protobuf:"bytes,12,rep,name=tokenizer_files,json=tokenizerFiles,proto3" json:"tokenizer_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	RecipeJson     string            `protobuf:"bytes,13,opt,name=recipe_json,json=recipeJson,proto3" json:"recipe_json,omitempty"`
 	Run            *Run              `protobuf:"bytes,14,opt,name=run,proto3" json:"run,omitempty"`
-	// Examples dropped by the length filters, or for having no label within max_length.
+	// Examples dropped by the length filters, or for having no label within max_length or too few negatives.
 	DroppedByLength   int64 `protobuf:"varint,15,opt,name=dropped_by_length,json=droppedByLength,proto3" json:"dropped_by_length,omitempty"`
 	DroppedUnlabelled int64 `protobuf:"varint,16,opt,name=dropped_unlabelled,json=droppedUnlabelled,proto3" json:"dropped_unlabelled,omitempty"`
 	// Examples that max_length cuts. Those with a loss mask are counted unasked.
@@ -1004,12 +1004,18 @@ type DescribeResponse struct {
 	NarrowedJson string `protobuf:"bytes,21,opt,name=narrowed_json,json=narrowedJson,proto3" json:"narrowed_json,omitempty"`
 	// A loss mask says which tokens have labels.
 	LossMask bool `protobuf:"varint,22,opt,name=loss_mask,json=lossMask,proto3" json:"loss_mask,omitempty"`
-	// Rises when a request or a response gains a field that a client relies on. It is 4.
+	// Rises when a request or a response gains a field that a client relies on. It is 5.
 	Protocol int64 `protobuf:"varint,23,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	// Comes with the files.
 	Build *Build `protobuf:"bytes,24,opt,name=build,proto3" json:"build,omitempty"`
 	// For a mixture, the position at which each phase ends.
-	PhaseEnds     []int64 `protobuf:"varint,30,rep,packed,name=phase_ends,json=phaseEnds,proto3" json:"phase_ends,omitempty"`
+	PhaseEnds []int64 `protobuf:"varint,30,rep,packed,name=phase_ends,json=phaseEnds,proto3" json:"phase_ends,omitempty"`
+	// For data with several named texts: each of a row's in turn, by what goes before the names of its keys.
+	Texts []string `protobuf:"bytes,31,rep,name=texts,proto3" json:"texts,omitempty"`
+	// The columns that those come from.
+	TextColumns []string `protobuf:"bytes,32,rep,name=text_columns,json=textColumns,proto3" json:"text_columns,omitempty"`
+	// Those of the keys that are kept columns.
+	KeptKeys      []string `protobuf:"bytes,33,rep,name=kept_keys,json=keptKeys,proto3" json:"kept_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1219,6 +1225,27 @@ func (x *DescribeResponse) GetPhaseEnds() []int64 {
 	return nil
 }
 
+func (x *DescribeResponse) GetTexts() []string {
+	if x != nil {
+		return x.Texts
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetTextColumns() []string {
+	if x != nil {
+		return x.TextColumns
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetKeptKeys() []string {
+	if x != nil {
+		return x.KeptKeys
+	}
+	return nil
+}
+
 // Build is what follows from the recipe, which a client only passes on.
 type Build struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1234,8 +1261,10 @@ type Build struct {
 	// A recipe of the steps, if any, that a new text must go through to be like those that a model learnt from.
 	NeededRecipeJson string `protobuf:"bytes,7,opt,name=needed_recipe_json,json=neededRecipeJson,proto3" json:"needed_recipe_json,omitempty"`
 	// Their names, and a hash that is equal for equal steps. Both are empty if there is no such step.
-	NeededSteps   string `protobuf:"bytes,8,opt,name=needed_steps,json=neededSteps,proto3" json:"needed_steps,omitempty"`
-	NeededHash    string `protobuf:"bytes,9,opt,name=needed_hash,json=neededHash,proto3" json:"needed_hash,omitempty"`
+	NeededSteps string `protobuf:"bytes,8,opt,name=needed_steps,json=neededSteps,proto3" json:"needed_steps,omitempty"`
+	NeededHash  string `protobuf:"bytes,9,opt,name=needed_hash,json=neededHash,proto3" json:"needed_hash,omitempty"`
+	// By the name of a text, the words that its template puts first.
+	Prompts       map[string]string `protobuf:"bytes,10,rep,name=prompts,proto3" json:"prompts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1331,6 +1360,13 @@ func (x *Build) GetNeededHash() string {
 		return x.NeededHash
 	}
 	return ""
+}
+
+func (x *Build) GetPrompts() map[string]string {
+	if x != nil {
+		return x.Prompts
+	}
+	return nil
 }
 
 type SourceUse struct {
@@ -2343,7 +2379,9 @@ type Batch struct {
 	// In an epoch's last step, if that is not full: the real rows of all ranks.
 	StepRows int64 `protobuf:"varint,6,opt,name=step_rows,json=stepRows,proto3" json:"step_rows,omitempty"`
 	// If asked for: the labels of all ranks in the optimizer step that holds this batch.
-	StepLabels    int64 `protobuf:"varint,7,opt,name=step_labels,json=stepLabels,proto3" json:"step_labels,omitempty"`
+	StepLabels int64 `protobuf:"varint,7,opt,name=step_labels,json=stepLabels,proto3" json:"step_labels,omitempty"`
+	// The rows that stand in for one that was excluded, or that held a duplicate.
+	Substitutes   int64 `protobuf:"varint,8,opt,name=substitutes,proto3" json:"substitutes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2423,6 +2461,13 @@ func (x *Batch) GetStepRows() int64 {
 func (x *Batch) GetStepLabels() int64 {
 	if x != nil {
 		return x.StepLabels
+	}
+	return 0
+}
+
+func (x *Batch) GetSubstitutes() int64 {
+	if x != nil {
+		return x.Substitutes
 	}
 	return 0
 }
@@ -2645,7 +2690,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\abatches\x18\x04 \x03(\x03R\abatches\x12\x14\n" +
 	"\x05ranks\x18\x05 \x03(\x03R\x05ranks\x12\x12\n" +
 	"\x04rows\x18\x06 \x03(\x03R\x04rows\x12 \n" +
-	"\vsubstitutes\x18\a \x03(\bR\vsubstitutes\"\xb7\b\n" +
+	"\vsubstitutes\x18\a \x03(\bR\vsubstitutes\"\x8d\t\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
@@ -2680,13 +2725,16 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\bprotocol\x18\x17 \x01(\x03R\bprotocol\x12)\n" +
 	"\x05build\x18\x18 \x01(\v2\x13.tokenfeed.v1.BuildR\x05build\x12\x1d\n" +
 	"\n" +
-	"phase_ends\x18\x1e \x03(\x03R\tphaseEnds\x1aA\n" +
+	"phase_ends\x18\x1e \x03(\x03R\tphaseEnds\x12\x14\n" +
+	"\x05texts\x18\x1f \x03(\tR\x05texts\x12!\n" +
+	"\ftext_columns\x18  \x03(\tR\vtextColumns\x12\x1b\n" +
+	"\tkept_keys\x18! \x03(\tR\bkeptKeys\x1aA\n" +
 	"\x13TokenizerFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRevisionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"\xda\x02\n" +
+	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"\xd2\x03\n" +
 	"\x05Build\x12\x19\n" +
 	"\bfrom_ids\x18\x01 \x01(\bR\afromIds\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x122\n" +
@@ -2697,7 +2745,12 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x12needed_recipe_json\x18\a \x01(\tR\x10neededRecipeJson\x12!\n" +
 	"\fneeded_steps\x18\b \x01(\tR\vneededSteps\x12\x1f\n" +
 	"\vneeded_hash\x18\t \x01(\tR\n" +
-	"neededHash\"O\n" +
+	"neededHash\x12:\n" +
+	"\aprompts\x18\n" +
+	" \x03(\v2 .tokenfeed.v1.Build.PromptsEntryR\aprompts\x1a:\n" +
+	"\fPromptsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
 	"\tSourceUse\x12\x14\n" +
 	"\x05drawn\x18\x01 \x01(\x03R\x05drawn\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x18\n" +
@@ -2780,7 +2833,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x04rows\x18\x02 \x03(\x03R\x04rows\"X\n" +
 	"\rFetchResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
-	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\"\xea\x01\n" +
+	"\abatches\x18\x02 \x03(\v2\x13.tokenfeed.v1.BatchR\abatches\"\x8c\x02\n" +
 	"\x05Batch\x12.\n" +
 	"\atensors\x18\x01 \x03(\v2\x14.tokenfeed.v1.TensorR\atensors\x12\x1b\n" +
 	"\treal_rows\x18\x02 \x01(\x03R\brealRows\x12\x1d\n" +
@@ -2790,7 +2843,8 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x04seed\x18\x05 \x01(\x06R\x04seed\x12\x1b\n" +
 	"\tstep_rows\x18\x06 \x01(\x03R\bstepRows\x12\x1f\n" +
 	"\vstep_labels\x18\a \x01(\x03R\n" +
-	"stepLabels\"\xee\x02\n" +
+	"stepLabels\x12 \n" +
+	"\vsubstitutes\x18\b \x01(\x03R\vsubstitutes\"\xee\x02\n" +
 	"\x06Tensor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x06stored\x18\x02 \x01(\x0e2\x12.tokenfeed.v1.TypeR\x06stored\x12&\n" +
@@ -2852,7 +2906,7 @@ func file_tokenfeed_v1_tokenfeed_proto_rawDescGZIP() []byte {
 }
 
 var file_tokenfeed_v1_tokenfeed_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_tokenfeed_v1_tokenfeed_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	(Labelled)(0),            // 0: tokenfeed.v1.Labelled
 	(Type)(0),                // 1: tokenfeed.v1.Type
@@ -2887,6 +2941,7 @@ var file_tokenfeed_v1_tokenfeed_proto_goTypes = []any{
 	nil,                      // 30: tokenfeed.v1.Selection.RevisionsEntry
 	nil,                      // 31: tokenfeed.v1.DescribeResponse.TokenizerFilesEntry
 	nil,                      // 32: tokenfeed.v1.DescribeResponse.RevisionsEntry
+	nil,                      // 33: tokenfeed.v1.Build.PromptsEntry
 }
 var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
 	2,  // 0: tokenfeed.v1.Selection.sources:type_name -> tokenfeed.v1.Selection
@@ -2908,46 +2963,47 @@ var file_tokenfeed_v1_tokenfeed_proto_depIdxs = []int32{
 	32, // 16: tokenfeed.v1.DescribeResponse.revisions:type_name -> tokenfeed.v1.DescribeResponse.RevisionsEntry
 	14, // 17: tokenfeed.v1.DescribeResponse.build:type_name -> tokenfeed.v1.Build
 	0,  // 18: tokenfeed.v1.Build.labelled:type_name -> tokenfeed.v1.Labelled
-	2,  // 19: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
-	7,  // 20: tokenfeed.v1.ShowRequest.run:type_name -> tokenfeed.v1.RunRequest
-	2,  // 21: tokenfeed.v1.ReadRequest.selection:type_name -> tokenfeed.v1.Selection
-	20, // 22: tokenfeed.v1.ReadResponse.columns:type_name -> tokenfeed.v1.Column
-	21, // 23: tokenfeed.v1.Column.values:type_name -> tokenfeed.v1.Span
-	21, // 24: tokenfeed.v1.Column.missing:type_name -> tokenfeed.v1.Span
-	21, // 25: tokenfeed.v1.Column.list_ends:type_name -> tokenfeed.v1.Span
-	21, // 26: tokenfeed.v1.Column.texts:type_name -> tokenfeed.v1.Span
-	21, // 27: tokenfeed.v1.Column.text_ends:type_name -> tokenfeed.v1.Span
-	3,  // 28: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
-	2,  // 29: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
-	3,  // 30: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
-	28, // 31: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
-	25, // 32: tokenfeed.v1.StreamResponse.ring:type_name -> tokenfeed.v1.Ring
-	2,  // 33: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
-	28, // 34: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
-	29, // 35: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
-	1,  // 36: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
-	1,  // 37: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
-	4,  // 38: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
-	5,  // 39: tokenfeed.v1.LoaderService.SendList:input_type -> tokenfeed.v1.SendListRequest
-	23, // 40: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
-	26, // 41: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
-	9,  // 42: tokenfeed.v1.LoaderService.Change:input_type -> tokenfeed.v1.ChangeRequest
-	11, // 43: tokenfeed.v1.LoaderService.Trace:input_type -> tokenfeed.v1.TraceRequest
-	16, // 44: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
-	18, // 45: tokenfeed.v1.LoaderService.Read:input_type -> tokenfeed.v1.ReadRequest
-	13, // 46: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
-	6,  // 47: tokenfeed.v1.LoaderService.SendList:output_type -> tokenfeed.v1.SendListResponse
-	24, // 48: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
-	27, // 49: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
-	10, // 50: tokenfeed.v1.LoaderService.Change:output_type -> tokenfeed.v1.ChangeResponse
-	12, // 51: tokenfeed.v1.LoaderService.Trace:output_type -> tokenfeed.v1.TraceResponse
-	17, // 52: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
-	19, // 53: tokenfeed.v1.LoaderService.Read:output_type -> tokenfeed.v1.ReadResponse
-	46, // [46:54] is the sub-list for method output_type
-	38, // [38:46] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	33, // 19: tokenfeed.v1.Build.prompts:type_name -> tokenfeed.v1.Build.PromptsEntry
+	2,  // 20: tokenfeed.v1.ShowRequest.selection:type_name -> tokenfeed.v1.Selection
+	7,  // 21: tokenfeed.v1.ShowRequest.run:type_name -> tokenfeed.v1.RunRequest
+	2,  // 22: tokenfeed.v1.ReadRequest.selection:type_name -> tokenfeed.v1.Selection
+	20, // 23: tokenfeed.v1.ReadResponse.columns:type_name -> tokenfeed.v1.Column
+	21, // 24: tokenfeed.v1.Column.values:type_name -> tokenfeed.v1.Span
+	21, // 25: tokenfeed.v1.Column.missing:type_name -> tokenfeed.v1.Span
+	21, // 26: tokenfeed.v1.Column.list_ends:type_name -> tokenfeed.v1.Span
+	21, // 27: tokenfeed.v1.Column.texts:type_name -> tokenfeed.v1.Span
+	21, // 28: tokenfeed.v1.Column.text_ends:type_name -> tokenfeed.v1.Span
+	3,  // 29: tokenfeed.v1.Run.cursor:type_name -> tokenfeed.v1.Cursor
+	2,  // 30: tokenfeed.v1.StreamRequest.selection:type_name -> tokenfeed.v1.Selection
+	3,  // 31: tokenfeed.v1.StreamRequest.cursor:type_name -> tokenfeed.v1.Cursor
+	28, // 32: tokenfeed.v1.StreamResponse.batches:type_name -> tokenfeed.v1.Batch
+	25, // 33: tokenfeed.v1.StreamResponse.ring:type_name -> tokenfeed.v1.Ring
+	2,  // 34: tokenfeed.v1.FetchRequest.selection:type_name -> tokenfeed.v1.Selection
+	28, // 35: tokenfeed.v1.FetchResponse.batches:type_name -> tokenfeed.v1.Batch
+	29, // 36: tokenfeed.v1.Batch.tensors:type_name -> tokenfeed.v1.Tensor
+	1,  // 37: tokenfeed.v1.Tensor.stored:type_name -> tokenfeed.v1.Type
+	1,  // 38: tokenfeed.v1.Tensor.type:type_name -> tokenfeed.v1.Type
+	4,  // 39: tokenfeed.v1.LoaderService.Describe:input_type -> tokenfeed.v1.DescribeRequest
+	5,  // 40: tokenfeed.v1.LoaderService.SendList:input_type -> tokenfeed.v1.SendListRequest
+	23, // 41: tokenfeed.v1.LoaderService.Stream:input_type -> tokenfeed.v1.StreamRequest
+	26, // 42: tokenfeed.v1.LoaderService.Fetch:input_type -> tokenfeed.v1.FetchRequest
+	9,  // 43: tokenfeed.v1.LoaderService.Change:input_type -> tokenfeed.v1.ChangeRequest
+	11, // 44: tokenfeed.v1.LoaderService.Trace:input_type -> tokenfeed.v1.TraceRequest
+	16, // 45: tokenfeed.v1.LoaderService.Show:input_type -> tokenfeed.v1.ShowRequest
+	18, // 46: tokenfeed.v1.LoaderService.Read:input_type -> tokenfeed.v1.ReadRequest
+	13, // 47: tokenfeed.v1.LoaderService.Describe:output_type -> tokenfeed.v1.DescribeResponse
+	6,  // 48: tokenfeed.v1.LoaderService.SendList:output_type -> tokenfeed.v1.SendListResponse
+	24, // 49: tokenfeed.v1.LoaderService.Stream:output_type -> tokenfeed.v1.StreamResponse
+	27, // 50: tokenfeed.v1.LoaderService.Fetch:output_type -> tokenfeed.v1.FetchResponse
+	10, // 51: tokenfeed.v1.LoaderService.Change:output_type -> tokenfeed.v1.ChangeResponse
+	12, // 52: tokenfeed.v1.LoaderService.Trace:output_type -> tokenfeed.v1.TraceResponse
+	17, // 53: tokenfeed.v1.LoaderService.Show:output_type -> tokenfeed.v1.ShowResponse
+	19, // 54: tokenfeed.v1.LoaderService.Read:output_type -> tokenfeed.v1.ReadResponse
+	47, // [47:55] is the sub-list for method output_type
+	39, // [39:47] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_tokenfeed_v1_tokenfeed_proto_init() }
@@ -2961,7 +3017,7 @@ func file_tokenfeed_v1_tokenfeed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tokenfeed_v1_tokenfeed_proto_rawDesc), len(file_tokenfeed_v1_tokenfeed_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -156,6 +156,8 @@ func Varied(seed uint64, count, longest int, largestID uint64) []format.Example 
 		}
 		format.Set(&e, format.FieldBoundary, uint32(random.IntN(len(e.Tokens))))
 		e.Classes = []uint32{0, 1, 2}[:1+random.IntN(3)]
+		e.Texts = []format.TextEntry{format.NewTextEntry(len(e.Tokens)/2, uint64(i), true)}
+		e.Texts = append(e.Texts, format.NewTextEntry(len(e.Tokens)-len(e.Tokens)/2, format.HashText(e.Tokens), true))
 		examples[i] = e
 	}
 	return examples
@@ -181,6 +183,9 @@ func BuildExamples(
 		Labels: &format.Labels{Type: format.LabelIndex, Count: 3},
 		Kept:   []format.KeptColumn{{Name: "a", Whole: true}, {Name: "b", Type: format.KeptText}},
 		Inputs: format.PackFileNames(strings.Fields(strings.Repeat("a.txt b.txt ", len(examples)/1400+1))),
+	}
+	if slices.Contains(fields, format.FieldTexts) {
+		meaning.Task, meaning.Texts = format.TaskEmbed, []format.TextColumn{{Name: "first"}, {Name: "second"}}
 	}
 	return dir, Must(build.Commit(meaning, []uint32{0, 1, 2}, nil))
 }

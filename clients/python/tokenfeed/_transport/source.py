@@ -37,7 +37,7 @@ _Request = TypeVar(
     pb.StreamRequest,
 )
 
-_PROTOCOL = 4
+_PROTOCOL = 5
 _channels: dict[tuple[int, Endpoint], Channel] = {}
 _direct = functools.cache(frames.to_private_server)
 _forked = False

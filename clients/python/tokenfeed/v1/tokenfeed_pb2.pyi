@@ -188,7 +188,7 @@ class TraceResponse(_message.Message):
     def __init__(self, sources: _Optional[_Iterable[int]] = ..., examples: _Optional[_Iterable[int]] = ..., steps: _Optional[_Iterable[int]] = ..., batches: _Optional[_Iterable[int]] = ..., ranks: _Optional[_Iterable[int]] = ..., rows: _Optional[_Iterable[int]] = ..., substitutes: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses", "revisions", "digest", "narrowed_json", "loss_mask", "protocol", "build", "phase_ends")
+    __slots__ = ("identity", "options_json", "rows", "examples", "tokens", "task", "largest_id", "longest_row", "label_type", "label_count", "label_names", "tokenizer_files", "recipe_json", "run", "dropped_by_length", "dropped_unlabelled", "cut_examples", "source_uses", "revisions", "digest", "narrowed_json", "loss_mask", "protocol", "build", "phase_ends", "texts", "text_columns", "kept_keys")
     class TokenizerFilesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -228,6 +228,9 @@ class DescribeResponse(_message.Message):
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     PHASE_ENDS_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    TEXT_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    KEPT_KEYS_FIELD_NUMBER: _ClassVar[int]
     identity: str
     options_json: str
     rows: int
@@ -253,10 +256,20 @@ class DescribeResponse(_message.Message):
     protocol: int
     build: Build
     phase_ends: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ..., digest: _Optional[str] = ..., narrowed_json: _Optional[str] = ..., loss_mask: bool = ..., protocol: _Optional[int] = ..., build: _Optional[_Union[Build, _Mapping]] = ..., phase_ends: _Optional[_Iterable[int]] = ...) -> None: ...
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    text_columns: _containers.RepeatedScalarFieldContainer[str]
+    kept_keys: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ..., digest: _Optional[str] = ..., narrowed_json: _Optional[str] = ..., loss_mask: bool = ..., protocol: _Optional[int] = ..., build: _Optional[_Union[Build, _Mapping]] = ..., phase_ends: _Optional[_Iterable[int]] = ..., texts: _Optional[_Iterable[str]] = ..., text_columns: _Optional[_Iterable[str]] = ..., kept_keys: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Build(_message.Message):
-    __slots__ = ("from_ids", "text", "labelled", "chat_template", "parses_special_tokens", "cleaning_hash", "needed_recipe_json", "needed_steps", "needed_hash")
+    __slots__ = ("from_ids", "text", "labelled", "chat_template", "parses_special_tokens", "cleaning_hash", "needed_recipe_json", "needed_steps", "needed_hash", "prompts")
+    class PromptsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     FROM_IDS_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
@@ -266,6 +279,7 @@ class Build(_message.Message):
     NEEDED_RECIPE_JSON_FIELD_NUMBER: _ClassVar[int]
     NEEDED_STEPS_FIELD_NUMBER: _ClassVar[int]
     NEEDED_HASH_FIELD_NUMBER: _ClassVar[int]
+    PROMPTS_FIELD_NUMBER: _ClassVar[int]
     from_ids: bool
     text: str
     labelled: Labelled
@@ -275,7 +289,8 @@ class Build(_message.Message):
     needed_recipe_json: str
     needed_steps: str
     needed_hash: str
-    def __init__(self, from_ids: bool = ..., text: _Optional[str] = ..., labelled: _Optional[_Union[Labelled, str]] = ..., chat_template: bool = ..., parses_special_tokens: bool = ..., cleaning_hash: _Optional[str] = ..., needed_recipe_json: _Optional[str] = ..., needed_steps: _Optional[str] = ..., needed_hash: _Optional[str] = ...) -> None: ...
+    prompts: _containers.ScalarMap[str, str]
+    def __init__(self, from_ids: bool = ..., text: _Optional[str] = ..., labelled: _Optional[_Union[Labelled, str]] = ..., chat_template: bool = ..., parses_special_tokens: bool = ..., cleaning_hash: _Optional[str] = ..., needed_recipe_json: _Optional[str] = ..., needed_steps: _Optional[str] = ..., needed_hash: _Optional[str] = ..., prompts: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class SourceUse(_message.Message):
     __slots__ = ("drawn", "rows", "dataset")
@@ -452,7 +467,7 @@ class FetchResponse(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("tensors", "real_rows", "next_epoch", "next_position", "seed", "step_rows", "step_labels")
+    __slots__ = ("tensors", "real_rows", "next_epoch", "next_position", "seed", "step_rows", "step_labels", "substitutes")
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     REAL_ROWS_FIELD_NUMBER: _ClassVar[int]
     NEXT_EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -460,6 +475,7 @@ class Batch(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEP_ROWS_FIELD_NUMBER: _ClassVar[int]
     STEP_LABELS_FIELD_NUMBER: _ClassVar[int]
+    SUBSTITUTES_FIELD_NUMBER: _ClassVar[int]
     tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
     real_rows: int
     next_epoch: int
@@ -467,7 +483,8 @@ class Batch(_message.Message):
     seed: int
     step_rows: int
     step_labels: int
-    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ..., seed: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_labels: _Optional[int] = ...) -> None: ...
+    substitutes: int
+    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., real_rows: _Optional[int] = ..., next_epoch: _Optional[int] = ..., next_position: _Optional[int] = ..., seed: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_labels: _Optional[int] = ..., substitutes: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
     __slots__ = ("key", "stored", "type", "dimensions", "rows", "columns", "offset", "row_stride", "runs", "fill", "cells", "cells_after", "segments")

@@ -1,0 +1,186 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Saved positions mean nothing if any choice in this file or in separator.go changes.
+
+const (
+	// A run is about runRows positions, and within these numbers of steps.
+	runRows, fewestRunSteps, mostRunSteps = 1 << 15, 8, 256
+	// noticedShare of a run's rows may be replaced before the user hears of it.
+	noticedShare = 0.01
+	// MaxTracedEpoch bounds an epoch in which examples are looked for under no_duplicates.
+	MaxTracedEpoch = 1 << 32
+)
+
+// A runBounds is some whole steps of an epoch, within which no_duplicates moves rows apart. Those from movableEnd
+// on only complete the last step: they are the next phase's first rows, or the epoch's first again.
+type runBounds struct {
+	epoch, first, movableEnd, end int64
+}
+
+// A distinctRun has the rows at a run's positions. It is never modified.
+type distinctRun struct {
+	runBounds
+	rows         picks
+	isSubstitute []bool
+}
+
+// runAround finds the run that holds a position. Runs start afresh in each phase of a mixture, so that adding a
+// phase changes none, and the last takes what would be too short for one of its own.
+func (o *Order) runAround(at Cursor) runBounds {
+	s, picker := &o.Schedule, o.pickerOf(at.Epoch)
+	size, count := s.stepRows(), picker.count(s.shuffled())
+	stepStart := min(at.Position, count-1) / size * size
+	start, end := int64(0), count
+	if mixture, ok := picker.(*mixturePicker); ok {
+		start, end = mixture.phaseAround(stepStart)
+		start = roundUp(start, size)
+	}
+	length := size * min(max(runRows/size, fewestRunSteps), mostRunSteps)
+	last := max(roundUp(end-start, size)/length, 1) - 1
+	nth := min((stepStart-start)/length, last)
+	b := runBounds{epoch: at.Epoch, first: start + nth*length, movableEnd: end}
+	if nth < last {
+		b.movableEnd = b.first + length
+	}
+	dealt := max(count, o.rowsIn(at.Epoch))
+	if *s.WorldSize > 1 && s.LastStep != lastStepExact && !s.DropLast {
+		dealt = roundUp(dealt, o.StepPositions())
+	}
+	b.end = min(roundUp(b.movableEnd, size), dealt)
+	return b
+}
+
+// distinctRunAt is the same on every rank, so those that share a server arrange it once.
+func (o *Order) distinctRunAt(ctx context.Context, at Cursor) (*distinctRun, error) {
+	if r := o.distinct.Load(); r != nil && r.epoch == at.Epoch && r.first <= at.Position && at.Position < r.end {
+		return r, nil
+	}
+	b := o.runAround(at)
+	key := stepKey{run: o.runKey(), first: Cursor{b.epoch, b.first}}
+	r, err := o.Rows.distinctRuns.get(ctx, key, b.end-b.first, func() (*distinctRun, error) { return o.separate(ctx, b) })
+	if err == nil {
+		o.distinct.Store(r)
+	}
+	return r, err
+}
+
+// dealDistinct takes the place of [dealer.deal] under no_duplicates.
+func (d *dealer) dealDistinct(ctx context.Context, steps []step) error {
+	o, p := d.order, d.picks
+	for _, s := range steps {
+		for done := int64(0); done < s.units; {
+			at := Cursor{s.first.Epoch, s.first.Position + done}
+			if o.Schedule.Epochs == nil {
+				at = o.settle(at)
+			}
+			r, err := o.distinctRunAt(ctx, at)
+			if err != nil {
+				return err
+			}
+			// A rank that has no row left gets one to pass over.
+			first := min(at.Position, r.end-1) - r.first
+			end := min(first+s.units-done, r.end-r.first)
+			for row := first; row < end; row++ {
+				if r.isSubstitute[row] {
+					p.substitutes = append(p.substitutes, len(p.examples)+int(row-first))
+				}
+			}
+			p.examples, p.sources = append(p.examples, r.rows.examples[first:end]...), appendRange(p.sources, r.rows.sources, first, end)
+			p.epochKeys = appendRange(p.epochKeys, r.rows.epochKeys, first, end)
+			done += end - first
+		}
+	}
+	return nil
+}
+
+// appendRange appends some values, unless there are none at all.
+func appendRange[T any](to, values []T, first, end int64) []T {
+	if len(values) == 0 {
+		return to
+	}
+	return append(to, values[first:end]...)
+}
+
+// checkDistinct refuses data that cannot fill a step, before a batch would fail. It says so if many rows are replaced.
+func (o *Order) checkDistinct(ctx context.Context) (notices []string, _ error) {
+	if !o.Schedule.NoDuplicates {
+		return nil, nil
+	}
+	return o.Rows.fillChecks.get(fmt.Sprint(o.runKey()), func() ([]string, error) {
+		if err := o.checkSourcesFill(ctx); err != nil {
+			return nil, err
+		}
+		r, err := o.distinctRunAt(ctx, Cursor{})
+		if err != nil {
+			return nil, err
+		}
+		var replaced int
+		for _, is := range r.isSubstitute[:r.movableEnd] {
+			if is {
+				replaced++
+			}
+		}
+		if float64(replaced) <= noticedShare*float64(r.movableEnd) {
+			return nil, nil
+		}
+		return []string{fmt.Sprintf("no_duplicates replaces %d of the first %d rows by other examples, since some texts "+
+			"are in more rows than there are steps of %d\nhint: make the steps smaller, shuffle, or remove the commonest texts",
+			replaced, r.movableEnd, o.Schedule.stepRows())}, nil
+	})
+}
+
+// checkSourcesFill has each of a mixture's sources fill the largest part of a step that is usually its own.
+func (o *Order) checkSourcesFill(ctx context.Context) error {
+	mixture, isMixture := o.picker.(*mixturePicker)
+	if !isMixture {
+		return nil
+	}
+	size := min(o.Schedule.stepRows(), o.EpochRows)
+	needs := make([]int64, len(mixture.sources))
+	for _, p := range mixture.phases {
+		for nth, source := range p.sources {
+			needs[source] = max(needs[source], p.share(nth, size))
+			if o.Schedule.OneSource {
+				needs[source] = size
+			}
+		}
+	}
+	for source, rows := range needs {
+		if err := o.fillStepFrom(ctx, source, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// distinctPositionsOf looks through the whole epoch, since an example may stand in for a row anywhere in it.
+func (o *Order) distinctPositionsOf(ctx context.Context, epoch int64, examples [][]int64) (positions []int64, _ error) {
+	if o.rowsIn(epoch) > MaxTracedEpoch {
+		return nil, RequestError{errors.New("under no_duplicates, steps_of looks at every row of an epoch, and this " +
+			"one is too long\nhint: ask what a step holds, with records")}
+	}
+	for at := (Cursor{Epoch: epoch}); at.Position < o.rowsIn(epoch); {
+		r, err := o.separate(ctx, o.runAround(at))
+		if err != nil {
+			return nil, err
+		}
+		for row, example := range r.rows.examples[:min(r.end, o.rowsIn(epoch))-r.first] {
+			source := r.rows.source(row)
+			if _, found := slices.BinarySearch(examples[source], example-o.Rows.sources[source].firstExample); found {
+				positions = append(positions, r.first+int64(row))
+			}
+		}
+		if len(positions) > MaxTraced {
+			return nil, errTooManyTraced
+		}
+		at.Position = r.end
+	}
+	return positions, nil
+}

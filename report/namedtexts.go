@@ -1,0 +1,46 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/tokenfeed/tokenfeed/loader"
+	"github.com/tokenfeed/tokenfeed/shards"
+)
+
+// ownNames are those of the fields that any record may have.
+var ownNames = []string{
+	"source", "example", "file", "line", "length", shards.Label, shards.LabelName, loader.KeyInputIDs,
+	"step", "batch", "rank", "row", "substitute",
+}
+
+// namedTextFields has one for each of --texts. One whose name is taken, such as "source", gets "text_" before it.
+func namedTextFields(s *loader.RecordSource) (fields []field) {
+	for column, text := range s.Dataset.Texts {
+		f := field{name: text.Name, kind: shards.Text, isNamedText: true, isList: text.List, usesTokens: true, isDecoded: true}
+		if slices.Contains(ownNames, f.name) {
+			f.name = "text_" + f.name
+		}
+		f.read = func(g *group) error { return g.readNamedTexts(column) }
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// readNamedTexts decodes a column's texts, and notes in listEnds where each example's end.
+func (g *group) readNamedTexts(column int) error {
+	v, t := g.values, g.Template
+	v.Bytes, v.Ends, g.listEnds = v.Bytes[:0], v.Ends[:0], g.listEnds[:0]
+	for i, c := range g.copies {
+		for _, text := range g.texts.Of(i) {
+			if text.Column != column {
+				continue
+			}
+			if ids := g.ids[c.To+int(text.Start-c.Start):][:text.Length]; len(ids) > t.Before+t.After {
+				v.Bytes = g.tokenizer.AppendDecoded(v.Bytes, ids[t.Before:len(ids)-t.After])
+			}
+			v.Ends = append(v.Ends, len(v.Bytes))
+		}
+		g.listEnds = append(g.listEnds, len(v.Ends))
+	}
+	return nil
+}
