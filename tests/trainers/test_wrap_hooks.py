@@ -105,10 +105,10 @@ def test_a_method_that_another_package_has_patched_is_followed(monkeypatch):
     assert issubclass(tokenfeed.wrap(Trainer), Trainer)
 
 
-@pytest.mark.parametrize("name", ["GRPOTrainer", "RewardTrainer", "RLOOTrainer"])
+@pytest.mark.parametrize("name", ["GRPOTrainer", "RLOOTrainer"])
 def test_trainers_that_we_cannot_feed_are_refused(name):
     for trainer in (getattr(trl, name), type("Own", (getattr(trl, name),), {})):
-        with pytest.raises(OptionError, match=rf"cannot feed TRL's {name}.*\nhint: .*SFTTrainer and DPO"):
+        with pytest.raises(OptionError, match=rf"cannot feed TRL's {name}.*\nhint: .*SFTTrainer, DPO"):
             tokenfeed.wrap(trainer)
 
 

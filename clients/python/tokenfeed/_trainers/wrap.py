@@ -10,13 +10,28 @@ from tokenfeed._errors import OptionError
 from tokenfeed._steering import Examples, reusable
 
 _Trainer = TypeVar("_Trainer")
-_TRL_METHODS = ("SFT", "DPO")
+
+# By each trainer's module: the oldest release of its library that works, and our module for it.
+_FED = {
+    "trl.trainer.sft_trainer": ("1.0", "trl.sft"),
+    "trl.trainer.dpo_trainer": ("1.0", "trl.dpo"),
+    "trl.trainer.reward_trainer": ("1.21", "trl.reward"),
+    "trl.trainer.kto_trainer": ("1.21", "trl.kto"),
+    "sentence_transformers.sentence_transformer.trainer": ("6.3", "sentence_transformers.trainer"),
+}
+# The libraries whose trainers prepare data in ways of their own, with their names and those that can be fed.
+_LIBRARIES = {
+    "trl": ("TRL's", "SFTTrainer, DPOTrainer, RewardTrainer and KTOTrainer"),
+    "sentence_transformers": ("sentence-transformers'", "SentenceTransformerTrainer"),
+}
 
 
 def wrap(
     trainer: type[_Trainer],
     *,
     balance: bool = False,
+    no_duplicates: bool | None = None,
+    one_source: bool | None = None,
     follow_rows: bool = False,
     max_tokens: int | None = None,
     shuffle: Literal["block"] | None = None,
@@ -31,6 +46,7 @@ def wrap(
 
     Args:
         balance: Deals each step's rows so that the ranks have like work. The step keeps its rows.
+        no_duplicates, one_source: As for `Dataset.loader`, in training. The default is the trainer's.
         follow_rows: Allows resuming with another global batch. The learning rate and the end of the
             run then follow the rows seen, and not the steps taken.
         max_tokens: In place of the training batch size, batches of like lengths with at most this many
@@ -53,13 +69,17 @@ def wrap(
     from tokenfeed._trainers.transformers import hooks, older
     from tokenfeed._trainers.transformers.streaming import Streaming
 
-    # TRL's come last, so that a subclass's __init__ leads to them.
-    bases: list[type] = [Streaming, trainer, *_for_trl(trainer)]
+    # The other libraries' come last, so that a subclass's __init__ leads to them.
+    admitting, feeding = _for_library(trainer)
+    bases: list[type] = [Streaming, trainer, *admitting]
     if _versions.is_before("transformers", older.NEEDLESS_SINCE):
         bases.insert(1, older.Older)
     needed = [base for base in dict.fromkeys(bases) if not any(base in other.__mro__[1:] for other in bases)]
     order = {"shuffle": shuffle, "block_tokens": block_tokens, "blocks_per_group": blocks_per_group}
+    rules = {"no_duplicates": no_duplicates, "one_source": one_source}
     settings = {
+        "_step_rules": {name: value for name, value in rules.items() if value is not None},
+        "_feeding": feeding or Streaming._feeding,
         "_balances": balance,
         "_block_order": {name: value for name, value in order.items() if value is not None},
         "_follows_rows": follow_rows,
@@ -80,18 +100,22 @@ def _check_accelerate() -> None:
     _versions.require("accelerate", "1.3", "wrap")
 
 
-def _for_trl(trainer: type) -> list[type]:
-    """The class that lets a trainer from TRL take a Dataset, if it is one."""
-    names = [kind.__name__ for kind in trainer.__mro__ if kind.__module__.startswith("trl.")]
-    if not names:
-        return []
-    method = names[0].removesuffix("Trainer")
-    if method not in _TRL_METHODS:
+def _for_library(trainer: type) -> tuple[list[type], object]:
+    """For a trainer from another library, the class that lets it take a Dataset, and its `Feeding`."""
+    stock = next((kind for kind in trainer.__mro__ if kind.__module__.partition(".")[0] in _LIBRARIES), None)
+    if stock is None:
+        return [], None
+    library = stock.__module__.partition(".")[0]
+    owner, taken = _LIBRARIES[library]
+    if stock.__module__ not in _FED:
         raise OptionError(
-            f"wrap cannot feed TRL's {names[0]}, which prepares its data from text in its own way\n"
-            "hint: give it a datasets.Dataset, without wrap; "
-            "of TRL's trainers, wrap takes SFTTrainer and DPOTrainer"
+            f"wrap cannot feed {owner} {stock.__name__} from {stock.__module__}, "
+            "which prepares its data from text in its own way\n"
+            f"hint: give it a datasets.Dataset, without wrap; of {owner} trainers, wrap takes {taken}, "
+            "in the releases that its README lists"
         )
-    _versions.require("trl", "1.0", "wrap")
-    ours = importlib.import_module(f"tokenfeed._trainers.trl.{method.lower()}")
-    return [getattr(ours, f"Streaming{method}")]
+    oldest, module = _FED[stock.__module__]
+    _versions.require(library, oldest, f"wrap({stock.__name__})")
+    ours = importlib.import_module(f"tokenfeed._trainers.{module}")
+    method = stock.__name__.removesuffix("Trainer")
+    return [getattr(ours, f"Streaming{method}")], getattr(ours, f"Feeding{method}")()

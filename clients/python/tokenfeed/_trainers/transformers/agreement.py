@@ -11,6 +11,7 @@ from tokenfeed._pretrained import saving
 
 _USE_ITS_OWN = "leave it out or use dataset.tokenizer, or build the data with that tokenizer"
 _BUILD_ALIKE = "build the evaluation data with --like the training data"
+_GENERATIVE_TASKS = ("lm", "seq2seq", "preference", "unpaired")
 _REPLY_MARKS = re.compile(r"{%-?\s*(end)?generation\s*-?%}|\s")
 
 
@@ -51,7 +52,9 @@ def check_evaluation(train: Dataset, dataset: Dataset) -> None:
     if not any(build.from_ids for build in builds):
         _check_cleaning(dataset, {one.needed_hash: one.needed_steps for one in builds}, "the training data")
     kinds = [saving.PROBLEM_TYPES.get(one._description.label_type) for one in (dataset, train)]
-    if "labels" not in dataset.column_names or None in kinds:
+    if dataset._description.task == "embed" and kinds[0] != kinds[1]:
+        return  # each may have a loss of its own
+    if not {"labels", "label"} & set(dataset.column_names) or None in kinds:
         return
     if kinds[0] != kinds[1]:
         raise OptionError(
@@ -92,7 +95,7 @@ def _name_ids(tokenizer: Any, ids: list[int]) -> list[str | None]:
 def _check_settings(dataset: Dataset, other: Any, owner: str) -> None:
     """The saved model is prompted and stopped by this tokenizer, so it must be as the data was made."""
     own = dataset.tokenizer
-    if own is None or own is other or dataset._description.task not in ("lm", "seq2seq", "preference"):
+    if own is None or own is other or dataset._description.task not in _GENERATIVE_TASKS:
         return
     built = saving.build_of(saving.parts_of(dataset)[0])
     if built.from_ids:

@@ -13,7 +13,10 @@ _ORDERS: dict[str, dict[str, bool]] = {
     "group_by_length": {"shuffle": True, "group_by_length": True},
     "batch_rebalance": {"shuffle": True, "balance": True},
 }
-_KNOWN_LOSSES = ("transformers.trainer", "tokenfeed._trainers.trl.sft", "trl.trainer.dpo_trainer")
+_KNOWN_LOSSES = (
+    *("transformers.trainer", "tokenfeed._trainers.trl.sft", "sentence_transformers.base.trainer"),
+    *(f"trl.trainer.{method}_trainer" for method in ("dpo", "kto", "reward")),
+)
 
 
 def refusal(what: str, hint: str) -> OptionError:
@@ -40,26 +43,30 @@ def check_generation(trainer: Any, dataset: Dataset) -> None:
         )
 
 
-def loader_options(trainer: Any, batch_size: int, is_training: bool) -> dict[str, Any]:
-    args = trainer.args
+def share_options(trainer: Any, batch_size: int | None) -> dict[str, Any]:
+    """This process's rank among those that read different rows, their number, and its batch size."""
     if trainer.get_sp_size() > 1:
         raise refusal("sp_size", "use cp_size, or the trainer without wrap")
-    options: dict[str, Any] = shares.share(args.process_index, args.world_size, peers(trainer))
-    has_budget = is_training and trainer._max_tokens is not None
-    options["batch_size"] = accelerate.rank_batch_size(
-        None if has_budget else batch_size, options["world_size"], trainer.accelerator
-    )
+    share = shares.share(trainer.args.process_index, trainer.args.world_size, peers(trainer))
+    size = accelerate.rank_batch_size(batch_size, share["world_size"], trainer.accelerator)
+    return {**share, "batch_size": size}
+
+
+def loader_options(trainer: Any, dataset: Dataset, batch_size: int, is_training: bool) -> dict[str, Any]:
+    args, has_budget = trainer.args, is_training and trainer._max_tokens is not None
+    options = share_options(trainer, None if has_budget else batch_size)
+    own: dict[str, Any] = trainer._feeding.order_options(trainer, dataset, is_training)
     if args.dataloader_prefetch_factor is not None:
         options["prefetch"] = args.dataloader_prefetch_factor
     if args.dataloader_pin_memory and args.device.type == "cuda":
         options["device"] = args.device
     if not is_training:
-        return options
+        return options | own
     if args.train_sampling_strategy not in _ORDERS:
         raise refusal(f"train_sampling_strategy={args.train_sampling_strategy!r}", 'choose "random"')
     if getattr(args, "sortish_sampler", False):
         raise refusal("sortish_sampler", "leave it out")
-    options |= _ORDERS[args.train_sampling_strategy]
+    options |= _ORDERS[args.train_sampling_strategy] | own | trainer._step_rules
     options["shuffle"] |= getattr(args, "shuffle_dataset", False)
     if trainer._block_order and not options["shuffle"]:
         raise refusal('train_sampling_strategy="sequential" with a shuffle', "leave one of them out")

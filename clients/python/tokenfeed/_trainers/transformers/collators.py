@@ -42,6 +42,14 @@ def row_options(trainer: Any, dataset: Dataset, _is_training: bool) -> dict[str,
     return options
 
 
+def check_stock(trainer: Any, stock: type) -> Any:
+    """Returns the collator of a trainer that takes only its own kind."""
+    if type(trainer.data_collator) is not stock:
+        raise refusal("a data_collator of your own", OWN_COLLATOR_HINT)
+    refuse_replaced_methods(trainer.data_collator)
+    return trainer.data_collator
+
+
 def refuse_replaced_methods(collator: Any) -> None:
     for name in getattr(collator, "__dict__", ()):
         if inspect.isfunction(getattr(type(collator), name, None)):

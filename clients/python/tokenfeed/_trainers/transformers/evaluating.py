@@ -134,7 +134,7 @@ def _first(rows: torch.Tensor, count: int, halves: int) -> torch.Tensor:
 def _without_filling(loader: Loader, inputs: dict[str, Any]) -> dict[str, Any]:
     count = loader.real_rows
     if not loader.dataset._is_packed:
-        rows, halves = len(inputs["input_ids"]), _count_halves(loader)
+        rows, halves = max(map(len, inputs.values())), _count_halves(loader)
         # A kept column has one number for a whole pair.
         return {
             key: _first(value, count, halves if len(value) == rows else 1) for key, value in inputs.items()

@@ -14,8 +14,8 @@ from typing import Any
 
 from tokenfeed._trainers import accelerate, bytecode
 
-_OURS = ("tokenfeed._trainers.transformers.", "tokenfeed._trainers.trl.")
-_LIBRARIES = ("transformers", "trl")
+_LIBRARIES = ("transformers", "trl", "sentence_transformers")
+_OURS = tuple(f"tokenfeed._trainers.{library}." for library in _LIBRARIES)
 _ENTRY_POINTS = ("__init__", "train", "evaluate", "predict")
 _NAMES_OF_A_TRAINER = ("self", "trainer")
 

@@ -7,15 +7,9 @@ from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
 from tokenfeed._mixture import Mixture
 
-# Only padded rows have kept columns, and these are their other keys.
-_OWN_KEYS = {"input_ids", "token_type_ids", "attention_mask", "completion_mask", "labels", "shift_labels"}
-_OWN_KEYS |= {"example_ids", "source_ids"}
-
 
 def keys_of(dataset: Dataset) -> list[str]:
-    if dataset.options["layout"] != "pad":
-        return []
-    return [key for key in dataset.column_names if key not in _OWN_KEYS]
+    return list(dataset._description.kept_keys)
 
 
 def evaluated_in_training(trainer: Any) -> list[Dataset]:

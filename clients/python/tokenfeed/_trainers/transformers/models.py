@@ -15,6 +15,7 @@ from tokenfeed._trainers.transformers import arguments, kept, padding, subclasse
 # A model that does not name these has no use for them. Other keys reach its loss or its attention.
 _ONLY_IF_NAMED = ("attention_mask", "token_type_ids", "example_ids", "source_ids")
 _POSITION_TABLES = ("position_embeddings", "wpe")
+_TRAINERS = {"embed": "SentenceTransformerTrainer", "unpaired": "TRL's KTOTrainer"}
 _HEADS = {
     "mlm": "a model from AutoModelForMaskedLM",
     "tags": "a model from AutoModelForTokenClassification",
@@ -38,11 +39,22 @@ def fit(trainer: Any, dataset: Dataset) -> Dataset:
     return dataset.with_options(vocab_size=min(filter(None, sizes), default=None), **options)
 
 
+def check_task(trainer: Any, dataset: Dataset, task: str, flags: str) -> None:
+    if dataset._description.task != task:
+        raise OptionError(
+            f"{type(trainer).__name__} cannot learn from data for the task {dataset._description.task}\n"
+            f"hint: build the data with {flags}"
+        )
+
+
 def shifts_labels(trainer: Any, dataset: Dataset) -> bool:
     return dataset._description.task == "lm" and _find_task(unwrap(trainer)) in ("lm", None)
 
 
 def choose_keys(trainer: Any, dataset: Dataset) -> list[str]:
+    if needed := trainer._feeding.needed_keys(trainer, dataset):
+        others = dataset.column_names if arguments.has_own_loss(trainer) else []
+        return list(dict.fromkeys([*needed, *others]))
     if not trainer.args.remove_unused_columns:
         return dataset.column_names
     model = unwrap(trainer)
@@ -58,6 +70,7 @@ def choose_keys(trainer: Any, dataset: Dataset) -> list[str]:
     if arguments.has_own_loss(trainer):
         # It may want these, and is the one to keep them from the model.
         named |= {"input_ids", "example_ids", "source_ids", *kept.keys_of(dataset)}
+        named |= set(dataset.column_names if dataset._description.task in _TRAINERS else ())
     # The models of transformers take any keyword, and do nothing with a kept column.
     unused = {*_ONLY_IF_NAMED, *(kept.keys_of(dataset) if _stock_name(model) else ())}
     keys = [key for key in dataset.column_names if key in named or (takes_any and key not in unused)]
@@ -113,6 +126,12 @@ def _check_positions(model: Any, dataset: Dataset) -> None:
 def find_objection(trainer: Any, dataset: Dataset) -> OptionError | None:
     """Labels of one shape mean other things to other models, and those would train without a word."""
     model, task = unwrap(trainer), dataset._description.task
+    has_loss = trainer._feeding.needed_keys(trainer, dataset) or arguments.has_own_loss(trainer)
+    if task in _TRAINERS and _stock_name(model) and not has_loss and trainer.compute_loss_func is None:
+        return OptionError(
+            f"{type(trainer).__name__} has no loss for data for the task {task}\n"
+            f"hint: wrap {_TRAINERS[task]}, or give it a compute_loss"
+        )
     if not _stock_name(model) or "labels" not in dataset.column_names:
         return None
     name, models_task = type(model).__name__, _find_task(model)

@@ -26,6 +26,7 @@ def refuse_unused_options(trainer: Any, cause: str, remedy: str) -> None:
         "balance": bool(trainer._balances),
         "max_tokens": trainer._max_tokens is not None,
         "shuffle": bool(trainer._block_order),
+        **trainer._step_rules,
         "exclude": bool(trainer._excluded),
         "transform": trainer._transform is not None,
     }

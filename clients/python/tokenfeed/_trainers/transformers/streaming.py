@@ -15,6 +15,7 @@ from tokenfeed._trainers.transformers import (
     arguments,
     checkpoints,
     collators,
+    feeding,
     kept,
     models,
     starting,
@@ -29,9 +30,11 @@ from tokenfeed._trainers.transformers.weighting import Weighting
 
 
 class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
+    _feeding = feeding.Feeding()
     _balances = False
     _max_tokens: int | None = None
     _block_order: Mapping[str, Any] = {}
+    _step_rules: Mapping[str, bool] = {}
     _repeats = False
     _transform: Transform | None = None
     _shift_targets: Any = None
@@ -76,14 +79,13 @@ class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
             arguments.check_generation(self, dataset)
         if dataset._description.task == "seq2seq":
             self._shift_targets = getattr(models.unwrap(self), "prepare_decoder_input_ids_from_labels", None)
-        # The classes for TRL lie further along, and have options of their own.
-        options = getattr(super(), "_row_options", collators.row_options)(self, dataset, is_training)
+        options = self._feeding.row_options(self, dataset, is_training)
         if not is_training and dataset.options.get("flatten"):
             options["flatten"] = False  # predictions are gathered and trimmed by the row
         if is_training and self._resumes_first_order():
             options["order_version"] = 1
         dataset = dataset.with_options(**options)
-        if "max_length" in options:
+        if options.keys() & {"max_length", "drop_cut"} and "negatives" not in dataset.options:
             dataset._warn_of_losses()
         loader = self._make_loader(models.fit(self, dataset), batch_size, is_training)
         loader._is_accelerate_prepared = not is_training  # gather_for_metrics then trims the last step
@@ -101,7 +103,7 @@ class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
 
     def _make_loader(self, dataset: Dataset, batch_size: int, is_training: bool) -> Loader:
         keys, objection = models.choose_keys(self, dataset), models.find_objection(self, dataset)
-        options = arguments.loader_options(self, batch_size, is_training)
+        options = arguments.loader_options(self, dataset, batch_size, is_training)
         if options.get("balance"):
             options["model_width"] = models.find_width(self)
         if is_training:

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokenfeed._trainers.transformers.arguments import refusal
 
-_LIBRARIES = ("transformers", "trl", "tokenfeed")
+_LIBRARIES = ("transformers", "trl", "sentence_transformers", "tokenfeed")
 _IN_TRANSFORM = "remove it, and change the training batches with wrap(..., transform=)"
 _IN_ORDER = "remove it, as the server orders the rows, or use the trainer without wrap"
 

@@ -6,7 +6,6 @@ from typing import Any
 import datasets
 
 from tokenfeed._dataset import Dataset
-from tokenfeed._errors import OptionError
 from tokenfeed._trainers.transformers.arguments import refusal
 from tokenfeed._trainers.transformers.evaluating import Trainer
 
@@ -41,12 +40,21 @@ class Admitting(Trainer):  # type: ignore[misc]
         return super()._prepare_dataset(dataset, *args, **options)
 
 
-def check_task(trainer: Any, dataset: Dataset, task: str, flags: str) -> None:
-    if dataset._description.task != task:
-        raise OptionError(
-            f"{type(trainer).__name__} cannot learn from data for the task {dataset._description.task}\n"
-            f"hint: build the data with {flags}"
-        )
+class WithReference(Admitting):
+    """For a trainer that compares its model with a reference model."""
+
+    def _precompute_ref_logps(self, dataset: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(dataset, Dataset) or dataset is self._stand_in:
+            raise refusal("precompute_ref_log_probs", "leave it out: the reference model then runs each step")
+        return super()._precompute_ref_logps(dataset, *args, **options)
+
+
+def refuse_other_tokens(config: Any, dataset: Dataset) -> None:
+    if getattr(config, "chat_template_path", None):
+        raise refusal("chat_template_path", "build the dataset with that --chat-template")
+    eos_token = getattr(config, "eos_token", None)
+    if eos_token is not None and eos_token != getattr(dataset.tokenizer, "eos_token", None):
+        raise refusal(f"eos_token={eos_token!r}", "build the dataset with that --eos-token")
 
 
 def cut_options(dataset: Dataset, asked: int | None, usual: int | None, mode: str) -> dict[str, Any]:

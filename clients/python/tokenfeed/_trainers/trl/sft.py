@@ -7,7 +7,7 @@ from trl.trainer import sft_config, sft_trainer
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._pretrained.saving import build_of, parts_of
-from tokenfeed._trainers.transformers import collators, subclasses
+from tokenfeed._trainers.transformers import collators, feeding, models, subclasses
 from tokenfeed._trainers.transformers.arguments import refusal
 from tokenfeed._trainers.trl import admitting
 from tokenfeed.v1 import tokenfeed_pb2 as pb
@@ -53,10 +53,11 @@ class StreamingSFT(admitting.Admitting, SFTTrainer):  # type: ignore[misc]
             inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])  # it counts tokens by these
         return super().compute_loss(model, inputs, *args, **options)
 
-    @staticmethod
-    def _row_options(trainer: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
+
+class FeedingSFT(feeding.Feeding):
+    def row_options(self, trainer: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
         config = trainer.args
-        admitting.check_task(trainer, dataset, "lm", "--text, --messages, or --prompt and --completion")
+        models.check_task(trainer, dataset, "lm", "--text, --messages, or --prompt and --completion")
         _refuse_text_options(config, trainer._formatting_func, dataset)
         options = _pack_options(config, dataset, is_training)
         if type(trainer.data_collator) is sft_trainer.DataCollatorForLanguageModeling:
@@ -71,13 +72,9 @@ class StreamingSFT(admitting.Admitting, SFTTrainer):  # type: ignore[misc]
 def _refuse_text_options(config: Any, formatting_func: Any, dataset: Dataset) -> None:
     if formatting_func is not None:
         raise refusal("formatting_func", _AT_BUILD)
-    if getattr(config, "chat_template_path", None):
-        raise refusal("chat_template_path", "build the dataset with that --chat-template")
+    admitting.refuse_other_tokens(config, dataset)
     for source in parts_of(dataset):
         _refuse_other_labels(config, source)
-    eos_token = getattr(config, "eos_token", None)
-    if eos_token is not None and eos_token != getattr(dataset.tokenizer, "eos_token", None):
-        raise refusal(f"eos_token={eos_token!r}", "build the dataset with that --eos-token")
 
 
 def _refuse_other_labels(config: Any, source: Dataset) -> None:

@@ -1,0 +1,1 @@
+"""Feeds the trainer of sentence-transformers."""
