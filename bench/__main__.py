@@ -12,7 +12,7 @@ from bench.harness.settings import DATA, Settings
 SUITES = [
     *("stream", "memory", "trainer", "objectives", "storage", "mixing", "streams", "views", "steering"),
     *("tokenize", "build", "load", "clean", "vocabulary", "matrix", "wait", "reading", "find"),
-    *("growth", "steps", "frameworks"),
+    *("growth", "steps", "frameworks", "embed"),
 ]
 
 
