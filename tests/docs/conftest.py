@@ -135,6 +135,30 @@ def classify_page(reader):
 
 
 @pytest.fixture
+def embeddings_page(reader, request):
+    """Both the guide and the reference."""
+    if request.node.callspec.params["page"].parent.name == "reference":
+        rows = [
+            {"query": text, "positive": text[::-1], "negatives": TEXTS[100 + n :: 50]}
+            for n, text in enumerate(TEXTS[:8])
+        ]
+        write_json_lines("triplets.jsonl", rows)
+        yield
+        assert len(reader.names["batch"]) == 8
+        return
+    save_as_published(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        lambda **sizes: tiny.bert(0, hidden_size=32, initializer_range=0.02, **sizes).bert,
+    )
+    write_csv("train.csv", [{"text": row["text"], "category": row["category"]} for row in ROWS[:200]])
+    write_csv("test.csv", [{"text": row["text"], "category": row["category"]} for row in ROWS[200:]])
+    reader.replacements.update({"=32": "=4", "1e-4": "1e-2"})
+    yield
+    assert reader.names["after"] == 1
+    assert Path("model/modules.json").exists()
+
+
+@pytest.fixture
 def error_analysis_page(reader):
     save_as_published("bert-base-uncased", lambda **sizes: tiny.bert(**sizes).bert)
     rows = [{"text": row["text"], "category": row["category"], "channel": "mail"} for row in ROWS[:40]]
