@@ -76,9 +76,13 @@ func (o *Order) separate(ctx context.Context, b runBounds) (*distinctRun, error)
 	if err != nil {
 		return nil, err
 	}
-	// How many rows complete the last step depends on the ranks, so those come last and displace none.
-	s.placeWhatFits(movable, len(s.isPlaced))
-	err = s.complete(movable, len(s.isPlaced))
+	// The next phase's first rows may complete the last step. Then come those that repeat the epoch's start. How many
+	// of these there are depends on the ranks, so they come last and displace none.
+	own := int(min(b.end, o.pickerOf(b.epoch).count(o.Schedule.shuffled())) - b.first)
+	err = s.complete(movable, own)
+	if err == nil {
+		err = s.complete(own, len(s.isPlaced))
+	}
 	s.rows = picks{examples: s.rows.examples, sources: s.rows.sources, epochKeys: s.rows.epochKeys}
 	return s.distinctRun, err
 }

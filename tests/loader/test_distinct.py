@@ -292,3 +292,12 @@ def test_what_cannot_be_honoured_is_refused(pairs, sources, from_tokens):
     for dataset, options, message in cases:
         with pytest.raises(tokenfeed.OptionError, match=message):
             dataset.loader(4, **options)
+
+
+def test_rows_that_fill_the_last_step_displace_none_of_a_short_last_phase(pairs):
+    dataset = pairs([(1 + n, 50_000 + n % 14) for n in range(280)])
+    mix = tokenfeed.Mixture({dataset: 1}, rows=13).then({dataset: 1}, rows=5)
+    for seed in range(10):
+        alone, shared = steps_of(mix, 12, seed=seed), steps_of(mix, 3, 4, seed=seed)
+        check_distinct(shared)
+        assert alone[1] == shared[1][:6]
