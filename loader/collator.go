@@ -86,6 +86,9 @@ type Collator struct {
 // Stream writes into buffer up to count batches of an order, from a cursor that [Order.Seek] gave.
 // It stops at the run's end.
 func (c *Collator) Stream(ctx context.Context, o *Order, at Cursor, count int, buffer []byte) (Message, error) {
+	if err := o.checkStart(at); err != nil {
+		return Message{}, err
+	}
 	count = min(count, maxMessageBatches, max(1, maxMessageRows/int(o.units)))
 	surveys := o.Schedule.Balance || c.CountsLabels
 	if surveys {

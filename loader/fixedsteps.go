@@ -123,3 +123,12 @@ func (o *Order) checkStepsStay(saved []Pace) error {
 	}
 	return fmt.Errorf("the state was saved in the middle of a step, which %s must keep whole\nhint: %s", rule, hint)
 }
+
+// checkStart refuses a cursor from which a batch would have rows of two steps. A seek leaves one if it is made
+// before the number of ranks is known.
+func (o *Order) checkStart(at Cursor) error {
+	if o.Schedule.stepRule() != "" && at.Position%o.StepPositions() != 0 {
+		return errBetweenSteps
+	}
+	return nil
+}

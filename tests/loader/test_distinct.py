@@ -10,6 +10,7 @@ import pytest
 from numbered_words import spell
 
 import tokenfeed
+from tokenfeed._ranks import shares
 
 pytestmark = pytest.mark.filterwarnings("ignore:no_duplicates replaces")
 
@@ -301,3 +302,12 @@ def test_rows_that_fill_the_last_step_displace_none_of_a_short_last_phase(pairs)
         alone, shared = steps_of(mix, 12, seed=seed), steps_of(mix, 3, 4, seed=seed)
         check_distinct(shared)
         assert alone[1] == shared[1][:6]
+
+
+@pytest.mark.parametrize("option", ["no_duplicates", "one_source"])
+def test_a_seek_from_before_the_ranks_were_known_is_refused(sources, option, monkeypatch):
+    loader = tokenfeed.Mixture(dict.fromkeys(sources, 1), rows=120).loader(4, **{option: True})
+    loader.seek(1)
+    monkeypatch.setattr(shares, "find_rank", lambda *_: {"rank": 0, "world_size": 2})
+    with pytest.raises(tokenfeed.OptionError, match="stands where none of its batches starts"):
+        next(iter(loader))
