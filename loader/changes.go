@@ -215,6 +215,9 @@ func (o *Order) change(ctx context.Context, at Cursor, changes []Change) (result
 		return result, err
 	}
 	result.Order = o.withLog(log)
+	if err := result.Order.checkChangesFill(ctx, added); err != nil {
+		return result, err
+	}
 	return result, result.Order.checkSubstitutes(ctx, added)
 }
 

@@ -160,6 +160,19 @@ func (o *Order) checkSourcesFill(ctx context.Context) error {
 	return nil
 }
 
+// checkChangesFill refuses changes after which the next steps cannot be filled, before a batch would fail.
+func (o *Order) checkChangesFill(ctx context.Context, changes []Change) error {
+	if !o.Schedule.NoDuplicates {
+		return nil
+	}
+	for _, change := range changes {
+		if _, err := o.distinctRunAt(ctx, change.Cursor); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // distinctPositionsOf looks through the whole epoch, since an example may stand in for a row anywhere in it.
 func (o *Order) distinctPositionsOf(ctx context.Context, epoch int64, examples [][]int64) (positions []int64, _ error) {
 	if o.rowsIn(epoch) > MaxTracedEpoch {

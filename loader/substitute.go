@@ -152,11 +152,6 @@ func (o *Order) checkSubstitutes(ctx context.Context, changes []Change) error {
 	var reader shards.Reader
 	x := excluder{ctx: ctx, order: o}
 	for _, change := range changes {
-		if change.Exclude != nil && o.Schedule.NoDuplicates {
-			if _, err := o.distinctRunAt(ctx, change.Cursor); err != nil {
-				return err
-			}
-		}
 		for source := 0; change.Exclude != nil && source < len(o.Rows.sources); source++ {
 			if o.log.excluded[source] != o.log.excluded[change.Exclude.Source] || !o.drawsFrom(source, change.Cursor) {
 				continue

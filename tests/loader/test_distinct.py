@@ -311,3 +311,11 @@ def test_a_seek_from_before_the_ranks_were_known_is_refused(sources, option, mon
     monkeypatch.setattr(shares, "find_rank", lambda *_: {"rank": 0, "world_size": 2})
     with pytest.raises(tokenfeed.OptionError, match="stands where none of its batches starts"):
         next(iter(loader))
+
+
+def test_new_weights_that_cannot_fill_a_step_are_refused_at_once(pairs, sources):
+    few = pairs([(n, 9) for n in range(10, 60)])
+    loader = tokenfeed.Mixture({sources[0]: 1, few: 0}, rows=120).loader(4, no_duplicates=True)
+    with pytest.raises(tokenfeed.OptionError, match="cannot fill a step"):
+        loader.change(weights={sources[0]: 0, few: 1})
+    assert len(list(loader)) == 30
