@@ -26,6 +26,13 @@ func (s *Schedule) stepRows() int64 {
 	return valueOr(s.BatchSize, 1) * *s.WorldSize * valueOr(s.Accumulation, 1)
 }
 
+// needsWholeSteps says that each epoch must be filled or cut to whole steps. Otherwise a step would go on from one
+// epoch into the next, and all later ones would lie across two that no_duplicates has arranged.
+func (s *Schedule) needsWholeSteps() bool {
+	stepsCrossEpochs := s.Epochs == nil || *s.Epochs > 1 && valueOr(s.Accumulation, 1) > 1
+	return s.NoDuplicates && stepsCrossEpochs
+}
+
 func roundUp(count, multiple int64) int64 { return ceilDiv(count, multiple) * multiple }
 
 func (s *Schedule) checkStepRules(r *Rows) error {
@@ -59,9 +66,8 @@ func (o *Order) pickerFor(ctx context.Context, r *Rows) (_ picker, positions int
 		return nil, 0, err
 	}
 	positions = arranged.count(s.shuffled())
-	// Where steps go on from one epoch into the next, they keep their places only if each epoch is whole steps.
 	switch {
-	case !s.NoDuplicates || s.Epochs != nil && (*s.Epochs == 1 || o.accumulation() == 1):
+	case !s.needsWholeSteps():
 	case s.DropLast && s.Epochs != nil:
 		positions -= positions % s.stepRows()
 	default:

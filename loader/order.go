@@ -158,13 +158,13 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 	if err := s.checkStepRules(r); err != nil {
 		return nil, err
 	}
-	if o.picker, o.EpochRows, err = o.pickerFor(ctx, r); err != nil {
+	o.picker, o.EpochRows, err = o.pickerFor(ctx, r)
+	if err != nil {
 		return nil, err
 	}
 	o.Notices = append(o.cacheNotices((*shards.Split).CacheShortfall), r.listNotices()...)
 	if s.Epochs != nil && o.EpochSteps() == 0 {
-		return nil, fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (batch_size x world_size)\nhint: lower batch_size, or leave drop_last out",
-			r.Options.Split, o.picker.count(s.shuffled()), o.StepPositions())
+		return nil, o.errTooSmall()
 	}
 	if s.BeforeAppend != nil {
 		if err := o.useKnownData(ctx, s.BeforeAppend.knownData); err != nil {
@@ -183,6 +183,17 @@ func (r *Rows) order(ctx context.Context, asked askedSchedule) (*Order, error) {
 		s.Paces = []Pace{o.paceFrom(first.Step, Cursor{Epoch: first.Epoch})}
 	}
 	return o, checkPaces(s.Paces)
+}
+
+func (o *Order) errTooSmall() error {
+	s := &o.Schedule
+	needed, product := o.StepPositions(), "batch_size x world_size"
+	if s.needsWholeSteps() {
+		needed, product = s.stepRows(), product+" x accumulation"
+	}
+	return fmt.Errorf("split %q is too small for one step: it has %d rows, and drop_last needs %d (%s)\n"+
+		"hint: lower batch_size, or leave drop_last out",
+		o.Rows.Options.Split, o.picker.count(s.shuffled()), needed, product)
 }
 
 // forgetPlace drops what the order keeps of the rows that it is dealing.

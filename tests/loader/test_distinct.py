@@ -319,3 +319,8 @@ def test_new_weights_that_cannot_fill_a_step_are_refused_at_once(pairs, sources)
     with pytest.raises(tokenfeed.OptionError, match="cannot fill a step"):
         loader.change(weights={sources[0]: 0, few: 1})
     assert len(list(loader)) == 30
+
+
+def test_drop_last_says_how_many_rows_a_whole_step_needs(sources):
+    with pytest.raises(tokenfeed.OptionError, match=r"it has 900 rows.*needs 1000 .* x accumulation"):
+        sources[0].loader(100, accumulation=10, epochs=2, drop_last=True, no_duplicates=True)
