@@ -12,6 +12,8 @@ import (
 const (
 	// A run is about runRows positions, and within these numbers of steps.
 	runRows, fewestRunSteps, mostRunSteps = 1 << 15, 8, 256
+	// runTexts shortens a run whose rows have many texts, since all their hashes are in memory at once.
+	runTexts = fewestRunSteps * MaxStepTexts
 	// noticedShare of a run's rows may be replaced before the user hears of it.
 	noticedShare = 0.01
 	// MaxTracedEpoch bounds an epoch in which examples are looked for under no_duplicates.
@@ -31,6 +33,12 @@ type distinctRun struct {
 	isSubstitute []bool
 }
 
+// runLength counts the rows of a run, from those of a step and the texts in each row.
+func runLength(stepRows int64, texts int) int64 {
+	rows := min(runRows, runTexts/int64(texts))
+	return stepRows * min(max(rows/stepRows, fewestRunSteps), mostRunSteps)
+}
+
 // runAround finds the run that holds a position. Runs start afresh in each phase of a mixture, so that adding a
 // phase changes none, and the last takes what would be too short for one of its own.
 func (o *Order) runAround(at Cursor) runBounds {
@@ -42,7 +50,7 @@ func (o *Order) runAround(at Cursor) runBounds {
 		start, end = mixture.phaseAround(stepStart)
 		start = roundUp(start, size)
 	}
-	length := size * min(max(runRows/size, fewestRunSteps), mostRunSteps)
+	length := runLength(size, len(o.Rows.Options.texts))
 	last := max(roundUp(end-start, size)/length, 1) - 1
 	nth := min((stepStart-start)/length, last)
 	b := runBounds{epoch: at.Epoch, first: start + nth*length, movableEnd: end}
