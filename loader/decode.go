@@ -35,6 +35,36 @@ func decodeOptions(text string, into any) error {
 	return err
 }
 
+// plainOptions lacks the methods of [Options], and so has the usual JSON.
+type plainOptions Options
+
+// UnmarshalJSON takes for max_length either a number, or an object with one for each text.
+func (o *Options) UnmarshalJSON(data []byte) error {
+	var given map[string]json.RawMessage
+	if json.Unmarshal(data, &given) == nil && len(given["max_length"]) > 0 && given["max_length"][0] == '{' {
+		var lengths map[string]*int64
+		if json.Unmarshal(given["max_length"], &lengths) != nil {
+			return fmt.Errorf("max_length must have a whole number for each text, not %.80s", given["max_length"])
+		}
+		maps.DeleteFunc(lengths, func(_ string, length *int64) bool { return length == nil })
+		given["max_lengths"] = json.RawMessage(mustJSON(lengths))
+		delete(given, "max_length")
+		data = []byte(mustJSON(given))
+	}
+	return json.Unmarshal(data, (*plainOptions)(o))
+}
+
+// MarshalJSON writes max_length as it was given.
+func (o Options) MarshalJSON() ([]byte, error) {
+	if len(o.MaxLengths) == 0 {
+		return json.Marshal(plainOptions(o))
+	}
+	values := optionValues(plainOptions(o))
+	values["max_length"] = values["max_lengths"]
+	delete(values, "max_lengths")
+	return json.Marshal(values)
+}
+
 // optionNames lists the options in a pointer to a struct, and those of them that are for users to give.
 func optionNames(options any) (known, offered []string) {
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(options).Elem()) {

@@ -2,13 +2,11 @@ package loader
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards"
 	"github.com/tokenfeed/tokenfeed/shards/format"
 )
@@ -147,102 +145,4 @@ func (o *Options) longestText() (longest *int64) {
 		}
 	}
 	return longest
-}
-
-// cutsTexts says that a row's texts are parts of its example.
-func (r *Rows) cutsTexts() bool { return r.Dataset.Texts != nil || isHalves(r.Dataset) }
-
-// readTexts finds all the stored texts of some examples. If they have boundaries and those are nil, it reads them.
-func (r *Rows) readTexts(
-	reader *shards.Reader, examples []int64, extents []shards.Extent, boundaries []uint32, out *shards.Texts,
-) error {
-	if r.Dataset.Texts != nil {
-		return reader.Texts(r.split, examples, extents, out)
-	}
-	halves := isHalves(r.Dataset)
-	if halves && boundaries == nil {
-		boundaries = make([]uint32, len(examples))
-		if err := reader.Values(r.split, format.FieldBoundary, examples, arrays.Cast[byte](boundaries)); err != nil {
-			return err
-		}
-	}
-	out.All, out.Ends = out.All[:0], out.Ends[:0]
-	for i, extent := range extents {
-		if halves {
-			first, second := halve(extent, boundaries[i])
-			out.All = append(out.All, shards.TextSpan{Extent: first}, shards.TextSpan{Extent: second, Column: 1})
-		} else {
-			out.All = append(out.All, shards.TextSpan{Extent: extent})
-		}
-		out.Ends = append(out.Ends, len(out.All))
-	}
-	return nil
-}
-
-func halve(extent shards.Extent, boundary uint32) (first, second shards.Extent) {
-	at := min(int(boundary), extent.Length)
-	return shards.Extent{Start: extent.Start, Length: at}, shards.Extent{Start: extent.Start + int64(at), Length: extent.Length - at}
-}
-
-// drawTexts leaves, of the stored texts of some picks, one for each of a row's texts. Saved positions mean
-// nothing if its choices change.
-func (r *Rows) drawTexts(stored *shards.Texts, p *picks) error {
-	texts := r.Options.texts
-	if !r.drawsTexts && len(stored.All) == len(p.examples)*len(texts) {
-		return nil
-	}
-	drawn, start := stored.All[:0], 0 // it never passes the texts that are still to be read
-	for item, end := range stored.Ends {
-		left, example := stored.All[start:end], p.examples[item]-r.sources[p.source(item)].firstExample
-		for nth, t := range texts {
-			for len(left) > 0 && left[0].Column < t.column {
-				left = left[1:]
-			}
-			choices := 0
-			for choices < len(left) && left[choices].Column == t.column {
-				choices++
-			}
-			if choices == 0 || choices > 1 && !r.drawsTexts {
-				return fmt.Errorf("example %d does not have the texts that the manifest names\nhint: rebuild the dataset", example)
-			}
-			if choices > 1 {
-				chosen := p.epochKeys[item].derive(forDraw, uint64(example)).at(uint64(nth)).below(int64(choices))
-				left[0], left[chosen] = left[chosen], left[0]
-			}
-			drawn, left = append(drawn, left[0]), left[1:]
-		}
-		start, stored.Ends[item] = end, len(drawn)
-	}
-	stored.All = drawn
-	return nil
-}
-
-// plainOptions lacks the methods of [Options], and so has the usual JSON.
-type plainOptions Options
-
-// UnmarshalJSON takes for max_length either a number, or an object with one for each text.
-func (o *Options) UnmarshalJSON(data []byte) error {
-	var given map[string]json.RawMessage
-	if json.Unmarshal(data, &given) == nil && len(given["max_length"]) > 0 && given["max_length"][0] == '{' {
-		var lengths map[string]*int64
-		if json.Unmarshal(given["max_length"], &lengths) != nil {
-			return fmt.Errorf("max_length must have a whole number for each text, not %.80s", given["max_length"])
-		}
-		maps.DeleteFunc(lengths, func(_ string, length *int64) bool { return length == nil })
-		given["max_lengths"] = json.RawMessage(mustJSON(lengths))
-		delete(given, "max_length")
-		data = []byte(mustJSON(given))
-	}
-	return json.Unmarshal(data, (*plainOptions)(o))
-}
-
-// MarshalJSON writes max_length as it was given.
-func (o Options) MarshalJSON() ([]byte, error) {
-	if len(o.MaxLengths) == 0 {
-		return json.Marshal(plainOptions(o))
-	}
-	values := optionValues(plainOptions(o))
-	values["max_length"] = values["max_lengths"]
-	delete(values, "max_lengths")
-	return json.Marshal(values)
 }
