@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -41,7 +42,13 @@ type plainOptions Options
 // UnmarshalJSON takes for max_length either a number, or an object with one for each text.
 func (o *Options) UnmarshalJSON(data []byte) error {
 	var given map[string]json.RawMessage
-	if json.Unmarshal(data, &given) == nil && len(given["max_length"]) > 0 && given["max_length"][0] == '{' {
+	if err := json.Unmarshal(data, &given); err != nil {
+		return err
+	}
+	if given["max_lengths"] != nil {
+		return errors.New("unknown option \"max_lengths\"\nhint: give max_length a length for each text")
+	}
+	if bytes.HasPrefix(given["max_length"], []byte("{")) {
 		var lengths map[string]*int64
 		if json.Unmarshal(given["max_length"], &lengths) != nil {
 			return fmt.Errorf("max_length must have a whole number for each text, not %.80s", given["max_length"])

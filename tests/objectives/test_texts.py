@@ -255,6 +255,7 @@ def test_options_that_do_not_fit_are_refused(bert, records, build):
         (triplets, {"max_length": {"query": 2}}, r'max_length\["query"\] is 2'),
         (triplets, {"max_length": {"query": 9}, "padding": "max_length"}, "needs a max_length"),
         (triplets, {"layout": "pack", "max_length": 9}, "joins examples"),
+        (triplets, {"max_length": 9, "max_lengths": {"query": 5}}, "unknown option"),
         (triplets, {"negatives": 2}, "holds no lists"),
         (pairs, {"negatives": 2}, "a third text"),
         (
