@@ -5,6 +5,7 @@ import (
 
 	"github.com/tokenfeed/tokenfeed/loader"
 	"github.com/tokenfeed/tokenfeed/shards"
+	"github.com/tokenfeed/tokenfeed/shards/format"
 )
 
 // ownNames are those of the fields that any record may have.
@@ -16,8 +17,10 @@ var ownNames = []string{
 // namedTextFields has one for each of --texts. One whose name is taken, such as "source", gets "text_" before it.
 func namedTextFields(s *loader.RecordSource) (fields []field) {
 	for column, text := range s.Dataset.Texts {
-		f := field{name: text.Name, kind: shards.Text, isNamedText: true, isList: text.List, usesTokens: true, isDecoded: true}
-		if slices.Contains(ownNames, f.name) {
+		f := field{name: text.Name, kind: shards.Text, usesTokens: true, isDecoded: true}
+		f.isNamedText, f.isList = true, text.List
+		isOtherText := func(other format.TextColumn) bool { return other.Name == f.name && other != text }
+		for slices.Contains(ownNames, f.name) || slices.ContainsFunc(s.Dataset.Texts, isOtherText) {
 			f.name = "text_" + f.name
 		}
 		f.read = func(g *group) error { return g.readNamedTexts(column) }

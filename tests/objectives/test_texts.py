@@ -270,3 +270,9 @@ def test_options_that_do_not_fit_are_refused(bert, records, build):
         tokenfeed.Mixture({triplets.dataset(): 1, pairs.dataset(): 1}, rows=9)
     with pytest.raises(tokenfeed.OptionError, match="drawn from lists"):
         pairs.dataset().loader(4, group_by_length=True)
+
+
+def test_a_renamed_text_hides_no_other(bert, build):
+    built = build([{"source": "red", "text_source": "blue"}], bert, texts=["source", "text_source"])
+    (record,) = built.dataset().records()
+    assert (record["text_text_source"], record["text_source"]) == ("red", "blue")
