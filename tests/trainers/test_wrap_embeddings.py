@@ -165,6 +165,16 @@ def test_each_step_of_a_dict_has_one_dataset_and_its_loss(train, load, sampler, 
     assert any("eval_second_loss" in log for log in trainer.state.log_history)
 
 
+def test_a_dataset_that_is_evaluated_under_another_name_trains_with_its_own_loss(train, load):
+    def unused(model):
+        loss = losses.MultipleNegativesRankingLoss(model)
+        loss.forward = lambda *_, **__: pytest.fail("training took the loss for evaluation")
+        return loss
+
+    data, loss = load(), {"fit": losses.MultipleNegativesRankingLoss, "check": unused}
+    assert losses_of(train({"fit": data}, loss, given={"eval_dataset": {"check": data}}))
+
+
 def test_evaluation_is_the_stock_trainers_and_takes_either_kind_of_data(train, load):
     table = datasets.Dataset.from_list(ROWS).select_columns(["query", "answer", "score"])
     changes = {"per_device_eval_batch_size": 36}

@@ -26,8 +26,9 @@ class _Fed:
 
 
 class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[misc]
-    _names: Mapping[Dataset, str] = {}
-    """The key under which each dataset came in a dict."""
+    _train_names: Mapping[Dataset, str] = {}
+    _eval_names: Mapping[Dataset, str] = {}
+    """The key under which each dataset came in a dict. One may have another in training."""
     _fed: Mapping[bool, _Fed] = {}
     """By whether the loader is for training."""
 
@@ -43,8 +44,11 @@ class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[
                 "a dict of datasets must hold only tokenfeed.Datasets, and each of them once\n"
                 "hint: load the others with tokenfeed.load, which also takes a datasets.Dataset"
             )
-        self._names = {**self._names, **ours}
-        return sampling.mix(self, list(ours)) if dataset_name == "train" else dict(dataset)
+        if dataset_name == "train":
+            self._train_names = ours
+            return sampling.mix(self, list(ours))
+        self._eval_names = {**self._eval_names, **ours}
+        return dict(dataset)
 
     def add_model_card_callback(self, *args: Any, **options: Any) -> None:
         # The card describes only a datasets.Dataset.
@@ -84,12 +88,13 @@ class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[
             raise OptionError("this call takes one Dataset, and not a dict\nhint: call it for each")
         return isinstance(data, Dataset)
 
-    def _name_sources(self, dataset: Dataset) -> list[str | None]:
+    def _name_sources(self, dataset: Dataset, is_training: bool) -> list[str | None]:
         """A name for each source, where one came with it."""
-        if dataset in self._names or not isinstance(dataset, Mixture):
-            return [self._names.get(dataset)]
+        known = self._train_names if is_training else {**self._train_names, **self._eval_names}
+        if dataset in known or not isinstance(dataset, Mixture):
+            return [known.get(dataset)]
         sources = [use["dataset"] for use in dataset.report()]
-        names = [self._names.get(source) for source in sources]
+        names = [known.get(source) for source in sources]
         if isinstance(self.loss, dict) and (None in names or len(sources) < len(dataset._datasets)):
             raise OptionError(
                 "a dict of losses needs a name for each source, and no two sources with the same data\n"
@@ -110,7 +115,7 @@ class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[
 class FeedingSentenceTransformer(feeding.Feeding):
     def row_options(self, trainer: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
         models.check_task(trainer, dataset, "embed", "--texts")
-        names = trainer._name_sources(dataset)
+        names = trainer._name_sources(dataset, is_training)
         options, additions = preprocessing.follow_collator(trainer, dataset, names, is_training)
         needs_sources = any(addition != additions[0] for addition in additions)
         if needs_sources and not trainer._step_rules.get("one_source", True):
