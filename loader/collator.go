@@ -170,7 +170,8 @@ func (r *Rows) checkFetch(numbers []int64) error {
 			"hint: use tokenfeed.wrap(Trainer) or dataset.loader(), or ask for the same masks in every epoch with fixed_masks=True")
 	}
 	if r.drawsTexts {
-		return errors.New("texts must be drawn anew from their lists in each epoch, but a reader by index tells a dataset no epoch\n" +
+		return errors.New("texts must be drawn anew from their lists in each epoch, " +
+			"but a reader by index tells a dataset no epoch\n" +
 			"hint: use dataset.loader() or tokenfeed.wrap; dataset.records() gives the lists")
 	}
 	if err := r.checkSourceSizes(r.defaultShuffle() != ShuffleNone); err != nil {
@@ -251,7 +252,8 @@ func (c *Collator) planBatches(capacity int) (need int, err error) {
 	for i, s := range c.steps {
 		size, copies, tensors := c.size, len(c.copies), len(c.tensors)
 		p := &c.plans[i]
-		*p = plan{firstUnit: unit, units: int(s.units), first: c.start(unit), end: c.start(unit + int(s.units)), others: p.others[:0]}
+		*p = plan{firstUnit: unit, units: int(s.units), others: p.others[:0]}
+		p.first, p.end = c.start(unit), c.start(unit+p.units)
 		if err := c.planBatch(p); err != nil || c.size > capacity {
 			// Batches before one that is too large are still good, and it comes first next time.
 			if i == 0 {

@@ -65,7 +65,8 @@ func (r *Rows) countCut(ctx context.Context) (int64, error) {
 	o := &r.Options
 	limits := o.columnLimits()
 	usesEveryToken := !o.layout.rowPerExample && !r.HasLossMask()
-	if longest := int64(cmp.Or(r.split.Longest, format.MaxExampleTokens)); usesEveryToken || o.DropCut || longest <= slices.Min(limits) {
+	longest := int64(cmp.Or(r.split.Longest, format.MaxExampleTokens))
+	if usesEveryToken || o.DropCut || longest <= slices.Min(limits) {
 		return 0, nil
 	}
 	key := fmt.Sprint(r.examples.key, " cut 1 ", limits)
@@ -111,13 +112,16 @@ func (c *cutCheck) findCut(ctx context.Context, examples []int64, extents []shar
 	if c == nil {
 		return nil, nil
 	}
-	err := c.reader.ReadContext(ctx, func() error { return c.rows.readTexts(&c.reader, examples, extents, nil, &c.texts) })
+	err := c.reader.ReadContext(ctx, func() error {
+		return c.rows.readTexts(&c.reader, examples, extents, nil, &c.texts)
+	})
 	if err != nil {
 		return nil, err
 	}
 	c.isCut = arrays.Resize(c.isCut, len(examples))
+	isTooLong := func(t shards.TextSpan) bool { return int64(t.Length) > c.limits[t.Column] }
 	for i := range examples {
-		c.isCut[i] = slices.ContainsFunc(c.texts.Of(i), func(t shards.TextSpan) bool { return int64(t.Length) > c.limits[t.Column] })
+		c.isCut[i] = slices.ContainsFunc(c.texts.Of(i), isTooLong)
 	}
 	return c.isCut, nil
 }

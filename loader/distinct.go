@@ -20,8 +20,8 @@ const (
 	MaxTracedEpoch = 1 << 32
 )
 
-// A runBounds is some whole steps of an epoch, within which no_duplicates moves rows apart. Those from movableEnd
-// on only complete the last step: they are the next phase's first rows, or the epoch's first again.
+// A runBounds is some whole steps of an epoch, within which no_duplicates moves rows apart. The rows from movableEnd
+// on are never moved. They complete the last step, and are the next phase's first rows or the epoch's first again.
 type runBounds struct {
 	epoch, first, movableEnd, end int64
 }
@@ -40,7 +40,7 @@ func runLength(stepRows int64, texts int) int64 {
 }
 
 // runAround finds the run that holds a position. Runs start afresh in each phase of a mixture, so that adding a
-// phase changes none, and the last takes what would be too short for one of its own.
+// phase changes none. A phase's last run also takes the remainder, which would be too short to move rows in.
 func (o *Order) runAround(at Cursor) runBounds {
 	s, picker := &o.Schedule, o.pickerOf(at.Epoch)
 	size, count := s.stepRows(), picker.count(s.shuffled())
@@ -72,7 +72,9 @@ func (o *Order) distinctRunAt(ctx context.Context, at Cursor) (*distinctRun, err
 	}
 	b := o.runAround(at)
 	key := stepKey{run: o.runKey(), first: Cursor{b.epoch, b.first}}
-	r, err := o.Rows.distinctRuns.get(ctx, key, b.end-b.first, func() (*distinctRun, error) { return o.separate(ctx, b) })
+	r, err := o.Rows.distinctRuns.get(ctx, key, b.end-b.first, func() (*distinctRun, error) {
+		return o.separate(ctx, b)
+	})
 	if err == nil {
 		o.distinct.Store(r)
 	}
@@ -92,7 +94,7 @@ func (d *dealer) dealDistinct(ctx context.Context, steps []step) error {
 			if err != nil {
 				return err
 			}
-			// A rank that has no row left gets one to pass over.
+			// Under last_step="exact", a rank that is past the end gets the last row, which its client skips.
 			first := min(at.Position, r.end-1) - r.first
 			end := min(first+s.units-done, r.end-r.first)
 			for row := first; row < end; row++ {
@@ -100,20 +102,22 @@ func (d *dealer) dealDistinct(ctx context.Context, steps []step) error {
 					p.substitutes = append(p.substitutes, len(p.examples)+int(row-first))
 				}
 			}
-			p.examples, p.sources = append(p.examples, r.rows.examples[first:end]...), appendRange(p.sources, r.rows.sources, first, end)
-			p.epochKeys = appendRange(p.epochKeys, r.rows.epochKeys, first, end)
+			p.addExamples(&r.rows, first, end)
 			done += end - first
 		}
 	}
 	return nil
 }
 
-// appendRange appends some values, unless there are none at all.
-func appendRange[T any](to, values []T, first, end int64) []T {
-	if len(values) == 0 {
-		return to
+// addExamples copies some items of picks whose rows are each one example.
+func (p *picks) addExamples(from *picks, first, end int64) {
+	p.examples = append(p.examples, from.examples[first:end]...)
+	if len(from.sources) > 0 {
+		p.sources = append(p.sources, from.sources[first:end]...)
 	}
-	return append(to, values[first:end]...)
+	if len(from.epochKeys) > 0 {
+		p.epochKeys = append(p.epochKeys, from.epochKeys[first:end]...)
+	}
 }
 
 // checkDistinct refuses data that cannot fill a step, before a batch would fail. It says so if many rows are replaced.
@@ -138,13 +142,15 @@ func (o *Order) checkDistinct(ctx context.Context) (notices []string, _ error) {
 		if float64(replaced) <= noticedShare*float64(r.movableEnd) {
 			return nil, nil
 		}
-		return []string{fmt.Sprintf("no_duplicates replaces %d of the first %d rows by other examples, since some texts "+
-			"are in more rows than there are steps of %d\nhint: make the steps smaller, shuffle, or remove the commonest texts",
+		return []string{fmt.Sprintf("no_duplicates replaces %d of the first %d rows by other examples, "+
+			"since some texts are in more rows than there are steps of %d\n"+
+			"hint: make the steps smaller, shuffle, or remove the commonest texts",
 			replaced, r.movableEnd, o.Schedule.stepRows())}, nil
 	})
 }
 
-// checkSourcesFill has each of a mixture's sources fill the largest part of a step that is usually its own.
+// checkSourcesFill refuses a mixture in which some source lacks enough different texts for its share of a step,
+// in any phase. The first run alone would not show that of a later phase.
 func (o *Order) checkSourcesFill(ctx context.Context) error {
 	mixture, isMixture := o.picker.(*mixturePicker)
 	if !isMixture {

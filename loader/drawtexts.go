@@ -1,8 +1,6 @@
 package loader
 
 import (
-	"fmt"
-
 	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards"
 	"github.com/tokenfeed/tokenfeed/shards/format"
@@ -40,7 +38,9 @@ func (r *Rows) readTexts(
 
 func halve(extent shards.Extent, boundary uint32) (first, second shards.Extent) {
 	at := min(int(boundary), extent.Length)
-	return shards.Extent{Start: extent.Start, Length: at}, shards.Extent{Start: extent.Start + int64(at), Length: extent.Length - at}
+	first = shards.Extent{Start: extent.Start, Length: at}
+	second = shards.Extent{Start: extent.Start + int64(at), Length: extent.Length - at}
+	return first, second
 }
 
 // drawTexts leaves, of the stored texts of some picks, one for each of a row's texts. Saved positions mean
@@ -50,7 +50,8 @@ func (r *Rows) drawTexts(stored *shards.Texts, p *picks) error {
 	if !r.drawsTexts && len(stored.All) == len(p.examples)*len(texts) {
 		return nil
 	}
-	drawn, start := stored.All[:0], 0 // it never passes the texts that are still to be read
+	// The result overwrites the stored texts. That is safe, since each text that is written has been read.
+	drawn, start := stored.All[:0], 0
 	for item, end := range stored.Ends {
 		left, example := stored.All[start:end], p.examples[item]-r.sources[p.source(item)].firstExample
 		for nth, t := range texts {
@@ -62,7 +63,7 @@ func (r *Rows) drawTexts(stored *shards.Texts, p *picks) error {
 				choices++
 			}
 			if choices == 0 || choices > 1 && !r.drawsTexts {
-				return fmt.Errorf("example %d does not have the texts that the manifest names\nhint: rebuild the dataset", example)
+				return shards.BadTexts(example)
 			}
 			if choices > 1 {
 				chosen := p.epochKeys[item].derive(forDraw, uint64(example)).at(uint64(nth)).below(int64(choices))

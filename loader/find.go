@@ -168,8 +168,8 @@ type Hit struct {
 	Words string
 }
 
-// Search visits, by example, the first hit of each passage among the examples of the rows' view.
-// It counts the passages that it found.
+// Search visits, by example, the first hit of each passage among the examples of the rows' view. An example with
+// several texts may have one in each. It counts the passages that it found.
 func (r *Rows) Search(ctx context.Context, query *Query, visit func(Hit) error) (found int64, err error) {
 	prepared, err := query.prepare(ctx, r.Dataset)
 	if err != nil {

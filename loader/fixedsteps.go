@@ -39,7 +39,8 @@ func (s *Schedule) checkStepRules(r *Rows) error {
 	switch rule := s.stepRule(); {
 	case rule == "":
 	case s.GroupByLength || s.MaxTokens != nil:
-		return fmt.Errorf("%s chooses which rows share a step, as group_by_length and max_tokens do\nhint: leave one of them out", rule)
+		return fmt.Errorf("%s chooses which rows share a step, as group_by_length and max_tokens do\n"+
+			"hint: leave one of them out", rule)
 	case s.OneSource && r.blend == nil:
 		return errors.New("one_source applies to a mixture\nhint: leave it out")
 	case s.NoDuplicates && r.Dataset.Texts == nil:
@@ -85,8 +86,9 @@ func (l *mixturePicker) inSteps(size int64) (*mixturePicker, error) {
 		shares := sharesInSteps(counts, roundUp(whole.end, size)-roundUp(whole.first, size), size)
 		for source := range counts {
 			if counts[source] > 0 && shares[source] == 0 {
-				return nil, fmt.Errorf("one_source would never draw from source %d (%s): its share is %d rows, and a step has %d\n"+
-					"hint: raise its weight or the mixture's rows", source, l.sources[source].Dataset.Path, counts[source], size)
+				return nil, fmt.Errorf("one_source would never draw from source %d (%s): "+
+					"its share is %d rows, and a step has %d\nhint: raise its weight or the mixture's rows",
+					source, l.sources[source].Dataset.Path, counts[source], size)
 			}
 		}
 		phases = append(phases, shares)
@@ -111,8 +113,9 @@ func (o *Order) checkStepRows(saved state) error {
 	if rule == "" || saved.StepRows == 0 || saved.StepRows == now || saved.Position == 0 {
 		return nil
 	}
-	return fmt.Errorf("the state does not fit this loader: under %s the order depends on the rows in a step, which were "+
-		"%d and are now %d\nhint: keep batch_size x world_size x accumulation at %[2]d until the epoch ends", rule, saved.StepRows, now)
+	return fmt.Errorf("the state does not fit this loader: under %s the order depends on the rows in a step, "+
+		"which were %d and are now %d\n"+
+		"hint: keep batch_size x world_size x accumulation at %[2]d until the epoch ends", rule, saved.StepRows, now)
 }
 
 // checkStepsStay refuses a resumed run whose steps would start in the middle of those that the order has made.
@@ -124,7 +127,8 @@ func (o *Order) checkStepsStay(saved []Pace) error {
 	hint := "load a state from between two steps"
 	if nth := paceAt(saved, o.latestPace().Cursor); nth >= 0 {
 		p := saved[nth]
-		hint = fmt.Sprintf("finish it with the same data and loader options (batch_size=%d, world_size=%d, accumulation=%d), or %s",
+		hint = fmt.Sprintf("finish it with the same data and loader options "+
+			"(batch_size=%d, world_size=%d, accumulation=%d), or %s",
 			p.BatchSize, p.WorldSize, p.Accumulation, hint)
 	}
 	return fmt.Errorf("the state was saved in the middle of a step, which %s must keep whole\nhint: %s", rule, hint)

@@ -146,17 +146,22 @@ var goldenRuns = map[string]goldenRun{
 	},
 
 	"unpaired": {
-		[]string{"unpaired"}, `{"max_length": 8, "keys": ["input_ids", "completion_mask", "label", "KL_input_ids", "KL_completion_mask"]}`,
+		[]string{"unpaired"},
+		`{"max_length": 8, "keys": ["input_ids", "completion_mask", "label", "KL_input_ids", "KL_completion_mask"]}`,
 		`"batch_size": 3`, "",
 	},
-	"texts":         {[]string{textsDataset}, `{"max_length": {"query": 4, "negative": 5}, "negatives": 2}`, `"batch_size": 3`, ""},
+	"texts": {
+		[]string{textsDataset}, `{"max_length": {"query": 4, "negative": 5}, "negatives": 2}`, `"batch_size": 3`, "",
+	},
 	"no-duplicates": {[]string{textsDataset}, `{}`, `"batch_size": 4, "accumulation": 3, "no_duplicates": true`, ""},
 	"no-duplicates-mixture": {
-		[]string{textsDataset, otherTextsDataset}, `{}`, `"batch_size": 5, "rank": 1, "world_size": 2, "epochs": null, "no_duplicates": true`,
+		[]string{textsDataset, otherTextsDataset}, `{}`,
+		`"batch_size": 5, "rank": 1, "world_size": 2, "epochs": null, "no_duplicates": true`,
 		`{"phases": [{"weights": [3, 1], "rows": 24}, {"weights": [1, 1], "rows": 33}]}`,
 	},
 	"one-source": {
-		[]string{"documents", "chat"}, goldenPack, `"batch_size": 2, "one_source": true`, `{"phases": [{"weights": [2, 1], "rows": 11}]}`,
+		[]string{"documents", "chat"}, goldenPack, `"batch_size": 2, "one_source": true`,
+		`{"phases": [{"weights": [2, 1], "rows": 11}]}`,
 	},
 	"one-source-no-duplicates": {
 		[]string{textsDataset, otherTextsDataset}, `{}`, `"batch_size": 8, "one_source": true, "no_duplicates": true`,
@@ -416,7 +421,8 @@ func writeGoldenDataset(t *testing.T, dir string) {
 	case "preference":
 		meaning, fields = format.Meaning{Task: format.TaskPreference}, []format.Field{format.FieldBoundary, format.FieldLossMask}
 	case "unpaired":
-		meaning = format.Meaning{Task: format.TaskUnpaired, Labels: &format.Labels{Type: format.LabelName, Count: 2, Names: []string{"false", "true"}}}
+		meaning = format.Meaning{Task: format.TaskUnpaired}
+		meaning.Labels = &format.Labels{Type: format.LabelName, Count: 2, Names: []string{"false", "true"}}
 		fields = []format.Field{format.FieldBoundary, format.FieldLossMask, format.FieldClass}
 	}
 	build := must(write.Begin(t.Context(), dir, false))

@@ -9,7 +9,8 @@ import (
 
 const textsDataset, otherTextsDataset = "texts", "other-texts"
 
-// writeTextsDataset has a query, a passage and a list of negatives. Passages repeat, and one is in a fifth of the examples.
+// writeTextsDataset has a query, a passage and a list of negatives. Passages repeat, and one is in a
+// fifth of the examples.
 func writeTextsDataset(t *testing.T, dir string, firstID uint32) {
 	build := must(write.Begin(t.Context(), dir, false))
 	defer build.Close()
@@ -22,7 +23,8 @@ func writeTextsDataset(t *testing.T, dir string, firstID uint32) {
 				text = append(text, firstID+id+1000*i)
 			}
 			example.Tokens = append(append(example.Tokens, text...), 2)
-			example.Texts = append(example.Texts, format.NewTextEntry(len(text)+1, format.HashText(text[1:]), endsColumn))
+			entry := format.NewTextEntry(len(text)+1, format.HashText(text[1:]), endsColumn)
+			example.Texts = append(example.Texts, entry)
 		}
 		add(number, 1+number%3, true)
 		passage := 100 + number/4*min(number%5, 1)
@@ -34,7 +36,8 @@ func writeTextsDataset(t *testing.T, dir string, firstID uint32) {
 		must(0, split.Add(&example))
 	}
 	must(build.Commit(format.Meaning{
-		Task: format.TaskEmbed, Template: format.Template{Before: 1, After: 1}, Labels: &format.Labels{Type: format.LabelFloat, Count: 1},
-		Texts: []format.TextColumn{{Name: "query"}, {Name: "passage"}, {Name: "negative", List: true}},
+		Task: format.TaskEmbed, Template: format.Template{Before: 1, After: 1},
+		Labels: &format.Labels{Type: format.LabelFloat, Count: 1},
+		Texts:  []format.TextColumn{{Name: "query"}, {Name: "passage"}, {Name: "negative", List: true}},
 	}, nil, nil))
 }

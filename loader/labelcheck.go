@@ -102,7 +102,8 @@ func (c *labelCheck) describe() (lack, remedy string) {
 	case c == nil || c.rows.HasLossMask():
 		return lack, remedy
 	case c.rows.Options.needsLongLists():
-		return fmt.Sprintf("fewer than %d negatives", *c.rows.Options.Negatives), "lower negatives, or loosen the filters"
+		lack = fmt.Sprintf("fewer than %d negatives", *c.rows.Options.Negatives)
+		return lack, "lower negatives, or loosen the filters"
 	}
 	return lack, remedy + "; drop_shorter_than=0 keeps documents that have nothing to predict"
 }

@@ -205,7 +205,8 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	}
 	if first, second := textNames(da), textNames(db); !slices.Equal(first, second) {
 		return fmt.Errorf("one has the texts %q, and the other %q\n"+
-			"hint: build both with as many texts, and name them alike, as in --texts query=question,positive=answer", first, second)
+			"hint: build both with as many texts, and name them alike, as in --texts query=question,positive=answer",
+			first, second)
 	}
 	if !reflect.DeepEqual(da.Labels, db.Labels) {
 		return errors.New("their labels differ\nhint: build one with --like the other")

@@ -14,8 +14,11 @@ import (
 
 // padLayout makes a row of each example, cut to max_length and padded to its batch's longest.
 var padLayout = layout{
-	name:          "pad",
-	options:       []string{"padding", "padding_side", "pad_to_multiple_of", "truncation_side", "drop_shorter_than", "drop_longer_than", "drop_cut"},
+	name: "pad",
+	options: []string{
+		"padding", "padding_side", "pad_to_multiple_of", "truncation_side",
+		"drop_shorter_than", "drop_longer_than", "drop_cut",
+	},
 	rowPerExample: true,
 	resolve:       (*Options).resolvePad,
 	picker:        func(_ context.Context, r *Rows) (picker, error) { return padPicker{examples: &r.examples}, nil },
@@ -158,7 +161,8 @@ func (c *Collator) placeExamples(p *plan, extents []shards.Extent, t *text) (gri
 			lengths = segments{boundary - template.Before - template.Between, extent.Length - boundary - template.After}
 		}
 		if min(lengths[0], lengths[1]) < 0 {
-			return g, fmt.Errorf("example %d is shorter than its template\nhint: rebuild the dataset", c.examples[s.item])
+			return g, fmt.Errorf("example %d is shorter than its template\nhint: rebuild the dataset",
+				c.examples[s.item])
 		}
 		kept := lengths.cut(extent.Length - int(s.length))
 		s.firstSegment = int32(kept[0])

@@ -198,12 +198,14 @@ func (o *Order) reweighted(reweights []reweight) (stages []*mixturePicker) {
 	return stages
 }
 
-// inWholeDraws fits changes to a plan whose draws are steps. They start within one only if steps had another size then.
+// inWholeDraws moves each change back to the start of its step, and shares out whole steps. A change lies within a
+// step only if it was made while steps had another size.
 func (l *mixturePicker) inWholeDraws(reweights []reweight) (fitted []reweight) {
 	for _, change := range reweights {
 		change.Position -= change.Position % l.drawSize
 		_, end := l.phaseAround(change.Position)
-		change.counts, change.cut = sharesInSteps(change.weights, end-change.Position, l.drawSize), new(atomic.Pointer[phaseCut])
+		change.counts = sharesInSteps(change.weights, end-change.Position, l.drawSize)
+		change.cut = new(atomic.Pointer[phaseCut])
 		fitted = append(fitted, change)
 	}
 	return fitted
@@ -255,7 +257,8 @@ func (l *mixturePicker) newCut(change reweight, jitter key) *phaseCut {
 	before, totals := &l.phases[last], slices.Clone(l.totals)
 	cut := &phaseCut{jitter: jitter, given: make([]int64, len(before.sources))}
 	d := drawer{phase: before, jitter: jitter.at(before.number)}
-	d.count(0, len(before.sources), before.turn+(change.Position-l.starts[last])/l.drawSize, -1, func(nth int, drawn int64) {
+	draws := (change.Position - l.starts[last]) / l.drawSize
+	d.count(0, len(before.sources), before.turn+draws, -1, func(nth int, drawn int64) {
 		cut.given[nth] = before.earlier[nth] + drawn*l.drawSize
 		totals[before.sources[nth]] = cut.given[nth]
 	})

@@ -135,7 +135,8 @@ func (r *Rows) useSplit(split *shards.Split) {
 	if r.Dataset.Task == format.TaskMLM {
 		r.masker = newMasker(r.Dataset, &r.Options, r.version)
 	}
-	r.drawsTexts = r.drawsTexts || slices.ContainsFunc(r.Dataset.Texts, func(c format.TextColumn) bool { return c.List })
+	isList := func(c format.TextColumn) bool { return c.List }
+	r.drawsTexts = r.drawsTexts || slices.ContainsFunc(r.Dataset.Texts, isList)
 }
 
 // variesByEpoch says that an example's row takes random draws, which its epoch's key decides.

@@ -115,8 +115,8 @@ func (s *separator) appendHashes(hashes []uint64, p *picks) ([]uint64, error) {
 	r := s.order.Rows
 	for first := int64(0); first < int64(len(p.examples)); first += manyCandidates { // lists may be long
 		end := min(first+manyCandidates, int64(len(p.examples)))
-		some := picks{examples: p.examples[first:end]}
-		some.sources, some.epochKeys = appendRange(nil, p.sources, first, end), appendRange(nil, p.epochKeys, first, end)
+		var some picks
+		some.addExamples(p, first, end)
 		err := s.reader.Texts(r.split, some.examples, nil, &s.texts)
 		if err == nil {
 			err = r.drawTexts(&s.texts, &some)
@@ -224,8 +224,8 @@ func swap[T any](values []T, a, b int) {
 	}
 }
 
-// complete replaces those of some rows that have no place, and then those that are excluded. So an exclusion
-// changes no other row.
+// complete gives a place to each of some rows, or replaces it. Those that are excluded are replaced only after
+// that, so that an exclusion changes none of the others.
 func (s *separator) complete(first, end int) error {
 	s.placeWhatFits(first, end)
 	if err := s.replaceUnplaced(first, end, false); err != nil || s.order.log.excluded == nil {
@@ -258,7 +258,7 @@ func (s *separator) replace(row int, heedsExclusions bool) error {
 	o, c, source, place := s.order, &s.candidates, s.rows.source(row), s.placeOf(row)
 	own, e := o.sourceAt(source, s.epoch), newEpoch(o.substituteKey(place), 0, true)
 	count := min(own.picker.count(true), mostCandidates)
-	for first, size := int64(0), int64(fewCandidates); first < count; first, size = first+size, min(4*size, manyCandidates) {
+	for first, size := int64(0), int64(fewCandidates); first < count; size = min(4*size, manyCandidates) {
 		var blanks []blank
 		err := s.reader.ReadContext(s.ctx, func() (err error) {
 			positions := make([]int64, min(size, count-first))
@@ -270,7 +270,8 @@ func (s *separator) replace(row int, heedsExclusions bool) error {
 				return err
 			}
 			c.joinTo(source, &o.Rows.sources[source])
-			if s.theirHashes, err = s.appendHashes(s.theirHashes[:0], c); err == nil && heedsExclusions {
+			s.theirHashes, err = s.appendHashes(s.theirHashes[:0], c)
+			if err == nil && heedsExclusions {
 				blanks, err = s.excluder.findBlanks(nil, c, func(int) Cursor { return place })
 			}
 			return err
@@ -291,6 +292,7 @@ func (s *separator) replace(row int, heedsExclusions bool) error {
 			s.place(row)
 			return nil
 		}
+		first += size
 	}
 	return s.errCannotFill(row, own)
 }
@@ -303,7 +305,8 @@ func (s *separator) errCannotFill(row int, source *Rows) error {
 			placed++
 		}
 	}
-	return RequestError{fmt.Errorf("no_duplicates cannot fill a step of %d rows (batch_size x world_size x accumulation): "+
-		"beside %d rows, %s has no example whose texts are all new\nhint: make the steps smaller, or add data with other texts",
+	return RequestError{fmt.Errorf("no_duplicates cannot fill a step of %d rows "+
+		"(batch_size x world_size x accumulation): beside %d rows, %s has no example whose texts are all new\n"+
+		"hint: make the steps smaller, or add data with other texts",
 		s.size, placed, source.Dataset.Path)}
 }

@@ -205,7 +205,8 @@ func (r *Rows) resume(ctx context.Context, asked askedSchedule, saved state) (*O
 	if err := restored.continuePaces(saved.Paces, saved.Cursor, step, appended); err != nil {
 		return nil, Cursor{}, err
 	}
-	if err := cmp.Or(restored.checkBalancedStep(saved.Paces, savedAt, sameData), restored.checkStepsStay(saved.Paces)); err != nil {
+	err = cmp.Or(restored.checkBalancedStep(saved.Paces, savedAt, sameData), restored.checkStepsStay(saved.Paces))
+	if err != nil {
 		return nil, Cursor{}, err
 	}
 	restored, err = restored.WithChanges(ctx, strings.TrimPrefix(mustJSON(saved.Changes), "null"))

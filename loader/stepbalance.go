@@ -142,7 +142,8 @@ func (s *surveyor) findCosts(costs []int64) error {
 			for item := s.start(unit); item < s.start(unit+1); item++ {
 				longest = max(longest, s.keptLength(item, nth))
 			}
-			if stacked++; !t.isStacked { // the texts of a stack are padded alike
+			stacked++
+			if !t.isStacked { // the texts of a stack are padded alike
 				cost, longest, stacked = cost+stacked*costOf(longest), 0, 0
 			}
 		}

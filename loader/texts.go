@@ -33,7 +33,8 @@ type text struct {
 	place func(c *Collator, p *plan, nth int) (grid, error)
 }
 
-// taskTexts lists the texts of each task that has several. whole is the one that any other task has.
+// taskTexts lists the texts of each task that has several. Each function gets the one text of any other task, which
+// is the whole example, and makes its own from that.
 var taskTexts = map[string]func(o *Options, d *shards.Dataset, whole text) ([]text, error){
 	format.TaskSeq2Seq: func(o *Options, _ *shards.Dataset, source text) ([]text, error) {
 		o.MaxTargetLength = cmp.Or(o.MaxTargetLength, o.MaxLength)
@@ -56,7 +57,8 @@ var taskTexts = map[string]func(o *Options, d *shards.Dataset, whole text) ([]te
 
 func (o *Options) resolveTexts(d *shards.Dataset) (err error) {
 	if o.MaxLengths != nil && d.Texts == nil {
-		return errors.New("max_length has a length for each text, and this data was not built with --texts\nhint: give one number")
+		return errors.New("max_length has a length for each text, and this data was not built with --texts\n" +
+			"hint: give one number")
 	}
 	o.texts = []text{{limit: o.MaxLength, limitName: "max_length", place: placeText}}
 	if list := taskTexts[d.Task]; list != nil {
@@ -70,7 +72,8 @@ func (o *Options) namedTexts(d *shards.Dataset, whole text) (texts []text, _ err
 	names := textNames(d)
 	for _, name := range slices.Sorted(maps.Keys(o.MaxLengths)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("max_length names %q, which is no text of this data\nhint: choose from %q", name, names)
+			return nil, fmt.Errorf("max_length names %q, which is no text of this data\n"+
+				"hint: choose from %q", name, names)
 		}
 	}
 	for column, name := range names {

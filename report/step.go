@@ -191,7 +191,8 @@ func (d *decoder) row(row int, origins []loader.Origin) shownRow {
 		if t := d.tensors[d.idsKey(nth)]; t.rows > 0 {
 			first, end := t.tokens(row)
 			out.spans = append(out.spans, span{noteSpan, d.texts[nth]})
-			out.spans = append(out.spans, d.spans(t.row(row)[first:end], func(int) (bool, string) { return false, "" })...)
+			unlabelled := func(int) (bool, string) { return false, "" }
+			out.spans = append(out.spans, d.spans(t.row(row)[first:end], unlabelled)...)
 		}
 	}
 	return out
@@ -202,7 +203,8 @@ func (d *decoder) describe(o loader.Origin) string {
 	switch {
 	case o.Example < 0:
 		return fmt.Sprintf("%s from token %d", source, o.Token)
-	case o.Length == o.Whole || d.dataset.Task == format.TaskSeq2Seq || d.dataset.Task == format.TaskPreference || d.texts != nil:
+	case o.Length == o.Whole, d.texts != nil, d.dataset.Task == format.TaskSeq2Seq,
+		d.dataset.Task == format.TaskPreference:
 		return fmt.Sprintf("%s example %d", source, o.Example)
 	case o.Token > 0:
 		return fmt.Sprintf("%s example %d, from token %d of %d", source, o.Example, o.Token, o.Whole)

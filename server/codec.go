@@ -75,7 +75,8 @@ func wireBatches(batches []loader.Batch) []*pb.Batch {
 		}
 		out[i] = &pb.Batch{
 			Tensors: tensorPointers[first:], RealRows: batch.RealRows, StepRows: batch.StepRows, StepLabels: batch.StepLabels,
-			NextEpoch: batch.Next.Epoch, NextPosition: batch.Next.Position, Seed: batch.Seed, Substitutes: batch.Substitutes,
+			NextEpoch: batch.Next.Epoch, NextPosition: batch.Next.Position, Seed: batch.Seed,
+			Substitutes: batch.Substitutes,
 		}
 	}
 	return out

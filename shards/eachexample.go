@@ -130,10 +130,11 @@ func (run *exampleRun) readLists(f *fieldRun, examples []int64) error {
 			f.lists[row] = binary.LittleEndian.AppendUint32(f.lists[row], class)
 		})
 	}
-	return run.reader.eachList(run.split, f.Name, examples, func(row int, list []byte, _ *paging.Mapping, _ *index) error {
+	visit := func(row int, list []byte, _ *paging.Mapping, _ *index) error {
 		f.lists[row] = append(f.lists[row], list...)
 		return nil
-	})
+	}
+	return run.reader.eachList(run.split, f.Name, examples, visit)
 }
 
 func (run *exampleRun) each(extents []Extent, visit func(*format.Example) error) error {

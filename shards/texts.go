@@ -54,17 +54,18 @@ func (r *Reader) Texts(s *Split, examples []int64, extents []Extent, out *Texts)
 		}
 		fits := extents == nil || text.Start-start == int64(extents[row].Length)
 		if row != len(out.Ends) || !isWhole || text.Column != len(s.meaning.Texts) || !fits {
-			return errBadTexts(examples[len(out.Ends)])
+			return BadTexts(examples[len(out.Ends)])
 		}
 		out.Ends = append(out.Ends, len(out.All))
 		return nil
 	})
 	if err == nil && len(out.Ends) < len(examples) {
-		return errBadTexts(examples[len(out.Ends)])
+		return BadTexts(examples[len(out.Ends)])
 	}
 	return err
 }
 
-func errBadTexts(example int64) error {
+// BadTexts is the error for an example whose texts do not fit [format.Meaning.Texts].
+func BadTexts(example int64) error {
 	return fmt.Errorf("example %d does not have the texts that the manifest names\nhint: rebuild the dataset", example)
 }

@@ -48,7 +48,7 @@ func (r *Reader) Values(s *Split, field format.Field, examples []int64, dst []by
 // examples.
 func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class uint32)) error {
 	list := format.FieldClasses.Index()
-	return r.eachList(s, format.FieldClasses, examples, func(row int, classes []byte, m *paging.Mapping, in *index) error {
+	visitList := func(row int, classes []byte, m *paging.Mapping, in *index) error {
 		for stored := range slices.Chunk(classes, int(m.Columns[list].Width)) {
 			class, ok := s.class(in.classMap, uint32(paging.Unsigned(stored)))
 			if !ok {
@@ -57,12 +57,14 @@ func (r *Reader) Classes(s *Split, examples []int64, visit func(row int, class u
 			visit(row, class)
 		}
 		return nil
-	})
+	}
+	return r.eachList(s, format.FieldClasses, examples, visitList)
 }
 
 // eachList visits the stored bytes of each example's list in a field, unless that is empty. They alias the mapping.
 func (r *Reader) eachList(
-	s *Split, field format.Field, examples []int64, visit func(row int, list []byte, m *paging.Mapping, in *index) error,
+	s *Split, field format.Field, examples []int64,
+	visit func(row int, list []byte, m *paging.Mapping, in *index) error,
 ) error {
 	var which [paging.PassSize]*index
 	var rows [paging.PassSize]int

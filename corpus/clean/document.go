@@ -138,7 +138,9 @@ func (d *document) appendValues(values []records.Value, texts []steps.Text) []re
 			value.Bytes = next(nil, false)
 		case column.Kind == convert.KindTexts:
 			d.rebuilt = append(d.rebuilt, '[')
-			value.Items(func(records.Value) { d.rebuilt = records.AppendJSONString(appendComma(d.rebuilt), next(nil, false)) })
+			value.Items(func(records.Value) {
+				d.rebuilt = records.AppendJSONString(appendComma(d.rebuilt), next(nil, false))
+			})
 			d.rebuilt = append(d.rebuilt, ']')
 			value.Bytes = d.rebuilt[start:]
 		default:

@@ -158,8 +158,8 @@ func (c *converter) readConversation() (prompt *chat.Conversation, replies []*ch
 			replies, prompt = append(replies, prompt), prompt.CutPrompt()
 		}
 		if prompt.Len() == 0 || !replies[0].StartsWithReply() {
-			return nil, nil, errors.New("the conversation does not end with a prompt and the assistant's reply to it\n" +
-				"hint: mend or remove the record")
+			return nil, nil, errors.New("the conversation does not end with a prompt and " +
+				"the assistant's reply to it\nhint: mend or remove the record")
 		}
 	}
 	if len(replies) > 0 {

@@ -26,7 +26,8 @@ var givenName = regexp.MustCompile(`(?s)^\s*([\pL\pN_]+)=(.+)$`)
 func (s *Schema) planTexts() (texts []namedText, _ error) {
 	if count := len(s.Texts); count < 2 || count > format.MaxTextColumns {
 		return nil, fmt.Errorf("--texts names %d columns, and takes 2 to %d\n"+
-			"hint: separate them with commas, as in --texts query,positive; for one text use --text", count, format.MaxTextColumns)
+			"hint: separate them with commas, as in --texts query,positive; for one text use --text",
+			count, format.MaxTextColumns)
 	}
 	for i, spec := range s.Texts {
 		var name string
@@ -37,12 +38,15 @@ func (s *Schema) planTexts() (texts []namedText, _ error) {
 		if !isTemplate {
 			spec = strings.TrimSpace(spec)
 		}
-		if spec == "" || name == "" && i > 0 && strings.HasPrefix(s.Texts[i], " ") && strings.Contains(s.Texts[i-1], "}") {
+		mayBeRest := i > 0 && strings.HasPrefix(s.Texts[i], " ") && strings.Contains(s.Texts[i-1], "}")
+		if spec == "" || name == "" && mayBeRest {
 			return nil, fmt.Errorf("--texts has %q, which is empty or may be the rest of a template\n"+
 				"hint: put no space after a comma, and a template with a comma in double quotes, "+
 				"as in --texts 'query,\"passage={title}, {body}\"'", s.Texts[i])
 		}
-		t, err := s.Fields.AddTemplate(spec, func(name string) records.Field { return records.Field{Name: name, Nested: true} })
+		t, err := s.Fields.AddTemplate(spec, func(name string) records.Field {
+			return records.Field{Name: name, Nested: true}
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +55,8 @@ func (s *Schema) planTexts() (texts []namedText, _ error) {
 			name = t.Parts[0].Name
 		}
 		if slices.ContainsFunc(texts, func(other namedText) bool { return other.name == name }) {
-			return nil, fmt.Errorf("two of --texts have the name %q\nhint: give one another, as in --texts %[1]s,other=%[1]s", name)
+			return nil, fmt.Errorf("two of --texts have the name %q\n"+
+				"hint: give one of them another name, as in --texts %[1]s,other=%[1]s", name)
 		}
 		texts = append(texts, namedText{name, t})
 	}
@@ -79,7 +84,8 @@ func (s *Schema) textColumns(t *Tally) (columns []format.TextColumn) {
 // EachText visits the text that a template makes of a record, or if its one column holds a list, that of each item.
 // own is the text without the template's words, where that is known. Both are valid until visit returns.
 func EachText(
-	source *pipeline.Source, t *parse.Template, values []records.Value, scratch *[]byte, visit func(text, own []byte) error,
+	source *pipeline.Source, t *parse.Template, values []records.Value, scratch *[]byte,
+	visit func(text, own []byte) error,
 ) (isList bool, err error) {
 	part := &t.Parts[0]
 	value := &values[part.Field]
@@ -109,7 +115,8 @@ func EachText(
 		switch items++; {
 		case err != nil:
 		case item.Kind != records.Text:
-			err = fmt.Errorf("item %d of %q is %s, not text\nhint: mend or remove the record", items, part.Name, item.Kind)
+			err = fmt.Errorf("item %d of %q is %s, not text\n"+
+				"hint: mend or remove the record", items, part.Name, item.Kind)
 		default:
 			*value = item
 			err = render()
@@ -183,7 +190,8 @@ func (c *converter) addOneText(name string, whole, own []byte) (err error) {
 	case length == 0:
 		return fmt.Errorf("the text %q gives no token\nhint: mend or remove the record", name)
 	case length > format.MaxTextTokens:
-		return fmt.Errorf("the text %q has %d tokens, over the limit of %d\nhint: shorten it", name, length, format.MaxTextTokens)
+		return fmt.Errorf("the text %q has %d tokens, over the limit of %d\nhint: shorten it",
+			name, length, format.MaxTextTokens)
 	case len(own) != len(whole):
 		c.prompt, err = c.encoder.Append(c.prompt[:0], own)
 		ids = c.prompt
@@ -209,7 +217,8 @@ func (c *converter) dropRepeats(first, list int) {
 	}
 	tokens, kept := b.Tokens[:from], b.Texts[:list]
 	for i, entry := range b.Texts[list:] {
-		if isOnlyHope := len(kept) == list && list+i == len(b.Texts)-1; !c.seen[entry.Hash()] || isOnlyHope {
+		wouldBeEmpty := len(kept) == list && list+i == len(b.Texts)-1
+		if !c.seen[entry.Hash()] || wouldBeEmpty {
 			tokens, kept = append(tokens, b.Tokens[from:from+entry.Length()]...), append(kept, entry)
 		}
 		c.seen[entry.Hash()] = true
@@ -222,8 +231,10 @@ func (c *converter) dropRepeats(first, list int) {
 func (s *Schema) textNotes(t *Tally) (notes []string) {
 	for _, column := range s.textColumns(t) {
 		if column.List {
-			notes = append(notes, fmt.Sprintf("%q holds lists of texts, from which a loader draws anew in each epoch", column.Name))
+			notes = append(notes, fmt.Sprintf("%q holds lists of texts, from which a loader draws anew in each epoch",
+				column.Name))
 		}
 	}
-	return append(notes, pipeline.Counted(t.repeatedTexts, "text(s) in lists were left out, as their example has them already")...)
+	return append(notes,
+		pipeline.Counted(t.repeatedTexts, "text(s) in lists were left out, as their example has them already")...)
 }
