@@ -203,7 +203,7 @@ def test_a_plain_trainer_takes_texts_only_with_a_loss_of_its_own(load, tmp_path)
     with pytest.raises(
         OptionError, match=r"no loss for data for the task embed\nhint: wrap SentenceTransformerTrainer"
     ):
-        tokenfeed.wrap(transformers.Trainer)(tiny.bert(), args, train_dataset=load()).train()
+        tokenfeed.wrap(transformers.Trainer)(tiny.bert(), args, train_dataset=load(max_length=32)).train()
 
 
 def test_what_cannot_be_honoured_is_refused_by_name(train, load, encoder, folder, classes):
