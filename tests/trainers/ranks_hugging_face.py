@@ -37,11 +37,15 @@ def training():
     seen = tiny.train(whole)
     torch.distributed.barrier()
     tiny.train(resumed, out / "whole/checkpoint-5")
+    scored = make("scored")
+    scored.evaluate(classes)
+    scored.train()
     stock = Trainer(bert(), arguments(out, dataloader_num_workers=1), None, classes, None, classes.tokenizer)
     split = make("split", per_device_train_batch_size=12, accelerator_config={"split_batches": True})
     return {
         "wrap": seen,
         "same_weights": torch.equal(tiny.weights(whole.model), tiny.weights(resumed.model)),
+        "same_after_scoring": torch.equal(tiny.weights(whole.model), tiny.weights(scored.model)),
         "stock": tiny.train(stock),
         "split": tiny.train(split),
         "paired": tiny.train(Paired(bert(), arguments(out), train_dataset=classes)),

@@ -34,6 +34,10 @@ def test_ranks_share_out_one_order(ranks, classes, name):
     assert together(ranks, "train", name) == first + first[:FILLING] + second + second[:FILLING]
 
 
+def test_an_evaluation_before_training_changes_no_weight(ranks):
+    assert all(rank["train"]["same_after_scoring"] for rank in ranks)
+
+
 def test_stock_trainer_shards_once(ranks):
     assert sorted(together(ranks, "train", "stock")[:ROWS]) == list(range(ROWS))
 

@@ -13,6 +13,7 @@ from tokenfeed._trainers import Loader
 from tokenfeed._trainers.transformers import arguments
 
 Trainer: Any = transformers.Trainer
+_PREPARED = "_is_accelerate_prepared"
 _Metrics = dict[str, dict[str, list[float]]]
 
 
@@ -45,9 +46,25 @@ class Evaluating(Trainer):  # type: ignore[misc]
                 # tokens of other ranks' filling, and BERT's would be multiplied by the ranks.
                 self.args.average_tokens_across_devices = False
         try:
-            return super().evaluation_loop(dataloader, *args, **options)
+            with self._leaving_model_unprepared():
+                return super().evaluation_loop(dataloader, *args, **options)
         finally:
             self._evaluated, self.args.average_tokens_across_devices = None, averages
+
+    @contextlib.contextmanager
+    def _leaving_model_unprepared(self) -> Iterator[None]:
+        """An evaluation before training marks the model as prepared, though it does not wrap it in DDP.
+
+        Training would then leave it as it is, and each rank would learn from its own rows alone.
+        """
+        is_replicated = self.args.world_size > 1 and not (self.is_fsdp_enabled or self.is_deepspeed_enabled)
+        is_fresh = self.model_wrapped is self.model and _PREPARED not in vars(self.model)
+        try:
+            yield
+        finally:
+            if is_replicated and is_fresh:
+                vars(self.model).pop(_PREPARED, None)
+                self.model_wrapped: torch.nn.Module = self.model
 
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **options: Any) -> Any:
         if (loader := self._evaluated) is None:
