@@ -173,6 +173,9 @@ func (l *hitLog) scan(scanner *search.Scanner, index int, example search.Example
 	}
 	slices.SortStableFunc(matches, func(a, b search.Match) int { return a.First - b.First })
 	for _, m := range matches {
+		if slices.ContainsFunc(l.hits[index], func(h Hit) bool { return h.Passage == m.Passages[0] }) {
+			continue // an earlier text of the example has it
+		}
 		var ids []uint32
 		for count := min(m.End-m.First, shownTokens); len(ids) < count; {
 			more, err := example.From(m.First + len(ids))

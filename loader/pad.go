@@ -66,7 +66,7 @@ func (o *Options) resolvePad(d *shards.Dataset, split *shards.Split) error {
 		return err
 	}
 	if o.longestText() == nil && o.Padding == padToMaxLength {
-		return errors.New("padding=\"max_length\" needs a max_length")
+		return errors.New("padding=\"max_length\" needs a max_length, which if it is a dict must name every text")
 	}
 	if o.DropCut && slices.Min(o.columnLimits()) == math.MaxInt64 {
 		return errors.New("drop_cut needs a max_length")

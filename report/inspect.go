@@ -25,6 +25,7 @@ type Summary struct {
 	LargestID *uint32                  `json:"largest_id"`
 	Special   format.SpecialIDs        `json:"special_ids"`
 	Splits    map[string]*SplitSummary `json:"splits"`
+	Texts     []format.TextColumn      `json:"texts,omitempty"`
 	LabelType string                   `json:"label_type,omitempty"`
 	Labels    []string                 `json:"labels"`
 	Tokenizer *format.Tokenizer        `json:"tokenizer"`
@@ -71,6 +72,7 @@ func Inspect(ctx context.Context, d *shards.Dataset, maxLength int64, where []st
 	if d.LargestIDKnown {
 		s.LargestID = &d.LargestID
 	}
+	s.Texts = d.Texts
 	if d.Labels != nil {
 		s.LabelType, s.Labels = d.Labels.Type, d.Labels.AllNames()
 	}
@@ -146,6 +148,9 @@ func (s *Summary) Print(w io.Writer) error {
 	}
 	line("format", "%s, %s bytes", stored, WithCommas(s.Bytes))
 	line("task", "%s", s.Task)
+	if s.Texts != nil {
+		line("texts", "%s", describeTexts(s.Texts))
+	}
 	if t := s.Tokenizer; t != nil {
 		line("tokenizer", "%s, %s ids", t.Name, WithCommas(int64(t.VocabSize)))
 	}

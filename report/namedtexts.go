@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/loader"
 	"github.com/tokenfeed/tokenfeed/shards"
@@ -46,4 +47,15 @@ func (g *group) readNamedTexts(column int) error {
 		g.listEnds = append(g.listEnds, len(v.Ends))
 	}
 	return nil
+}
+
+func describeTexts(columns []format.TextColumn) string {
+	var names []string
+	for _, column := range columns {
+		if column.List {
+			column.Name += " (lists)"
+		}
+		names = append(names, column.Name)
+	}
+	return strings.Join(names, ", ")
 }

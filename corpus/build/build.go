@@ -227,8 +227,8 @@ func (w *writer) checkColumns() error {
 	if err := s.Templates.CheckColumns(w.inputs.Unused.Names(), s.Inherited.Templates...); err != nil {
 		return err
 	}
-	if s.Inherited.Keep {
-		return nil
+	if err := s.CheckLists(); err != nil || s.Inherited.Keep {
+		return err
 	}
 	return w.tally.KeptKinds.CheckPresent(s.Keep)
 }

@@ -32,6 +32,7 @@ func Describe(task string, recipe []byte) (*pb.Build, error) {
 		ChatTemplate:        o.Messages+o.Completion+o.Chosen != "" && !o.Plain,
 		ParsesSpecialTokens: o.SpecialTokens == corpus.SpecialParsed,
 		CleaningHash:        hashSteps(o.Clean),
+		OrdersClasses:       o.LabelNames != nil || stored.Inputs.DeclaredClasses > 0,
 		Prompts:             convert.Prompts(o),
 	}
 	needed := o.Clean.ChangingText()

@@ -69,9 +69,8 @@ func (d *document) render(source *pipeline.Source, values []records.Value) error
 // renderTexts leaves one text, or a list of them as JSON.
 func (d *document) renderTexts(source *pipeline.Source, nth int) error {
 	column, list, last := d.columns[nth], append(d.rendered[nth][:0], '['), d.copies[:0]
-	isList, err := convert.EachText(source, column.Template, d.values, &d.rebuilt, func(text, _ []byte) error {
+	isList, err := column.EachText(source, d.values, &d.rebuilt, func(text []byte) {
 		list, last = records.AppendJSONString(appendComma(list), text), append(last[:0], text...)
-		return nil
 	})
 	value := records.Value{Kind: records.List, Bytes: append(list, ']')}
 	if !isList {

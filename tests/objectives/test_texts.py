@@ -166,9 +166,39 @@ def test_cleaning_reaches_every_text(hub, build):
     rows = [{"q": "One", "n": ["Two", 'Say "Three"']}, {"q": "Four", "n": "Five"}] * 2
     built = build(rows, hub("FacebookAI/roberta-base"), texts=["Q: {q}", "n"], clean=["lowercase", "dedup"])
     assert list(built.dataset().records(["q", "n"])) == [
-        {"q": "q: one", "n": ["two", 'say "three"']},
-        {"q": "q: four", "n": ["five"]},
+        {"q": "Q: one", "n": ["two", 'say "three"']},
+        {"q": "Q: four", "n": ["five"]},
     ]
+
+
+def test_cleaning_hides_no_repeat_behind_a_prompt(bert, build):
+    rows = [{"q": "one", "p": "Three", "n": ["two", "three"]}]
+    built = build(rows, bert, texts=["q", "passage: {p}", "n"], clean="lowercase")
+    assert built.dataset().column("n").tolist() == [["two"]]
+
+
+@pytest.mark.parametrize("clean", [None, "lowercase"])
+def test_text_that_only_looks_like_a_list_is_refused_or_kept(bert, build, tmp_path, clean):
+    frame = pandas.DataFrame(
+        {"q": ["a", "b"], "code": ["print(1)", "['x', 'y']"], "saved": ["['c']", "['d']"]}
+    )
+    frame.to_csv(tmp_path / "in.csv")
+    with pytest.raises(tokenfeed.Error, match="and others are plain text"):
+        build(tmp_path / "in.csv", bert, texts=["q", "code"], clean=clean)
+    with pytest.raises(tokenfeed.Error, match="has texts that spell lists"):
+        build(frame, bert, texts=["q", "saved"], clean=clean)
+    want = build(frame, bert, texts=["q", "code", "{saved}"], clean=clean)
+    assert want.batches()[0]["code_input_ids"][1].tolist() == bert("['x', 'y']").input_ids
+    assert (
+        build(tmp_path / "in.csv", bert, texts=["q", "{code}", "{saved}"], clean=clean).shards()
+        == want.shards()
+    )
+
+
+def test_commands_name_the_texts_and_give_one_hit_for_an_example(bert, build, cli):
+    folder = build([{"q": "red fox", "p": ["a red fox", "the red fox"]}], bert, texts=["q", "p"]).folder
+    assert "q, p (lists)" in cli("inspect", folder).stdout
+    assert cli("find", folder, "red fox").stdout.count("red fox") == 1
 
 
 def test_parts_and_appends_remember_lists(bert, build, cli, tmp_path):

@@ -97,13 +97,18 @@ func (c *converter) addExample() (err error) {
 	e := Entry{Line: c.record.Line}
 	if s.Label != "" {
 		kind, err := s.LabelReader.Read(c.record.Values, e.Line, &b.Labels)
+		if err != nil && s.isUnpaired() {
+			return fmt.Errorf("the label %q is %s, not true or false\n"+
+				"hint: write true or 1 for a good reply, and false or 0 for a bad one",
+				s.Label, records.Quote(c.record.Values[s.LabelReader.Field].Bytes))
+		}
 		if err != nil {
 			return err
 		}
 		e.Labelled, e.Listed, e.Withheld = kind.IsLabelled(), kind == labels.Listed, kind == labels.Withheld
 		if e.Listed && s.EffectiveTask() != format.TaskClassify {
 			return fmt.Errorf("the label %q is a list, and such an example takes one\n"+
-				"hint: name one item, as in --label %[1]s.0", s.Label)
+				"hint: name one column, or one item of a list, as in --label scores.0", s.Label)
 		}
 	}
 	// What is hashed to choose the split: never the label, so that duplicates stay on one side.

@@ -17,6 +17,7 @@ type TextColumn struct {
 	// Field holds the column once it is cleaned, though a template made it of several.
 	Field    int
 	Template *parse.Template
+	named    *namedText // for KindTexts
 }
 
 // A columnKind says what a column holds.
@@ -51,7 +52,7 @@ func NewTextSchema(o *corpus.Options) (*Schema, error) {
 func (s *Schema) TextColumns() (columns []TextColumn) {
 	add := func(kind columnKind, flag string, t *parse.Template) {
 		if t != nil {
-			columns = append(columns, TextColumn{kind, flag, t.Parts[0].Field, t})
+			columns = append(columns, TextColumn{Kind: kind, Flag: flag, Field: t.Parts[0].Field, Template: t})
 		}
 	}
 	add(KindText, "text", s.text)
@@ -60,8 +61,9 @@ func (s *Schema) TextColumns() (columns []TextColumn) {
 	} else {
 		add(KindText, "pair", s.pair)
 	}
-	for _, text := range s.texts {
+	for i, text := range s.texts {
 		add(KindTexts, text.name, text.template)
+		columns[len(columns)-1].named = &s.texts[i]
 	}
 	if s.tagged != nil {
 		add(KindWords, "words", s.Fields.BareTemplate(s.tagged.words))
@@ -98,7 +100,9 @@ func (s *Schema) AfterCleaning(grouped bool) *Schema {
 	after.text, after.pair = rendered(s.text), rendered(s.pair)
 	after.texts = slices.Clone(s.texts)
 	for i, text := range s.texts {
-		after.texts[i].template = rendered(text.template)
+		if len(text.template.Parts) > 1 {
+			after.texts[i].template = rendered(text.template)
+		}
 	}
 	if s.dialogue != nil {
 		d := *s.dialogue

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 type namedText struct {
 	name     string
 	template *parse.Template
+	cells    *cellKinds
 }
 
 var givenName = regexp.MustCompile(`(?s)^\s*([\pL\pN_]+)=(.+)$`)
@@ -58,7 +58,7 @@ func (s *Schema) planTexts() (texts []namedText, _ error) {
 			return nil, fmt.Errorf("two of --texts have the name %q\n"+
 				"hint: give one of them another name, as in --texts %[1]s,other=%[1]s", name)
 		}
-		texts = append(texts, namedText{name, t})
+		texts = append(texts, namedText{name, t, new(cellKinds)})
 	}
 	return texts, nil
 }
@@ -81,74 +81,6 @@ func (s *Schema) textColumns(t *Tally) (columns []format.TextColumn) {
 	return columns
 }
 
-// EachText visits the text that a template makes of a record, or if its one column holds a list, that of each item.
-// own is the text without the template's words, where that is known. Both are valid until visit returns.
-func EachText(
-	source *pipeline.Source, t *parse.Template, values []records.Value, scratch *[]byte,
-	visit func(text, own []byte) error,
-) (isList bool, err error) {
-	part := &t.Parts[0]
-	value := &values[part.Field]
-	render := func() error {
-		text, err := t.Render(source.Split, values, scratch)
-		if err != nil {
-			return err
-		}
-		hasText := func(p parse.TemplatePart) bool { return !parse.IsBlank(&values[p.Field]) }
-		switch {
-		case !slices.ContainsFunc(t.Parts, hasText):
-			return fmt.Errorf("the text %q is empty\nhint: mend or remove the record", part.Name)
-		case len(t.Parts) == 1:
-			return visit(text, value.Bytes)
-		}
-		return visit(text, text)
-	}
-	list, err := listOfTexts(source, value)
-	if err != nil {
-		return false, fmt.Errorf("%q %w", part.Name, err)
-	}
-	if len(t.Parts) > 1 || list.Kind != records.List {
-		return false, render()
-	}
-	whole, items := *value, 0
-	list.Items(func(item records.Value) {
-		switch items++; {
-		case err != nil:
-		case item.Kind != records.Text:
-			err = fmt.Errorf("item %d of %q is %s, not text\n"+
-				"hint: mend or remove the record", items, part.Name, item.Kind)
-		default:
-			*value = item
-			err = render()
-		}
-	})
-	*value = whole
-	if items == 0 {
-		return true, fmt.Errorf("the list %q is empty\nhint: mend or remove the record", part.Name)
-	}
-	return true, err
-}
-
-// listOfTexts also reads one that a cell of text spells. Any other value comes back as it is.
-func listOfTexts(source *pipeline.Source, value *records.Value) (records.Value, error) {
-	if value.Kind == records.Ints && len(value.Ints) == 0 {
-		return records.Value{Kind: records.List, Bytes: []byte("[]")}, nil
-	}
-	cell := bytes.TrimSpace(value.Bytes)
-	if source.Typed || value.Kind != records.Text || !bytes.HasPrefix(cell, []byte("[")) ||
-		!spelledTexts.Match(cell[:min(len(cell), 16)]) {
-		return *value, nil
-	}
-	list, err := records.ReadList(cell)
-	if err == nil && list.Kind != records.List {
-		return *value, nil
-	}
-	return list, err
-}
-
-// spelledTexts matches the start of a list of texts, or of none, and not that of a text such as "[1] See above".
-var spelledTexts = regexp.MustCompile(`^\[\s*(["']|\]$)`)
-
 // addTexts appends each text in the tokenizer's template. The first chooses the split, so that one query
 // is never on both sides.
 func (c *converter) addTexts() (key []byte, _ error) {
@@ -156,7 +88,7 @@ func (c *converter) addTexts() (key []byte, _ error) {
 	var listed uint64
 	for column, text := range c.schema.texts {
 		inColumn := len(b.Texts)
-		isList, err := EachText(b.Source, text.template, c.record.Values, &c.pair, func(whole, own []byte) error {
+		isList, err := text.each(b.Source, c.record.Values, &c.pair, func(whole, own []byte) error {
 			if len(b.Texts) == first {
 				c.text = append(c.text[:0], own...)
 			}

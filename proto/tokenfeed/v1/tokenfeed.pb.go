@@ -1264,7 +1264,9 @@ type Build struct {
 	NeededSteps string `protobuf:"bytes,8,opt,name=needed_steps,json=neededSteps,proto3" json:"needed_steps,omitempty"`
 	NeededHash  string `protobuf:"bytes,9,opt,name=needed_hash,json=neededHash,proto3" json:"needed_hash,omitempty"`
 	// By the name of a text, the words that its template puts first.
-	Prompts       map[string]string `protobuf:"bytes,10,rep,name=prompts,proto3" json:"prompts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Prompts map[string]string `protobuf:"bytes,10,rep,name=prompts,proto3" json:"prompts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The user or the files gave the classes their order.
+	OrdersClasses bool `protobuf:"varint,11,opt,name=orders_classes,json=ordersClasses,proto3" json:"orders_classes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1369,13 @@ func (x *Build) GetPrompts() map[string]string {
 		return x.Prompts
 	}
 	return nil
+}
+
+func (x *Build) GetOrdersClasses() bool {
+	if x != nil {
+		return x.OrdersClasses
+	}
+	return false
 }
 
 type SourceUse struct {
@@ -2734,7 +2743,7 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRevisionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"\xd2\x03\n" +
+	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"\xf9\x03\n" +
 	"\x05Build\x12\x19\n" +
 	"\bfrom_ids\x18\x01 \x01(\bR\afromIds\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x122\n" +
@@ -2747,7 +2756,8 @@ const file_tokenfeed_v1_tokenfeed_proto_rawDesc = "" +
 	"\vneeded_hash\x18\t \x01(\tR\n" +
 	"neededHash\x12:\n" +
 	"\aprompts\x18\n" +
-	" \x03(\v2 .tokenfeed.v1.Build.PromptsEntryR\aprompts\x1a:\n" +
+	" \x03(\v2 .tokenfeed.v1.Build.PromptsEntryR\aprompts\x12%\n" +
+	"\x0eorders_classes\x18\v \x01(\bR\rordersClasses\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +

@@ -262,7 +262,7 @@ class DescribeResponse(_message.Message):
     def __init__(self, identity: _Optional[str] = ..., options_json: _Optional[str] = ..., rows: _Optional[int] = ..., examples: _Optional[int] = ..., tokens: _Optional[int] = ..., task: _Optional[str] = ..., largest_id: _Optional[int] = ..., longest_row: _Optional[int] = ..., label_type: _Optional[str] = ..., label_count: _Optional[int] = ..., label_names: _Optional[_Iterable[str]] = ..., tokenizer_files: _Optional[_Mapping[str, bytes]] = ..., recipe_json: _Optional[str] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., dropped_by_length: _Optional[int] = ..., dropped_unlabelled: _Optional[int] = ..., cut_examples: _Optional[int] = ..., source_uses: _Optional[_Iterable[_Union[SourceUse, _Mapping]]] = ..., revisions: _Optional[_Mapping[int, int]] = ..., digest: _Optional[str] = ..., narrowed_json: _Optional[str] = ..., loss_mask: bool = ..., protocol: _Optional[int] = ..., build: _Optional[_Union[Build, _Mapping]] = ..., phase_ends: _Optional[_Iterable[int]] = ..., texts: _Optional[_Iterable[str]] = ..., text_columns: _Optional[_Iterable[str]] = ..., kept_keys: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Build(_message.Message):
-    __slots__ = ("from_ids", "text", "labelled", "chat_template", "parses_special_tokens", "cleaning_hash", "needed_recipe_json", "needed_steps", "needed_hash", "prompts")
+    __slots__ = ("from_ids", "text", "labelled", "chat_template", "parses_special_tokens", "cleaning_hash", "needed_recipe_json", "needed_steps", "needed_hash", "prompts", "orders_classes")
     class PromptsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -280,6 +280,7 @@ class Build(_message.Message):
     NEEDED_STEPS_FIELD_NUMBER: _ClassVar[int]
     NEEDED_HASH_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    ORDERS_CLASSES_FIELD_NUMBER: _ClassVar[int]
     from_ids: bool
     text: str
     labelled: Labelled
@@ -290,7 +291,8 @@ class Build(_message.Message):
     needed_steps: str
     needed_hash: str
     prompts: _containers.ScalarMap[str, str]
-    def __init__(self, from_ids: bool = ..., text: _Optional[str] = ..., labelled: _Optional[_Union[Labelled, str]] = ..., chat_template: bool = ..., parses_special_tokens: bool = ..., cleaning_hash: _Optional[str] = ..., needed_recipe_json: _Optional[str] = ..., needed_steps: _Optional[str] = ..., needed_hash: _Optional[str] = ..., prompts: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    orders_classes: bool
+    def __init__(self, from_ids: bool = ..., text: _Optional[str] = ..., labelled: _Optional[_Union[Labelled, str]] = ..., chat_template: bool = ..., parses_special_tokens: bool = ..., cleaning_hash: _Optional[str] = ..., needed_recipe_json: _Optional[str] = ..., needed_steps: _Optional[str] = ..., needed_hash: _Optional[str] = ..., prompts: _Optional[_Mapping[str, str]] = ..., orders_classes: bool = ...) -> None: ...
 
 class SourceUse(_message.Message):
     __slots__ = ("drawn", "rows", "dataset")
