@@ -218,7 +218,10 @@ def test_what_cannot_be_honoured_is_refused_by_name(train, load, encoder, folder
     cased = encoder()
     cased.tokenizer.backend_tokenizer.normalizer.lowercase = False
     few = {"given": {"eval_dataset": load().select([0, 12, 24])}, "eval_strategy": "epoch"}
-    pairs = load()
+    pairs, named = load(), [{**row, "kind": "same" if row["score"] else "unlike"} for row in ROWS]
+    short = encoder()
+    short.max_seq_length = 5
+    train(load(rows=named, label="kind", label_names=["unlike", "same"]), model=short).get_train_dataloader()
     for data, changes, message in [
         (pairs, {"batch_sampler": "group_by_label"}, "the batch_sampler group_by_label"),
         (pairs, {"batch_sampler": DefaultBatchSampler}, "the batch_sampler `DefaultBatchSampler`"),
@@ -233,7 +236,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(train, load, encoder, folder
             {"batch_sampler": "no_duplicates", "per_device_train_batch_size": 13},
             "cannot fill a step of 13",
         ),
-        (pairs, {"batch_sampler": "no_duplicates", **few}, "cannot fill a step of 4"),
+        (
+            pairs,
+            {"batch_sampler": "no_duplicates", **few},
+            "for the evaluation data, .* cannot fill a step of 4",
+        ),
         (pairs, {"prompts": {"query": "a "}}, r"(?s)the prompt for 'query'.*--texts 'query=PROMPT\{query\}'"),
         (load(["b {query}", "answer"]), {"prompts": {"query": "a "}}, "has 'b ' before that text"),
         (pairs, {"prompts": {"question": "a "}}, "prompts names 'question'"),
@@ -241,6 +248,13 @@ def test_what_cannot_be_honoured_is_refused_by_name(train, load, encoder, folder
         (pairs.with_options(padding_side="left"), {}, "padding_side='left'"),
         (pairs, {"model": static()}, "a model that takes offsets"),
         (pairs, {"model": cased}, "the model turns"),
+        (load({"a": "query", "b": "answer"}), {"prompts": {"query": "a "}}, "prompts names 'query'"),
+        (load(["b {query}", "answer"]), {"model": encoder(include_prompt=False)}, "add 'query': 'b ' to"),
+        (load(rows=named, label="kind"), {}, r"would read as the numbers \{'same': 0, 'unlike': 1\}"),
+        (load(keep="score"), {}, "--label score"),
+        (pairs, {"given": {"eval_dataset": load(["answer", "query"])}}, "is text . with the prompt ''"),
+        (pairs, {"given": {"eval_dataset": load(["b {query}", "answer"])}}, "with the prompt 'b '"),
+        ({"train": pairs, "test": load()[:9]}, {}, "'test' would be trained on too"),
         (classes, {}, "build the data with --texts"),
         ({"a": pairs, "b": datasets.Dataset.from_list(ROWS)}, {}, "only tokenfeed.Datasets"),
     ]:

@@ -33,7 +33,7 @@ def follow_collator(
         _refuse_unused_prompts(collator.prompts, columns, names)
     parts = [use["dataset"] for use in dataset.report()] if isinstance(dataset, Mixture) else [dataset]
     names = names * len(parts) if len(names) == 1 else names
-    additions = [_find_additions(collator, part, name) for part, name in zip(parts, names, strict=True)]
+    additions = [_find_additions(trainer, part, name) for part, name in zip(parts, names, strict=True)]
     if isinstance(trainer.loss, dict):
         if None in names or not trainer.loss.keys() >= set(names):
             raise OptionError("a dict of losses needs a dict of datasets, with a loss for each of its keys")
@@ -63,11 +63,18 @@ def _collate(collator: Any, dataset: Dataset, name: str | None, text: str) -> di
     return features
 
 
-def _find_additions(collator: Any, dataset: Dataset, name: str | None) -> dict[str, Any]:
+def _find_additions(trainer: Any, dataset: Dataset, name: str | None) -> dict[str, Any]:
     prompts, additions = saving.build_of(dataset).prompts, {}
-    features = _collate(collator, dataset, name, _SAMPLE)
+    features = _collate(trainer.data_collator, dataset, name, _SAMPLE)
+    pools_prompts = all(getattr(module, "include_prompt", True) for module in trainer.model.modules())
     for column, own in features.items():
-        _check_features(collator, dataset, column, prompts.get(column, ""), own)
+        prompt = prompts.get(column, "")
+        _check_features(trainer, dataset, column, prompt, own)
+        if prompt and not pools_prompts and "prompt_length" not in own:
+            raise OptionError(
+                f"the model's pooling leaves prompts out, and the trainer was not told that of {column!r}\n"
+                f"hint: add {column!r}: {prompt!r} to the arguments' prompts"
+            )
     for text, column in zip(dataset._description.texts, _column_of_each_text(dataset), strict=True):
         for key, value in features[column].items():
             if not torch.is_tensor(value) and key not in _UNPADDED_KEYS:
@@ -82,16 +89,17 @@ def _column_of_each_text(dataset: Dataset) -> list[str]:
 
 
 def _check_features(
-    collator: Any, dataset: Dataset, column: str, prompt: str, features: dict[str, Any]
+    trainer: Any, dataset: Dataset, column: str, prompt: str, features: dict[str, Any]
 ) -> None:
     for key, value in features.items():
         is_known = key in ("input_ids", "attention_mask", *_UNPADDED_KEYS) or not torch.is_tensor(value)
         if not is_known and (key != "token_type_ids" or value.any()):
             raise refusal(f"a model that takes {key}", "use one whose first module is a Transformer")
-    ids = features["input_ids"][0].tolist() if "input_ids" in features else None
-    if ids in (dataset.tokenizer(text).input_ids for text in (_SAMPLE, prompt + _SAMPLE)):
+    ids = features["input_ids"][0].tolist() if "input_ids" in features else []
+    cut = {"truncation": True, "max_length": len(ids)} if len(ids) == trainer.model.max_seq_length else {}
+    if ids in (dataset.tokenizer(text, **cut).input_ids for text in (_SAMPLE, prompt + _SAMPLE)):
         return
-    if collator.prompts:
+    if trainer.data_collator.prompts:
         raise refusal(
             f"the prompt for {column!r}",
             f"{dataset._path} has {prompt!r} before that text; "

@@ -9,7 +9,7 @@ import sentence_transformers
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
 from tokenfeed._mixture import Mixture
-from tokenfeed._trainers.sentence_transformers import preprocessing, sampling
+from tokenfeed._trainers.sentence_transformers import labels, preprocessing, sampling
 from tokenfeed._trainers.transformers import feeding, models
 from tokenfeed._trainers.transformers.evaluating import Trainer, replaced
 
@@ -45,6 +45,11 @@ class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[
                 "hint: load the others with tokenfeed.load, which also takes a datasets.Dataset"
             )
         if dataset_name == "train":
+            if "train" in parts and (held_out := parts.keys() & {"test", "validation"}):
+                raise OptionError(
+                    f"the training data is a dict of splits, and {min(held_out)!r} would be trained on too\n"
+                    'hint: give its ["train"] alone, or other keys if all are for training'
+                )
             self._train_names = ours
             return sampling.mix(self, list(ours))
         self._eval_names = {**self._eval_names, **ours}
@@ -66,7 +71,10 @@ class StreamingSentenceTransformer(SentenceTransformerTrainer):  # type: ignore[
         if self.args.eval_strategy != "no" and _is_ours(self.eval_dataset):
             # What would be refused at the first evaluation is refused now.
             for name in self.eval_dataset if isinstance(self.eval_dataset, dict) else [None]:
-                self.get_eval_dataloader(name)
+                try:
+                    self.get_eval_dataloader(name)
+                except OptionError as error:
+                    raise OptionError(f"for the evaluation data, {error}") from None
         return Trainer.get_train_dataloader(self)
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
@@ -116,6 +124,7 @@ class FeedingSentenceTransformer(feeding.Feeding):
     def row_options(self, trainer: Any, dataset: Dataset, is_training: bool) -> dict[str, Any]:
         models.check_task(trainer, dataset, "embed", "--texts")
         names = trainer._name_sources(dataset, is_training)
+        labels.check(trainer, dataset, names)
         options, additions = preprocessing.follow_collator(trainer, dataset, names, is_training)
         needs_sources = any(addition != additions[0] for addition in additions)
         if needs_sources and not trainer._step_rules.get("one_source", True):

@@ -51,6 +51,7 @@ def check_evaluation(train: Dataset, dataset: Dataset) -> None:
     builds = list(map(saving.build_of, saving.parts_of(train)))
     if not any(build.from_ids for build in builds):
         _check_cleaning(dataset, {one.needed_hash: one.needed_steps for one in builds}, "the training data")
+    _check_texts(train, dataset)
     kinds = [saving.PROBLEM_TYPES.get(one._description.label_type) for one in (dataset, train)]
     if dataset._description.task == "embed" and kinds[0] != kinds[1]:
         return  # each may have a loss of its own
@@ -67,6 +68,22 @@ def check_evaluation(train: Dataset, dataset: Dataset) -> None:
             raise OptionError(
                 f"the class {name!r} is number {number} in {dataset!r}, but {there} in the training data\n"
                 f"hint: {_BUILD_ALIKE}, or build both with --label-names"
+            )
+
+
+def _check_texts(train: Dataset, dataset: Dataset) -> None:
+    """Texts that have the same name must have the same place and the same prompt."""
+    found = []
+    for one in train, dataset:
+        prompts = saving.build_of(saving.parts_of(one)[0]).prompts
+        found.append({name: (n, prompts[name]) for n, name in enumerate(one._description.text_columns, 1)})
+    for name in found[0].keys() & found[1].keys():
+        if found[0][name] != found[1][name]:
+            theirs, ours = (
+                f"text {place} with the prompt {prompt!r}" for place, prompt in (f[name] for f in found)
+            )
+            raise OptionError(
+                f"{name!r} is {ours} in {dataset!r}, but {theirs} in the training data\nhint: {_BUILD_ALIKE}"
             )
 
 
