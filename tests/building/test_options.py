@@ -10,7 +10,7 @@ import tokenfeed
 COMMANDS = ["build", "merge", "clean", "inspect", "show", "verify", "serve"]
 COMMANDS += ["tokenizer encode", "tokenizer train", "tokenizer eval"]
 LISTS = {"clean", "recipe", "keep", "split", "label-names", "unlabelled", "loss-mask", "leave-out"}
-LISTS |= {"chat-variable", "show", "label", "message-names", "where"}
+LISTS |= {"chat-variable", "show", "label", "message-names", "where", "texts"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -113,4 +113,5 @@ def test_stats_tell_waiting_from_working(classes, monkeypatch):
     monkeypatch.setattr(_loader, "time", types.SimpleNamespace(perf_counter=tick))
     for _ in loader:
         now[0] += 2
-    assert loader.stats() == {"batches": 4, "rows": 37, "seconds": 16, "wait_seconds": 4, "wait_share": 0.25}
+    counts = {"batches": 4, "rows": 37, "substitutes": 0}
+    assert loader.stats() == {**counts, "seconds": 16, "wait_seconds": 4, "wait_share": 0.25}

@@ -159,7 +159,8 @@ func (c *converter) readConversation() (prompt *chat.Conversation, replies []*ch
 		}
 		if prompt.Len() == 0 || !replies[0].StartsWithReply() {
 			return nil, nil, errors.New("the conversation does not end with a prompt and " +
-				"the assistant's reply to it\nhint: mend or remove the record")
+				"the assistant's reply to it\nhint: mend or remove the record; " +
+				"to classify a message, name its text, as in --text messages.0.content")
 		}
 	}
 	if len(replies) > 0 {
