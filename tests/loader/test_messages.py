@@ -16,6 +16,21 @@ batches = iter(loader)
 next(batches)
 time.sleep(0.3)  # the prefetch thread receives the last message, and ends before its call does
 """
+STOPS_IN_AN_UPLOAD = """
+import itertools, sys, threading, time, tokenfeed
+from tokenfeed._batches import devices
+receive, counts, began = devices.receiver(None), itertools.count(), threading.Event()
+def upload(payload):
+    if next(counts) == 1:
+        began.set()
+        time.sleep(0.2)
+        print("uploaded", "late" if sys.is_finalizing() else "in time")
+    return receive(payload)
+devices.receiver = lambda device: upload
+batches = iter(tokenfeed.Dataset(sys.argv[1]).loader(4, epochs=None))
+next(batches)
+began.wait()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +83,10 @@ def test_a_script_that_ends_in_mid_epoch_is_silent(path):
         [sys.executable, "-c", STOPS_EARLY, path], capture_output=True, text=True, check=True
     )
     assert done.stderr == ""
+
+
+def test_python_exits_only_after_an_upload_has_ended(path):
+    done = subprocess.run(
+        [sys.executable, "-c", STOPS_IN_AN_UPLOAD, path], capture_output=True, text=True, check=True
+    )
+    assert done.stdout == "uploaded in time\n"

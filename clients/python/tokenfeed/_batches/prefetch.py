@@ -14,6 +14,8 @@ from tokenfeed._transport.messages import Message
 from tokenfeed._transport.source import Source
 from tokenfeed.v1 import tokenfeed_pb2 as pb
 
+_EXIT_SECONDS = 1
+
 
 def prefetched(
     source: Source, request: pb.StreamRequest, depth: int, receive: Receive
@@ -48,12 +50,18 @@ def prefetched(
             with contextlib.suppress(queue.Empty):
                 waiting.get_nowait()  # frees a thread that waits to put
 
+    def finish() -> None:
+        stop()
+        # A thread that is still in torch's upload when Python ends it would abort the process.
+        thread.join(_EXIT_SECONDS)
+
     # Modules may have been emptied by the time that a generator is closed.
     owner, getpid, unregister = os.getpid(), os.getpid, atexit.unregister
-    # Later in Python's exit grpcio is half gone, and prints a traceback for a call that is still open.
-    atexit.register(stop)
     # A thread that is not a daemon would block Ctrl-C and exit.
-    threading.Thread(target=read, name="tokenfeed-prefetch", daemon=True).start()
+    thread = threading.Thread(target=read, name="tokenfeed-prefetch", daemon=True)
+    thread.start()
+    # Later in Python's exit grpcio is half gone, and prints a traceback for a call that is still open.
+    atexit.register(finish)
     try:
         while not stopped.is_set():
             item = waiting.get()
@@ -74,5 +82,5 @@ def prefetched(
                 return
         raise Error("the iterator has stopped, as Python is exiting\nhint: call iter(loader) for another")
     finally:
-        unregister(stop)
+        unregister(finish)
         stop()
