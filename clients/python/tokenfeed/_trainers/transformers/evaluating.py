@@ -63,7 +63,7 @@ class Evaluating(Trainer):  # type: ignore[misc]
             yield
         finally:
             if is_replicated and is_fresh:
-                vars(self.model).pop(_PREPARED, None)
+                self.model.__dict__.pop(_PREPARED, None)
                 self.model_wrapped: torch.nn.Module = self.model
 
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **options: Any) -> Any:
