@@ -79,9 +79,7 @@ func (r *Rows) scanForCuts(ctx context.Context, limits []int64) (count int64, _ 
 	check := cutCheck{rows: r, limits: limits}
 	err := r.examples.each(ctx, r.examples.all(), func(examples []int64, extents []shards.Extent) error {
 		isCut, err := check.findCut(ctx, examples, extents)
-		for _, flag := range arrays.Flags(isCut) {
-			count += int64(flag)
-		}
+		count += int64(arrays.CountTrue(isCut))
 		return err
 	})
 	return count, err

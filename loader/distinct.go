@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/tokenfeed/tokenfeed/internal/arrays"
 )
 
 // Saved positions mean nothing if any choice in this file or in separator.go changes.
@@ -133,12 +135,7 @@ func (o *Order) checkDistinct(ctx context.Context) (notices []string, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		var replaced int
-		for _, is := range r.isSubstitute[:r.movableEnd] {
-			if is {
-				replaced++
-			}
-		}
+		replaced := arrays.CountTrue(r.isSubstitute[:r.movableEnd])
 		if float64(replaced) <= noticedShare*float64(r.movableEnd) {
 			return nil, nil
 		}

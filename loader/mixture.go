@@ -203,7 +203,7 @@ func checkAlike(ctx context.Context, a, b *Rows) error {
 	if da.Task != db.Task || !slices.Equal(fields(a), fields(b)) {
 		return fmt.Errorf("one is for the task %s with %v, and the other for %s with %v\nhint: build both the same way", da.Task, fields(a), db.Task, fields(b))
 	}
-	if first, second := textNames(da), textNames(db); !slices.Equal(first, second) {
+	if first, second := da.TextColumnNames(), db.TextColumnNames(); !slices.Equal(first, second) {
 		return fmt.Errorf("one has the texts %q, and the other %q\n"+
 			"hint: build both with as many texts, and name them alike, as in --texts query=question,positive=answer",
 			first, second)

@@ -219,7 +219,7 @@ func (r *Rows) paddedLength(length int64) int64 {
 		return r.cutLength(math.MaxInt64)
 	}
 	multiple := valueOr(r.Options.PadToMultipleOf, 1)
-	return ceilDiv(max(length, 1), multiple) * multiple
+	return roundUp(max(length, 1), multiple)
 }
 
 // rowsEach is the rows of ids that one example gives a model's input.

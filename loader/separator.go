@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tokenfeed/tokenfeed/internal/arrays"
 	"github.com/tokenfeed/tokenfeed/shards"
 )
 
@@ -299,12 +300,7 @@ func (s *separator) replace(row int, heedsExclusions bool) error {
 
 func (s *separator) errCannotFill(row int, source *Rows) error {
 	start := row / s.size * s.size
-	var placed int
-	for _, is := range s.isPlaced[start:min(start+s.size, len(s.isPlaced))] {
-		if is {
-			placed++
-		}
-	}
+	placed := arrays.CountTrue(s.isPlaced[start:min(start+s.size, len(s.isPlaced))])
 	return RequestError{fmt.Errorf("no_duplicates cannot fill a step of %d rows "+
 		"(batch_size x world_size x accumulation): beside %d rows, %s has no example whose texts are all new\n"+
 		"hint: make the steps smaller, or add data with other texts",

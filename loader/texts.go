@@ -69,7 +69,7 @@ func (o *Options) resolveTexts(d *shards.Dataset) (err error) {
 
 // namedTexts has one for each column. With the option negatives, the last column gives that many, numbered from 1.
 func (o *Options) namedTexts(d *shards.Dataset, whole text) (texts []text, _ error) {
-	names := textNames(d)
+	names := d.TextColumnNames()
 	for _, name := range slices.Sorted(maps.Keys(o.MaxLengths)) {
 		if !slices.Contains(names, name) {
 			return nil, fmt.Errorf("max_length names %q, which is no text of this data\n"+
@@ -110,19 +110,12 @@ func (o *Options) checkNegatives(d *shards.Dataset) error {
 	switch last := d.Texts[len(d.Texts)-1]; {
 	case len(d.Texts) < 3:
 		return fmt.Errorf("negatives are drawn from a third text or a later one, and this data has only %q\n"+
-			"hint: leave it out, or build with --texts query,positive,negatives", textNames(d))
+			"hint: leave it out, or build with --texts query,positive,negatives", d.TextColumnNames())
 	case !last.List && *o.Negatives > 1:
 		return fmt.Errorf("negatives is %d, and the last text, %q, holds no lists\n"+
 			"hint: leave it out, or name the column of lists last in --texts", *o.Negatives, last.Name)
 	}
 	return nil
-}
-
-func textNames(d *shards.Dataset) (names []string) {
-	for _, column := range d.Texts {
-		names = append(names, column.Name)
-	}
-	return names
 }
 
 // TextNames has, for each of a row's texts, what goes before the names of its keys. It is nil unless all have names.

@@ -26,10 +26,7 @@ func (s *service) describe(ctx context.Context, rows *opened, request *pb.Descri
 		Rows: rows.Count(), Examples: rows.Examples, Tokens: rows.Tokens - rows.Filtered.Tokens,
 		Protocol: protocol, Task: d.Task, LargestId: int64(d.LargestID), LongestRow: rows.Longest(),
 		DroppedByLength: rows.Filtered.ByLength, DroppedUnlabelled: rows.Filtered.Unlabelled, LossMask: rows.HasLossMask(),
-		PhaseEnds: rows.PhaseEnds(), Texts: rows.TextNames(), KeptKeys: rows.KeptKeys(),
-	}
-	for _, column := range d.Texts {
-		response.TextColumns = append(response.TextColumns, column.Name)
+		PhaseEnds: rows.PhaseEnds(), Texts: rows.TextNames(), TextColumns: d.TextColumnNames(), KeptKeys: rows.KeptKeys(),
 	}
 	for _, use := range rows.SourceUses() {
 		response.SourceUses = append(response.SourceUses, &pb.SourceUse{Drawn: use.Drawn, Rows: use.Rows, Dataset: int64(use.Dataset)})

@@ -22,6 +22,14 @@ func Cast[To, From Number](values []From) []To {
 // contents are arbitrary.
 func Resize[T any](values []T, length int) []T { return slices.Grow(values[:0], length)[:length] }
 
+// CountTrue counts the values that are true.
+func CountTrue(values []bool) (count int) {
+	for _, flag := range Flags(values) {
+		count += int(flag)
+	}
+	return count
+}
+
 // Flags views booleans as 0 and 1, to be added up with no branch.
 func Flags(values []bool) []uint8 {
 	return unsafe.Slice((*uint8)(unsafe.Pointer(unsafe.SliceData(values))), len(values))

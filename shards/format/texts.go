@@ -24,6 +24,14 @@ type TextColumn struct {
 	List bool `json:"list,omitempty"`
 }
 
+// TextColumnNames has the name of each of [Meaning.Texts].
+func (m *Meaning) TextColumnNames() (names []string) {
+	for _, column := range m.Texts {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
 // A TextEntry describes one text of an example, in [FieldTexts]. From the lowest bit on it has the text's
 // length in 24 bits, a bit that is set for the last text of a column, and 39 bits of a hash.
 type TextEntry uint64

@@ -6,6 +6,7 @@ from typing import Any
 import datasets
 
 from tokenfeed._dataset import Dataset
+from tokenfeed._trainers.transformers import subclasses
 from tokenfeed._trainers.transformers.arguments import refusal
 from tokenfeed._trainers.transformers.evaluating import Trainer
 
@@ -42,6 +43,12 @@ class Admitting(Trainer):  # type: ignore[misc]
 
 class WithReference(Admitting):
     """For a trainer that compares its model with a reference model."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        given = self._bind(*args, **options)
+        if isinstance(given.get("train_dataset"), Dataset):
+            subclasses.check_preparation(self)
+        self._admit(given, {"prompt_ids": [0]})
 
     def _precompute_ref_logps(self, dataset: Any, *args: Any, **options: Any) -> Any:
         if isinstance(dataset, Dataset) or dataset is self._stand_in:

@@ -5,18 +5,14 @@ from typing import Any
 from trl.trainer import dpo_config, dpo_trainer
 
 from tokenfeed._dataset import Dataset
-from tokenfeed._trainers.transformers import collators, feeding, models, subclasses
+from tokenfeed._trainers.transformers import collators, feeding, models
 from tokenfeed._trainers.trl import admitting
 
 DPOTrainer: Any = dpo_trainer.DPOTrainer
 
 
 class StreamingDPO(admitting.WithReference, DPOTrainer):  # type: ignore[misc]
-    def __init__(self, *args: Any, **options: Any) -> None:
-        given = self._bind(*args, **options)
-        if isinstance(given.get("train_dataset"), Dataset):
-            subclasses.check_preparation(self)
-        self._admit(given, {"prompt_ids": [0]})
+    pass
 
 
 class FeedingDPO(feeding.Feeding):

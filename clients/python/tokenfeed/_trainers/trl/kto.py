@@ -5,7 +5,7 @@ from typing import Any
 from trl.trainer import kto_config, kto_trainer
 
 from tokenfeed._dataset import Dataset
-from tokenfeed._trainers.transformers import collators, feeding, models, subclasses
+from tokenfeed._trainers.transformers import collators, feeding, models
 from tokenfeed._trainers.transformers.arguments import refusal
 from tokenfeed._trainers.trl import admitting
 
@@ -15,11 +15,7 @@ _ROW_KEYS = ("input_ids", "attention_mask", "completion_mask")
 
 
 class StreamingKTO(admitting.WithReference, KTOTrainer):  # type: ignore[misc]
-    def __init__(self, *args: Any, **options: Any) -> None:
-        given = self._bind(*args, **options)
-        if isinstance(given.get("train_dataset"), Dataset):
-            subclasses.check_preparation(self)
-        self._admit(given, {"prompt_ids": [0]})
+    pass
 
 
 class FeedingKTO(feeding.Feeding):
