@@ -63,21 +63,21 @@ var batchKeys = []batchKey{
 	{name: "attention_mask", ofEachText: true, applies: ifRowPerExample, plan: (*Collator).planAttentionMask},
 	{
 		name: KeyCompletionMask, ofEachText: true, readsLabels: true,
-		applies: func(_ *layout, d *shards.Dataset, _ *shards.Split) bool { return hasReplies(d) },
+		applies: func(_ *layout, d *shards.Dataset, _ *shards.Split) bool { return HasReplies(d) },
 		plan:    perCell(Uint8, writeCompletionMask),
 	},
 	{
 		name: KeyLabels, readsLabels: true,
 		applies: func(_ *layout, d *shards.Dataset, split *shards.Split) bool {
 			ownLabels := d.Task == format.TaskLM || d.Task == format.TaskMLM || d.Task == format.TaskSeq2Seq
-			return ownLabels || labelField(split) != "" && !labelIsForLoss(d)
+			return ownLabels || labelField(split) != "" && !LabelIsForLoss(d)
 		},
 		plan: (*Collator).planLabels,
 	},
 	{
 		name: KeyLabel, readsLabels: true,
 		applies: func(_ *layout, d *shards.Dataset, split *shards.Split) bool {
-			return labelField(split) != "" && labelIsForLoss(d)
+			return labelField(split) != "" && LabelIsForLoss(d)
 		},
 		plan: (*Collator).planLabels,
 	},
@@ -213,9 +213,9 @@ func MayBeKey(task, name string) bool {
 	d := &shards.Dataset{Meaning: format.Meaning{Task: task}}
 	return slices.ContainsFunc(batchKeys, func(k batchKey) bool {
 		if k.name == KeyLabel {
-			return name == KeyLabel && labelIsForLoss(d)
+			return name == KeyLabel && LabelIsForLoss(d)
 		}
-		return name == k.name || k.ofEachText && labelIsForLoss(d) && strings.HasSuffix(name, "_"+k.name)
+		return name == k.name || k.ofEachText && LabelIsForLoss(d) && strings.HasSuffix(name, "_"+k.name)
 	})
 }
 

@@ -48,12 +48,12 @@ func isPairs(d *shards.Dataset, split *shards.Split) bool {
 	return split.Has(format.FieldBoundary) && taskTexts[d.Task] == nil
 }
 
-// hasReplies says that a loss is over whole replies, which a mask marks, and not over labelled tokens.
-func hasReplies(d *shards.Dataset) bool {
+// HasReplies says that a loss is over whole replies, which a mask marks, and not over labelled tokens.
+func HasReplies(d *shards.Dataset) bool {
 	return d.Task == format.TaskPreference || d.Task == format.TaskUnpaired
 }
 
-// labelIsForLoss says that a model does not take the labels. Libraries then call their key "label".
-func labelIsForLoss(d *shards.Dataset) bool {
+// LabelIsForLoss says that a model does not take the labels. Libraries then call their key "label".
+func LabelIsForLoss(d *shards.Dataset) bool {
 	return d.Task == format.TaskEmbed || d.Task == format.TaskUnpaired
 }

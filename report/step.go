@@ -215,7 +215,7 @@ func (d *decoder) describe(o loader.Origin) string {
 // rowLabel describes a label of the whole row: its classes, its score, or its side of a preference pair.
 func (d *decoder) rowLabel(row int) string {
 	labels := d.tensors[loader.KeyLabels].row(row)
-	if task := d.dataset.Task; task == format.TaskEmbed || task == format.TaskUnpaired {
+	if loader.LabelIsForLoss(d.dataset) {
 		labels = d.tensors[loader.KeyLabel].row(row)
 	}
 	switch {
@@ -243,7 +243,7 @@ func (d *decoder) rowLabel(row int) string {
 func (d *decoder) label(row, column int) (labelled bool, with string) {
 	labels, next := d.tensors[loader.KeyLabels].row(row), d.tensors[loader.KeyShiftLabels].row(row)
 	switch task := d.dataset.Task; {
-	case task == format.TaskPreference || task == format.TaskUnpaired:
+	case loader.HasReplies(d.dataset):
 		mask := d.tensors[loader.KeyCompletionMask].row(row)
 		return mask != nil && mask[column] != 0, ""
 	case task == format.TaskClassify || task == format.TaskSeq2Seq || d.names != nil && task != format.TaskTags:

@@ -11,6 +11,7 @@ import sentence_transformers as st
 import transformers
 
 import tokenfeed
+from bench.harness.stopwatch import Stopwatch
 from bench.workloads import hub, pairs
 from bench.workloads.cache import cached
 
@@ -27,10 +28,11 @@ def store(count: int) -> Path:
     return cached(f"pairs-{count}/ours", write)
 
 
-class Pairs:
+class Pairs(Stopwatch):
     """The model has BERT's tokenizer, and never runs."""
 
     def __init__(self, count: int, wrapped: bool, sampler: str, workers: int) -> None:
+        super().__init__(BATCH_SIZE)
         self._count, self._wrapped = count, wrapped
         self._folder = tempfile.TemporaryDirectory()
         folder = self._folder.name
@@ -48,7 +50,6 @@ class Pairs:
             dataloader_num_workers=workers,
             use_cpu=True,
         )
-        self._batches: Iterator[dict[str, Any]] = iter(())
 
     def seconds_to_first_batch(self) -> float:
         """From opening the data, with making the trainer."""
@@ -75,14 +76,6 @@ class Pairs:
         assert len(texts) == BATCH_SIZE
         assert sum(map(len, texts)) == len(set().union(*texts)), "a text is in two rows"
         return seconds
-
-    def rows_per_second(self, seconds: float) -> float:
-        """The first fifth of a second uses up what was read ahead."""
-        for length in 0.2, seconds:
-            rows, start = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < length:
-                rows += len(next(self._batches)["query_input_ids"])
-        return rows / elapsed
 
 
 def _endless(loader: Any) -> Iterator[dict[str, Any]]:

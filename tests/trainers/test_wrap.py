@@ -186,7 +186,7 @@ def test_what_cannot_be_honoured_is_refused(classes, documents, tmp_path):
     [
         ({"vocab_size": 46}, "the id 46, but the vocabulary has only 46"),
         ({"num_labels": 2}, "needs 3 outputs, but the model has 2"),
-        ({"max_position_embeddings": 8}, "rows of 9 tokens, but the model has only 8"),
+        ({"max_position_embeddings": 8}, "rows of up to 9 tokens, but the model has only 8"),
         ({"problem_type": "multi_label_classification"}, "the data is for single_label_classification"),
         ({"id2label": dict(enumerate("xzy"))}, "'y' is number 1 .* but 2 in the model"),
     ],

@@ -263,3 +263,12 @@ def test_what_cannot_be_honoured_is_refused_by_name(train, load, encoder, folder
     for other in CrossEncoderTrainer, SparseEncoderTrainer:
         with pytest.raises(OptionError, match=f"cannot feed sentence-transformers' {other.__name__}"):
             tokenfeed.wrap(other)
+
+
+@pytest.mark.parametrize("in_dict", [False, True])
+def test_a_trainer_that_is_not_wrapped_is_told_to_be(load, train, in_dict):
+    data = load()
+    with pytest.raises(AttributeError, match=r"(?s)which a datasets.Dataset has.*tokenfeed\.wrap"):
+        train({"pairs": data} if in_dict else data, kind=SentenceTransformerTrainer)
+    with pytest.raises(AttributeError, match="'Dataset' object has no attribute 'lodaer'"):
+        data.lodaer(4)

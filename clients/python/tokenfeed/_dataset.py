@@ -5,9 +5,10 @@ import functools
 import json
 import operator
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsIndex, overload
 
 import torch.utils.data
 
@@ -265,6 +266,18 @@ class Dataset(Views, torch.utils.data.Dataset[Batch]):
             rows = [row % count for row in rows]
         self._guard.check_fetch(self, rows)
         return to_rows(*self._source.fetch(rows))
+
+    if not TYPE_CHECKING:  # a type checker would take every name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            theirs = getattr(sys.modules.get("datasets"), "Dataset", object)
+            if name.startswith("_") or hasattr(type(self), name) or not hasattr(theirs, name):
+                return object.__getattribute__(self, name)
+            raise AttributeError(
+                f"a tokenfeed.Dataset has no {name!r}, which a datasets.Dataset has\n"
+                "hint: if a trainer asked for it, write tokenfeed.wrap(ItsClass)(...); "
+                "otherwise see docs/reference/migrating.md"
+            )
 
     def __repr__(self) -> str:
         options = "".join(

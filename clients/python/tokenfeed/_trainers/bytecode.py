@@ -5,7 +5,6 @@ way, and perhaps on other rows. So the library's compiled code is searched for e
 """
 
 import dis
-import functools
 import inspect
 import types
 from collections.abc import Iterable, Iterator
@@ -33,14 +32,15 @@ def mentioned(member: Any) -> set[str]:
     return names
 
 
-def assigned(member: Any) -> set[str]:
-    """The attributes that a function or property sets."""
-    return {name for code in _codes(member) for name in _assigned_in(code)}
-
-
-@functools.cache
-def _assigned_in(code: types.CodeType) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"]
+def never_assigned(names: Iterable[str], members: Iterable[Any]) -> set[str]:
+    """Those of the attributes that none of the functions or properties sets."""
+    left = set(names)
+    for code in (code for member in members for code in _codes(member)):
+        if not left:
+            break
+        if not left.isdisjoint(code.co_names):  # disassembling is slow
+            left -= {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"}
+    return left
 
 
 def _codes(member: Any) -> Iterator[types.CodeType]:

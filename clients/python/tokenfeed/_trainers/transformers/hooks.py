@@ -14,8 +14,8 @@ from typing import Any
 
 from tokenfeed._trainers import accelerate, bytecode
 
-_LIBRARIES = ("transformers", "trl", "sentence_transformers")
-_OURS = tuple(f"tokenfeed._trainers.{library}." for library in _LIBRARIES)
+LIBRARIES = ("transformers", "trl", "sentence_transformers")
+_OURS = tuple(f"tokenfeed._trainers.{library}." for library in LIBRARIES)
 _ENTRY_POINTS = ("__init__", "train", "evaluate", "predict")
 _NAMES_OF_A_TRAINER = ("self", "trainer")
 
@@ -39,13 +39,13 @@ def check(trainer: type) -> None:
     A user's own classes are left out, as they are free to replace a method and all that it calls.
     """
     ours = [kind for kind in trainer.__mro__ if kind.__module__.startswith(_OURS)]
-    theirs = [kind for kind in trainer.__mro__ if library_of(kind) in _LIBRARIES]
+    theirs = [kind for kind in trainer.__mro__ if library_of(kind) in LIBRARIES]
     bytecode.refuse(sorted(set(_find_faults(ours, theirs))), sorted({library_of(kind) for kind in theirs}))
     accelerate.check_hooks()
 
 
-def library_of(kind: type) -> str:
-    return kind.__module__.partition(".")[0]
+def library_of(definition: Any) -> str:
+    return getattr(definition, "__module__", "").partition(".")[0]
 
 
 def _find_faults(ours: list[type], theirs: list[type]) -> Iterator[str]:
@@ -65,7 +65,8 @@ def _find_faults(ours: list[type], theirs: list[type]) -> Iterator[str]:
                 yield from (f"{name} takes no {option}" for option in _lost_options(method, theirs))
 
     declared = {name for kind in ours for name in (*vars(kind), *inspect.get_annotations(kind))}
-    for name in uses.read - declared - _find_attributes(theirs):
+    members = (member for kind in theirs for member in vars(kind).values())
+    for name in bytecode.never_assigned(uses.read - declared - set(dir(stock)), members):
         yield f"{stock.__name__} has no {name}"
     for name in uses.written - declared - used_by_us - used_by_them:
         yield f"{stock.__name__} never reads {name}"
@@ -93,13 +94,6 @@ def _find_reachable(theirs: list[type]) -> set[str]:
             reached |= new
             waiting += new
     return reached
-
-
-def _find_attributes(theirs: list[type]) -> set[str]:
-    names = set(dir(theirs[0]))
-    for kind in theirs:
-        names = names.union(*map(bytecode.assigned, vars(kind).values()))
-    return names
 
 
 def _find_uses(ours: list[type]) -> _Uses:

@@ -117,7 +117,8 @@ def _check_positions(model: Any, dataset: Dataset) -> None:
             positions = table.num_embeddings - first
             if longest > positions:
                 raise OptionError(
-                    f"the data has rows of {longest} tokens, but the model has only {positions} positions\n"
+                    f"the data has rows of up to {longest} tokens, "
+                    f"but the model has only {positions} positions\n"
                     f"hint: give the Dataset max_length={positions}"
                 )
             return

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from tokenfeed._trainers.transformers import hooks
 from tokenfeed._trainers.transformers.arguments import refusal
 
-_LIBRARIES = ("transformers", "trl", "sentence_transformers", "tokenfeed")
 _IN_TRANSFORM = "remove it, and change the training batches with wrap(..., transform=)"
 _IN_ORDER = "remove it, as the server orders the rows, or use the trainer without wrap"
 
 
 def _is_a_librarys(definition: Any) -> bool:
-    return getattr(definition, "__module__", "").partition(".")[0] in _LIBRARIES
+    return hooks.library_of(definition) in (*hooks.LIBRARIES, "tokenfeed")
 
 
 def overrides(trainer: Any, method: str) -> bool:

@@ -18,7 +18,10 @@ class Admitting(Trainer):  # type: ignore[misc]
     _formatting_func: Any = None
 
     def _bind(self, *args: Any, **options: Any) -> dict[str, Any]:
-        return inspect.signature(super().__init__).bind(*args, **options).arguments
+        given = inspect.signature(super().__init__).bind(*args, **options).arguments
+        if isinstance(given.get("train_dataset"), Dataset):
+            subclasses.check_preparation(self)
+        return given
 
     def _admit(self, given: dict[str, Any], columns: dict[str, Any]) -> None:
         """Runs TRL's __init__, which looks only at the type of the data and at its `columns`."""
@@ -45,10 +48,7 @@ class WithReference(Admitting):
     """For a trainer that compares its model with a reference model."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        given = self._bind(*args, **options)
-        if isinstance(given.get("train_dataset"), Dataset):
-            subclasses.check_preparation(self)
-        self._admit(given, {"prompt_ids": [0]})
+        self._admit(self._bind(*args, **options), {"prompt_ids": [0]})
 
     def _precompute_ref_logps(self, dataset: Any, *args: Any, **options: Any) -> Any:
         if isinstance(dataset, Dataset) or dataset is self._stand_in:

@@ -5,7 +5,7 @@ from typing import Any
 from trl.trainer import reward_config, reward_trainer
 
 from tokenfeed._dataset import Dataset
-from tokenfeed._trainers.transformers import collators, feeding, models, subclasses
+from tokenfeed._trainers.transformers import collators, feeding, models
 from tokenfeed._trainers.trl import admitting
 
 RewardTrainer: Any = reward_trainer.RewardTrainer
@@ -15,7 +15,6 @@ class StreamingReward(admitting.Admitting, RewardTrainer):  # type: ignore[misc]
     def __init__(self, *args: Any, **options: Any) -> None:
         given = self._bind(*args, **options)
         if isinstance(train := given.get("train_dataset"), Dataset):
-            subclasses.check_preparation(self)
             admitting.refuse_other_tokens(given.get("args"), train)
         self._admit(given, {"chosen_ids": [0], "rejected_ids": [0]})
 

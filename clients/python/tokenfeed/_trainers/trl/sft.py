@@ -7,7 +7,7 @@ from trl.trainer import sft_config, sft_trainer
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._pretrained.saving import build_of, parts_of
-from tokenfeed._trainers.transformers import collators, feeding, models, subclasses
+from tokenfeed._trainers.transformers import collators, feeding, models
 from tokenfeed._trainers.transformers.arguments import refusal
 from tokenfeed._trainers.trl import admitting
 from tokenfeed.v1 import tokenfeed_pb2 as pb
@@ -27,7 +27,6 @@ class StreamingSFT(admitting.Admitting, SFTTrainer):  # type: ignore[misc]
         train, config = given.get("train_dataset"), given.get("args")
         columns: dict[str, Any] = {"input_ids": [0], "labels": [0]}
         if isinstance(train, Dataset):
-            subclasses.check_preparation(self)
             _refuse_text_options(config, given.get("formatting_func"), train)
             if any(build_of(part).labelled in _CHATS for part in parts_of(train)):
                 # TRL then makes generation stop at the end of a turn.
