@@ -88,6 +88,7 @@ func (o *Order) useKnownData(ctx context.Context, known knownData) error {
 	}
 	o.earlier, o.earlierRows = earlier, then
 	o.forgetPlace()
+	o.Notices = append(slices.Clip(o.Notices), o.Rows.appendNotices(then)...)
 	o.Schedule.BeforeAppend = &EarlierEpoch{known, rows, o.stepsOf(rows)}
 	o.mostSegments, err = o.findMostSegments(ctx)
 	return err

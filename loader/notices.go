@@ -59,3 +59,17 @@ func (r *Rows) listNotices() []string {
 		"%.0f MB until the run ends, and the next run computes them again\n"+
 		"hint: raise TOKENFEED_CACHE_BYTES", float64(bytes)/1e6, float64(limit)/1e6)}
 }
+
+// appendNotices says so if a mixture's sources have grown. Its one epoch is often the whole run.
+func (r *Rows) appendNotices(then *Rows) []string {
+	for i, now := range r.sources {
+		known := then.sources[i].split.Examples()
+		if r.blend != nil && known < now.split.Examples() {
+			return []string{fmt.Sprintf("%s has grown from %d to %d examples, and the mixture draws none of the new ones "+
+				"until its next epoch, in any phase\nhint: to use them sooner, add split=\"%s[%[2]d:]\" as a source "+
+				"of its own, in a later phase or by change(weights=...)",
+				now.Dataset.Path, known, now.split.Examples(), now.split.Name)}
+		}
+	}
+	return nil
+}

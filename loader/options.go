@@ -84,7 +84,8 @@ type RowOptions struct {
 func (o *Options) resolve(d *shards.Dataset, split *shards.Split) error {
 	if isText(d, split) && !split.Has(format.FieldLossMask) && o.Layout == "" && o.MaxLength != nil {
 		return errors.New("plain documents with a max_length need a layout\n" +
-			"hint: layout=\"window\" and layout=\"pack\" use every token; layout=\"pad\" drops what lies past max_length in each document")
+			"hint: layout=\"window\" and layout=\"pack\" use every token; layout=\"pad\" drops what lies past max_length in each document. " +
+			"Texts that a classifier is to label are built like its training data")
 	}
 	if o.PadID == nil {
 		o.PadID = new(int64(valueOr(d.Special.Pad, 0)))

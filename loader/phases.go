@@ -30,7 +30,12 @@ func (s *state) alignTo(now content) error {
 		// The first epoch goes on into the phases that were added.
 		s.move(end, Cursor{Position: roundUp(rows, max(s.StepRows, 1))})
 	}
-	if s.Epoch > 0 && len(now.Phases) != begun || len(now.Phases) < begun {
+	if s.Epoch > 0 && len(now.Phases) > begun {
+		return fmt.Errorf("the state does not fit this loader: the saved run had begun %d phases, and this mixture has %d. "+
+			"None can be added, since that run has passed the mixture's end and started it again\n"+
+			"hint: resume with the mixture of the saved run, and then use change(weights=...)", begun, len(now.Phases))
+	}
+	if len(now.Phases) < begun {
 		return misfit([]string{fmt.Sprintf("the saved run had begun %d phases, and this mixture has %d", begun, len(now.Phases))})
 	}
 	used := s.usedSources(begun)

@@ -64,7 +64,7 @@ func (o *Order) batchesOf(step int64) (nth int, batches run, _ error) {
 	nth = max(0, sort.Search(len(paces), func(i int) bool { return paces[i].Step > step })-1)
 	p := &paces[nth]
 	if err := within("step", &step, paces[0].Step, p.Step+maxEpoch/p.positions()/p.Accumulation); err != nil {
-		return 0, run{}, err
+		return 0, run{}, fmt.Errorf("%w\nhint: these count from 0, so Trainer logs each as one more", err)
 	}
 	batches = run{p.firstBatchOf(step), p.firstBatchOf(step + 1)}
 	// The run may have been resumed in the middle of this step.

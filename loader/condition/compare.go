@@ -64,7 +64,8 @@ func (c *compiler) compare(at int, operator string, a, b operand) operand {
 }
 
 func (c *compiler) mismatch(a, b operand) operand {
-	hint := "write text in quotes, and numbers without"
+	hint := "write text in quotes, and numbers without; a column holds numbers only if all its values were numbers " +
+		"in the files"
 	switch {
 	case a.kind == shards.CategoryList || b.kind == shards.CategoryList:
 		hint = "test for one of its classes, as in 'toxic' in label"

@@ -157,6 +157,19 @@ def test_a_mixture_keeps_each_source_as_it_was(versions, name):
     assert read(newest) == later
 
 
+def test_a_mixture_says_that_its_epoch_lacks_the_new_examples(versions):
+    old, new = (tokenfeed.Dataset(path, keys=["example_ids", "source_ids"]) for path in versions[:2])
+    loader = tokenfeed.Mixture({old: 1}, rows=20).loader(4)
+    read(loader, 2)
+    grown = tokenfeed.Mixture({new: 1}, rows=20)
+    resumed = grown.then({new.with_options(split="train[31:]"): 1}, rows=39).loader(4)
+    with pytest.warns(UserWarning, match=r'(?s)grown from 31 to 70 examples.*split="train\[31:\]"'):
+        resumed.load_state_dict(loader.state_dict())
+    drawn = [number for batch in read(resumed) for number in batch["example_ids"]]
+    assert max(drawn[:12]) < 31
+    assert sorted(drawn[12:]) == list(range(31, 70))
+
+
 def test_labels_may_be_added_but_not_changed(from_tokens):
     examples, labels = counting(*[2] * 12), list("bdbdbdbd") + list("adca")
     path = from_tokens(examples[:8], labels[:8])

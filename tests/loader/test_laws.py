@@ -178,6 +178,7 @@ def test_a_run_resumes_from_any_step_on_any_world_size(way, data, size, world_si
     ranks = [way.loader(size, rank=rank, world_size=world_size) for rank in range(world_size)]
     for loader in ranks:
         loader.load_state_dict(state)
+    whole.set_epoch(1)
     assert before + way.order(ranks) == way.order([whole])
     whole.seek(len(whole) + done, epoch=0)
     assert whole.state_dict() == state

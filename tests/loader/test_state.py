@@ -149,3 +149,68 @@ def test_the_last_step_is_shared_out_as_asked(dataset, last_step, sizes):
 )  # fmt: skip
 def test_slices(path, split, want):
     assert ids(tokenfeed.Dataset(path, split=split, keys=["example_ids"]).loader(99)) == [list(want)]
+
+
+def some(loader, count):
+    return ids(itertools.islice(loader, count))
+
+
+@pytest.mark.parametrize("accumulation", [1, 2])
+def test_a_loop_that_breaks_gets_new_batches(dataset, accumulation):
+    def make(data=dataset, **options):
+        return data.loader(2, **{"shuffle": True, "accumulation": accumulation, **options})
+
+    endless = make(epochs=None)
+    assert [batch for _ in range(5) for batch in some(endless, 4)] == some(make(epochs=None), 20)
+    phased = tokenfeed.Mixture({dataset: 1}, rows=12).then({dataset: 1}, rows=12)
+    staged = make(phased)
+    assert some(staged, 4) + ids(staged) == ids(make(phased))
+
+    cut, whole = make(), make()
+    epochs = [ids(whole) for _ in range(3)]
+    assert [some(cut, 4), some(cut, 4), ids(cut)] == [epochs[0][:4], epochs[1][:4], epochs[2]]
+    assert cut.epoch == 3
+
+
+def test_a_named_or_unshuffled_epoch_starts_again(dataset):
+    plain, named = dataset.loader(2), dataset.loader(2, shuffle=True)
+    assert some(plain, 3) == some(plain, 3)
+    first = some(named, 3)
+    for set_epoch in named.set_epoch, named.sampler.set_epoch:
+        set_epoch(0)
+        assert some(named, 3) == first
+
+
+@pytest.mark.parametrize("epochs", [1, None])
+def test_a_look_at_one_batch_does_not_undo_a_resume(dataset, epochs):
+    loader, resumed = (dataset.loader(2, shuffle=True, epochs=epochs) for _ in range(2))
+    batches = iter(loader)
+    some(batches, 5)
+    resumed.load_state_dict(loader.state_dict())
+    want = some(batches, 4)
+    assert some(resumed, 1) == some(resumed, 1) == want[:1]
+    resumed.set_epoch(0)
+    assert some(resumed, 4) == want
+
+
+def test_a_look_in_mid_loop_leaves_the_loop_alone(dataset):
+    loader, seen = dataset.loader(2, shuffle=True), []
+    for batch in loader:
+        seen.append(batch)
+        if len(seen) == 3:
+            next(iter(loader))
+    assert ids(seen) == ids(dataset.loader(2, shuffle=True))
+    assert loader.epoch == 1
+
+
+@pytest.mark.parametrize("move", ["load_state_dict", "seek", "set_epoch"])
+def test_an_iterator_does_not_go_on_from_a_place_that_was_left(dataset, move):
+    loader = dataset.loader(2, epochs=None)
+    batches = iter(loader)
+    some(batches, 2)
+    argument = {"load_state_dict": loader.state_dict(), "seek": 2, "set_epoch": 1}[move]
+    some(batches, 3)
+    getattr(loader, move)(argument)
+    with pytest.raises(tokenfeed.StateError, match=r"call iter\(loader\) again"):
+        next(batches)
+    assert some(loader, 1) == [[0, 1] if move == "set_epoch" else [4, 5]]

@@ -68,7 +68,9 @@ class Loader(Steering):
         self._epoch = self._position = 0
         self._resumes = False  # the next iteration starts at the position, and not afresh
         self._loaded = False  # nothing has moved it since a state was loaded
-        self._moves = 0  # an iterator that began before a move no longer says where the run stands
+        self._names_epoch = False  # set_epoch has been called since the latest batch
+        self._looked_at: tuple[int, int] | None = None  # the start of an iteration that has given one batch
+        self._moves = 0  # an iterator that began before a move cannot go on
         self._last_batch: pb.Batch | None = None  # of the current iteration, once it has come
         # The latest batch that was handed out, with its iteration's schedule and its own place.
         self._latest: tuple[pb.Batch, str, tuple[int, int]] | None = None
@@ -138,6 +140,7 @@ class Loader(Steering):
             )
         if epoch != self._epoch:
             self.seek(0, epoch=epoch)
+        self._names_epoch = True
 
     def seek(self, step: int, *, epoch: int | None = None) -> None:
         """Makes the next iteration start `step` batches into an epoch, by default the current one.
@@ -156,10 +159,14 @@ class Loader(Steering):
         if not isinstance(state, Mapping):
             raise StateError(f"a state is a dict, not {state!r:.100}\nhint: pass what state_dict() returned")
         schedule, text = self._schedule(), _options.encode(state)
+        heard = self._described[1].notices if self._described else ()
         run = self._describe(self._load_request(schedule, text))
         self._restored, self._described, self._changes = text, (schedule, run), run.changes_json
         if self._agreement:
             self._agreement.start_anew(self._changes)
+        for notice in run.notices:
+            if notice not in heard:
+                warnings.warn(notice, stacklevel=2)
         self._move(run)
         self._loaded = True
 
@@ -177,13 +184,10 @@ class Loader(Steering):
 
     def __iter__(self) -> Generator[Batch, None, None]:
         # This is a generator, so the place is read at the first next(): set_epoch may come after iter().
-        if not self._resumes and (self._epoch or self._position) and self._groups_batches():
-            self._count_steps_from(self._epoch, 0)
-        if self._changed_at == self._batches and self._position and not self._resumes:
-            # The iteration starts the epoch afresh, so that is where the next step and its changes lie.
-            self.load_state_dict({**self.state_dict(), "position": 0})
+        if not self._resumes:
+            self._restart()
         asked, moves = time.perf_counter(), self._moves
-        epoch, position = self._epoch, self._position if self._resumes else 0
+        epoch, position = self._epoch, self._position
         start, options = (epoch, position), self.options
         agreement, transform, next_look = self._agreement, self._transform, 0.0
         self._last_batch = self._latest = None
@@ -200,14 +204,19 @@ class Loader(Steering):
         batches = self._stream(schedule, start)
         with contextlib.closing(batches), self._trainers_iteration():
             for tensors, batch, is_last in batches:
+                if moves != self._moves:
+                    raise StateError(
+                        "this iterator began before the loader was moved by load_state_dict, seek or "
+                        "set_epoch\nhint: call iter(loader) again, which starts at the new place"
+                    )
                 if transform and (batch.real_rows or not skips_filling):
                     tensors = transforms.apply(transform, tensors, batch.seed, self.device)
                 if is_last:
                     self._last_batch = batch
                 latest = batch, schedule, (epoch, position)
+                self._looked_at, self._names_epoch = start if (epoch, position) == start else None, False
                 self.real_rows, epoch, position = batch.real_rows, batch.next_epoch, batch.next_position
-                if moves == self._moves:
-                    self._epoch, self._position, self._resumes = epoch, position, False
+                self._epoch, self._position, self._resumes = epoch, position, False
                 if skips_filling and not self.real_rows:
                     continue
                 self._latest = latest
@@ -223,6 +232,27 @@ class Loader(Steering):
                     agreement.compare_start(place)
                     agreement.look_for_changes((epoch, position))
                     next_look = asked + LOOK_SECONDS
+
+    def _next_start(self) -> tuple[int, int]:
+        """Where an iteration starts if nothing has moved the loader. A loop that breaks gets new batches."""
+        epoch, options = self._epoch, self.options
+        if self._looked_at and self._looked_at[0] == epoch:
+            return self._looked_at
+        if self._names_epoch or not self._position:
+            return epoch, 0
+        if options["epochs"] is None or self._dataset._phase_ends[:-1]:
+            return epoch, self._position
+        return (epoch + 1 if options["shuffle"] else epoch), 0
+
+    def _restart(self) -> None:
+        epoch, position = start = self._next_start()
+        if not position and (self._epoch or self._position) and self._groups_batches():
+            self._count_steps_from(epoch, 0)
+        if self._changed_at == self._batches and start != (self._epoch, self._position):
+            # The latest changes were meant for the next step, which now lies there.
+            self.load_state_dict({**self.state_dict(), "epoch": epoch, "position": position})
+        self._epoch, self._position = start
+        self._resumes = True
 
     def _stream(
         self, schedule: str, place: tuple[int, int]
@@ -342,3 +372,4 @@ class _Sampler:
             loader._resumes = True
         elif epoch * epochs != loader._epoch_run().first_epoch:
             loader.seek(0, epoch=epoch * epochs)
+        loader._names_epoch = True
