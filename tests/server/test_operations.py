@@ -76,6 +76,22 @@ def test_a_renewed_certificate_needs_no_restart(path, monitored, authority):
     assert server.metric("tokenfeed_streams") == 1
 
 
+def test_a_client_reads_a_renewed_authority_once_the_old_one_fails(path, serve, authority):
+    old, new = (authority(name).issue("127.0.0.1") for name in ("old", "new"))
+    server = serve(path, *old.flags)
+    dataset = tokenfeed.Dataset("data", server=server.address, tls=old.path, retry_seconds=1)
+    want = dataset[0]["input_ids"].tolist()
+    server.kill()
+    server.wait()
+    serve(path, *new.flags, listen=server.address)
+    with pytest.raises(
+        tokenfeed.ServerError, match=f"must name 127.0.0.1, and be signed by one in {old.path}"
+    ):
+        dataset[0]
+    old.path.write_bytes(new.path.read_bytes())
+    assert dataset[0]["input_ids"].tolist() == want
+
+
 def test_bad_flags_are_explained(path, cli, authority, tmp_path):
     a, b = authority("a").issue("x"), authority("b").issue("x")
     for flags, cause in [

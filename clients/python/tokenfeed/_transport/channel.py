@@ -1,6 +1,7 @@
 """Carries calls to a server, as bytes."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +56,12 @@ class CallError(Exception):
     def __init__(self, code: grpc.StatusCode, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+    @property
+    def is_distrust(self) -> bool:
+        """Whether the server's certificate was refused, which grpcio and the relay say only in words."""
+        words = "CERTIFICATE_VERIFY_FAILED|Hostname Verification|x509:"
+        return self.code == grpc.StatusCode.UNAVAILABLE and re.search(words, str(self)) is not None
 
 
 class Replies(NamedTuple):

@@ -124,6 +124,10 @@ class Failover:
         for kind in filter(None, map(lasting, self._failures.values())):
             return kind("\n".join(lines))
         hint = "check that `tokenfeed serve` runs there, and that both sides agree on TLS"
+        for lost, error in self._failures.items():
+            if error.is_distrust:
+                trusted = lost.authorities or "the system's list"
+                hint = f"its TLS certificate must name {lost.tls_name}, and be signed by one in {trusted}"
         reached = all(error.code in DELAYS for error in self._failures.values())
         hint = f"hint: {'' if reached else hint + '; '}retry_seconds sets how long to try"
         lost_files = all(_OUT_OF_REACH in str(error) for error in self._failures.values())

@@ -245,6 +245,8 @@ class Source:
         if not (self.servers or retries.lasting(error) or error.code in retries.DELAYS):
             private.stop(endpoint.address)
             self.address = None
+        if error.is_distrust:  # a new channel reads the authority's file again, which may have been renewed
+            _channels.pop((os.getpid(), endpoint), None)
         return failover.failed(endpoint, error)
 
     def _endpoints(self, afresh: bool) -> list[Endpoint]:
