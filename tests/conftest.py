@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import multiprocessing
 import os
 import subprocess
@@ -50,6 +51,21 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     made_files.write_all(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Loads a published tokenizer, once."""
+    from transformers import AutoTokenizer
+
+    @functools.cache
+    def load(name, kind=AutoTokenizer, **options):
+        try:
+            return kind.from_pretrained(name, **options)
+        except OSError as error:
+            pytest.skip(f"{name} does not download: {error}")
+
+    return load
 
 
 @pytest.fixture(scope="session")

@@ -77,6 +77,13 @@ def test_it_gives_what_build_and_dataset_give(load, reviews, bert, tmp_path, lis
     assert tokenfeed.load([{"text": "new", "stars": "b"}], like=data["train"])["train"][0]["labels"] == 1
 
 
+def test_like_a_dataset_cuts_texts_as_that_does(load, reviews):
+    train = load(reviews, label="stars", max_length=5, truncation_side="left", split="train")
+    rows = [{"text": "one two three four five six"}]
+    whole = tokenfeed.load(rows, like=train, max_length=32)["train"][0]["input_ids"].tolist()
+    assert tokenfeed.load(rows, like=train)["train"][0]["input_ids"].tolist() == whole[:1] + whole[-4:]
+
+
 def test_rows_in_memory_build_once_for_each_content(load, bert, listed):
     changed = [*ROWS[:-1], {"text": "review 19x", "stars": "b"}]
     want = batches(load(ROWS, label="stars")["train"])

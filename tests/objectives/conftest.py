@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import trl
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
 import tokenfeed
 
@@ -73,18 +73,6 @@ def build(tmp_path_factory):
 @pytest.fixture(scope="session")
 def collate():
     return lambda collator, rows, size=32: [collator(rows[i : i + size]) for i in range(0, len(rows), size)]
-
-
-@pytest.fixture(scope="session")
-def hub():
-    @functools.cache
-    def load(name, kind=AutoTokenizer, **options):
-        try:
-            return kind.from_pretrained(name, **options)
-        except OSError as error:
-            pytest.skip(f"{name} does not download: {error}")
-
-    return load
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import transformers
 from trainers import tiny
 from trainers.tiny import WORDS, arguments, bert, llama
 from transformers import BertTokenizer, DataCollatorWithPadding, Trainer
+from trl import SFTConfig, SFTTrainer
 
 import tokenfeed
 from tokenfeed import OptionError
@@ -30,6 +31,40 @@ def test_a_tokenizer_that_names_an_id_otherwise_is_refused(classes, tmp_path, wo
         for run in (trainer.train, lambda trainer=trainer: trainer.predict(classes)):
             with pytest.raises(OptionError, match=message):
                 run()
+
+
+@pytest.mark.parametrize("kind", [Trainer, SFTTrainer])
+def test_a_model_that_came_with_another_tokenizer_is_refused(documents, tmp_path, kind):
+    def train(words, **given):
+        llama().save_pretrained(tmp_path / "model")
+        tokenizer(words).save_pretrained(tmp_path / "model")
+        model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "model")
+        args = arguments(tmp_path, SFTConfig if kind is SFTTrainer else None, max_steps=1)
+        return tokenfeed.wrap(kind)(model, args=args, train_dataset=documents, **given).train().global_step
+
+    others = [*WORDS[:5], *reversed(WORDS[5:])]
+    with pytest.raises(OptionError, match=r"the id 63 is 'w53' in .*, but '\[' to the model from"):
+        train(others)
+    assert train(others, processing_class=documents.tokenizer) == 1
+    assert train(SWAPPED) == 1
+
+
+def test_the_saved_tokenizer_splits_text_as_the_build_did(hub, tmp_path):
+    given = hub("HuggingFaceTB/SmolLM2-135M-Instruct")
+    text = "Steps:\n\n1. Add 2024."
+    data = tokenfeed.load([{"text": text}], tokenizer=given.name_or_path, quiet=True)["train"]
+    stored = data[0]["input_ids"].tolist()[:-1]
+    assert given(text).input_ids != stored
+    model = llama(vocab_size=len(given))
+    Wrapped(model, arguments(tmp_path), train_dataset=data, processing_class=given).save_model()
+    saved = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert (saved(text).input_ids, saved.chat_template) == (stored, given.chat_template)
+    assert saved.decode(stored) == text
+
+
+def test_a_saved_model_names_its_classes(classes, tmp_path):
+    Wrapped(bert(), arguments(tmp_path), train_dataset=classes).save_model()
+    assert transformers.AutoConfig.from_pretrained(tmp_path).id2label == dict(enumerate("xyz"))
 
 
 def test_ids_that_the_data_cannot_hold_may_differ(classes, data, tmp_path):

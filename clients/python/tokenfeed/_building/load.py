@@ -15,6 +15,7 @@ from tokenfeed._transport.hold import Hold
 
 # Dataset uses these itself, so the binary does not know them.
 _CLIENT_OPTIONS = ("transport", "retry_seconds", "check_packing")
+_CUT_OPTIONS = ("layout", "max_length", "truncation_side")
 
 
 def load(source: Source, **options: Any) -> Any:
@@ -28,6 +29,9 @@ def load(source: Source, **options: Any) -> Any:
     """
     names_one = isinstance(options.get("split"), str) and "=" not in options["split"]
     only = options.pop("split") if names_one else None
+    if isinstance(like := options.get("like"), Dataset) and not options.keys() & {"layout", "max_length"}:
+        # A model should get new texts cut as those were that it learnt from.
+        options = {name: like._given[name] for name in _CUT_OPTIONS if name in like._given} | options
     chosen = {name: options.pop(name) for name in _CLIENT_OPTIONS if name in options}
     reply, _hold = _find_or_build(source, options)  # it lasts until the datasets have their own
     chosen |= {name: options[name] for name in reply["for_dataset"]}

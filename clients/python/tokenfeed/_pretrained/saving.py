@@ -23,6 +23,7 @@ PROBLEM_TYPES = {
     "multi": "multi_label_classification",
     "float": "regression",
 }
+_WITH_HEADS = ("classify", "tags")
 _MODEL_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 
 _described: "weakref.WeakKeyDictionary[Dataset, tuple[pb.Build, str]]" = weakref.WeakKeyDictionary()
@@ -60,14 +61,15 @@ def _save_without_pad(tokenizer: Any, ordinary: str, *args: Any, **options: Any)
 def save(dataset: "Dataset", folder: str | os.PathLike[str]) -> None:
     path = Path(folder)
     path.mkdir(parents=True, exist_ok=True)
-    if dataset.num_labels and (path / "config.json").exists():
-        _name_outputs(dataset, path / "config.json")
     save_preprocessing(dataset, path, keeps_tokenizer=False)
 
 
 def save_preprocessing(dataset: "Dataset", folder: Path, keeps_tokenizer: bool) -> None:
     """Saves what turns a text into a row. The folder may have a tokenizer that agrees with the data."""
+    if dataset.num_labels and dataset._description.task in _WITH_HEADS and (folder / "config.json").exists():
+        _name_outputs(dataset, folder / "config.json")
     if keeps_tokenizer and (folder / tokenizer_files.MODEL).exists():
+        _restore_splitting(dataset, folder)
         _adapt_tokenizer(dataset, folder)
     else:
         dataset = _pad_as_the_model(dataset, folder)
@@ -163,6 +165,13 @@ def _write_tokenizer(dataset: "Dataset", folder: Path) -> bool:
         _adapt_tokenizer(dataset, folder)
         tokenizer_files.name_padding(folder, dataset.options["pad_id"])
     return bool(files)
+
+
+def _restore_splitting(dataset: "Dataset", folder: Path) -> None:
+    """A model's own class of tokenizer, such as SmolLM2's, may split text otherwise than its file says."""
+    files = dataset._source.describe(pb.DescribeRequest(files=True)).tokenizer_files
+    if tokenizer_files.MODEL in files and not build_of(parts_of(dataset)[0]).from_ids:
+        tokenizer_files.split_alike(folder, files[tokenizer_files.MODEL].decode())
 
 
 def _adapt_tokenizer(dataset: "Dataset", folder: Path) -> None:

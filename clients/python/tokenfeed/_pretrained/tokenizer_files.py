@@ -22,6 +22,7 @@ _LOCK = (
     "to build more data, use --like"
 )
 _MOST_NEW_TOKENS = 4096
+_SAMPLE = " It's  À 3.14159, isn't it?\n\n1. \tx=2024;   42 日本語 ﬁ\n"
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -53,6 +54,22 @@ def name_padding(folder: Path, pad_id: int) -> None:
         else:  # as a special token, an ordinary one would be split out of every word that holds it
             token = None
     write_json(folder / SETTINGS, settings | {"pad_token": token})
+
+
+def split_alike(folder: Path, wanted: str) -> None:
+    """Has a saved tokenizer normalize and split text as another tokenizer.json does, if their ids differ."""
+    from tokenizers import Tokenizer
+
+    def encode(text: str) -> list[int]:
+        tokenizer = Tokenizer.from_str(text)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return list(tokenizer.encode(_SAMPLE, add_special_tokens=False).ids)
+
+    if encode(read_unlocked(folder / MODEL)) != encode(wanted):
+        steps = {name: json.loads(wanted).get(name) for name in ("normalizer", "pre_tokenizer", "decoder")}
+        write_json(folder / MODEL, read_json(folder / MODEL) | steps)
+        update_settings(folder, {"tokenizer_class": "PreTrainedTokenizerFast"})  # it takes the file as it is
 
 
 def _read_tokens(folder: Path) -> dict[int, str]:

@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
+from tokenizers import Tokenizer
 from torch.utils.data import ConcatDataset, Subset
+from transformers.utils.hub import cached_file
 
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
@@ -12,6 +14,7 @@ from tokenfeed._pretrained import saving
 _USE_ITS_OWN = "leave it out or use dataset.tokenizer, or build the data with that tokenizer"
 _BUILD_ALIKE = "build the evaluation data with --like the training data"
 _GENERATIVE_TASKS = ("lm", "seq2seq", "preference", "unpaired")
+_SAMPLED_IDS = 256
 _REPLY_MARKS = re.compile(r"{%-?\s*(end)?generation\s*-?%}|\s")
 
 
@@ -43,6 +46,30 @@ def check_tokenizers(trainer: Any, dataset: Dataset, is_training: bool) -> None:
             _check_settings(dataset, tokenizer, name)
         if cleaning := getattr(tokenizer, "cleaning", None):  # that of a model which was trained earlier
             _check_cleaning(dataset, {cleaning["hash"]: cleaning["steps"]}, name)
+
+
+def check_model(model: Any, embeddings: int | None, dataset: Dataset) -> None:
+    """Compares the data's tokenizer with the one that lies beside a pretrained model, if that is at hand."""
+    name, own = getattr(model, "name_or_path", ""), dataset.tokenizer
+    if not name or own is None or embeddings is None:
+        return
+    try:
+        theirs = Tokenizer.from_file(cached_file(name, "tokenizer.json", local_files_only=True) or "")
+    except Exception:  # there is none, or it is locked; tokenizers raises no narrower kind
+        return
+    # Embeddings that were made anew for the data's tokenizer seldom fit the old one.
+    if not len(own) <= theirs.get_vocab_size() <= embeddings:
+        return
+    ids = range(0, len(own), max(len(own) // _SAMPLED_IDS, 1))
+    differing = [id for id in ids if own.convert_ids_to_tokens(id) != theirs.id_to_token(id)]
+    if 2 * len(differing) > len(ids):  # a few special tokens may have been renamed
+        id = differing[-1]
+        raise OptionError(
+            f"the id {id} is {own.convert_ids_to_tokens(id)!r} in {dataset!r}, "
+            f"but {theirs.id_to_token(id)!r} to the model from {name}\n"
+            "hint: build the data with that model's tokenizer; if the model is to learn a new vocabulary, "
+            "give the trainer processing_class=dataset.tokenizer"
+        )
 
 
 def check_evaluation(train: Dataset, dataset: Dataset) -> None:

@@ -10,7 +10,7 @@ import transformers
 from tokenfeed._dataset import Dataset
 from tokenfeed._errors import OptionError
 from tokenfeed._pretrained.saving import PROBLEM_TYPES
-from tokenfeed._trainers.transformers import arguments, kept, padding, subclasses
+from tokenfeed._trainers.transformers import agreement, arguments, kept, padding, subclasses
 
 # A model that does not name these has no use for them. Other keys reach its loss or its attention.
 _ONLY_IF_NAMED = ("attention_mask", "token_type_ids", "example_ids", "source_ids")
@@ -34,6 +34,8 @@ def fit(trainer: Any, dataset: Dataset) -> Dataset:
     _check_positions(model, dataset)
     if "labels" in dataset.column_names and dataset.num_labels:
         _check_classes(model, dataset)
+    if trainer._chose_tokenizer or not agreement.tokenizers_of(trainer):
+        agreement.check_model(model, _count_embeddings(model), dataset)
     sizes = (_count_embeddings(model), dataset.options.get("vocab_size"))
     options = {} if dataset._has_first_order else padding.row_options(model, dataset)
     return dataset.with_options(vocab_size=min(filter(None, sizes), default=None), **options)

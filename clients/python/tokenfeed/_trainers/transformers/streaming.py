@@ -39,6 +39,8 @@ class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
     _transform: Transform | None = None
     _shift_targets: Any = None
     _has_made_loader = False
+    _chose_tokenizer = False
+    """The trainer's tokenizer is the dataset's, as the user gave none."""
     _fitted: Dataset | None = None
     """The training data, with the options that the trainer's arguments and the model added."""
 

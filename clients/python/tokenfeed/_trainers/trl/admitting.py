@@ -33,7 +33,7 @@ class Admitting(Trainer):  # type: ignore[misc]
         if config is not None and getattr(config, "pad_to_multiple_of", None) == "auto":
             config.pad_to_multiple_of = None  # it would depend on the GPU, and so would a checkpoint
         if given.get("processing_class") is None:
-            given["processing_class"] = train.tokenizer
+            given["processing_class"], self._chose_tokenizer = train.tokenizer, True
         self._stand_in = datasets.Dataset.from_list([columns])
         super().__init__(**{**given, "train_dataset": self._stand_in})
         self.train_dataset = train
