@@ -157,6 +157,6 @@ func otherData(what, difference, detail string) error {
 		first, _, _ := strings.Cut(detail, "\n")
 		detail = " (" + first + ")"
 	}
-	return failure(codes.Aborted, fmt.Errorf("%s has %s than was opened%s: it was rebuilt or modified, or is not a copy\n"+
+	return failure(codes.Aborted, fmt.Errorf("%s has %s than was opened%s: it was rebuilt or modified, lacks an append, or is not a copy\n"+
 		"hint: serve the data that was opened, or open it again and start a new run", what, difference, detail))
 }

@@ -49,7 +49,7 @@ func Listen(address string, access Access) (net.Listener, error) {
 		listener, err = net.ListenTCP("tcp", port)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\nhint: give --listen a free HOST:PORT or unix:PATH", err)
+		return nil, fmt.Errorf("%w\nhint: give --listen a free HOST:PORT, :PORT for every address, or unix:PATH", err)
 	}
 	if access.Certificate != nil && listener.Addr().Network() == "unix" {
 		_ = listener.Close()

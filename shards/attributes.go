@@ -197,8 +197,8 @@ func FindAttribute(attributes []Attribute, name string) (*Attribute, error) {
 	for _, a := range attributes {
 		names = append(names, a.Name)
 	}
-	return nil, fmt.Errorf("there is no column %.60q\nhint: the columns are %q; a build's --keep adds others",
-		name, names)
+	return nil, fmt.Errorf("there is no column %.60q\nhint: the columns are %q; a build's --keep adds others, "+
+		"and that of its --label is called \"label\"", name, names)
 }
 
 // Attribute reads one of the split's attributes for each of the examples. Runs of neighbours are the fastest.

@@ -142,6 +142,9 @@ func (w *writer) writeBatch(b *convert.Batch) error {
 		return err
 	}
 	w.tally.Add(b.Tally)
+	if old := w.plan.base; old != nil && old.history.EndsWithin(w.file.edges, b) {
+		w.file.hasGrown = true
+	}
 	w.file.edges.Extend(b.Edges)
 	w.file.marks.Add(b.Labels.Marks)
 	b.Recycle()
@@ -153,6 +156,8 @@ type fileReport struct {
 	pipeline.End
 	marks labels.DecimalMarks
 	edges convert.Edges
+	// hasGrown says that it starts with all of an earlier input.
+	hasGrown bool
 }
 
 func (w *writer) endSource(source *pipeline.Source, end *fileReport) error {
@@ -168,7 +173,7 @@ func (w *writer) endSource(source *pipeline.Source, end *fileReport) error {
 		end.Notes = slices.Concat(end.Notes, notes)
 	}
 	if old := w.plan.base; old != nil {
-		if err := old.history.CheckIsNew(source.Source, end.Checksum, &end.edges); err != nil {
+		if err := old.history.CheckIsNew(source.Source, end.Checksum, &end.edges, end.hasGrown); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,7 @@ func TestNestedRecords(t *testing.T) {
 		{name: "an item of a list", content: `{"data":[[],` + list + `]}`, options: at("data[1]"), want: ab},
 		{name: "texts", content: `{"lines":["a","b"]}`, options: at("lines"), want: ab},
 		{name: "texts are not guessed", content: `{"tags":["a"]}`, want: []string{"line 1: the record has no field \"text\"\nhint: its fields are \"tags\""}},
-		{name: "no list fits", content: `{"a":[{}]}`, want: []string{"line 1: the record has no field \"text\"\nhint: its fields are \"a\"; if a list"}},
+		{name: "no list fits", content: `{"a":[{}]}`, want: []string{"line 1: the record has no field \"text\"\nhint: its fields are \"a\"; name one of those, or if a list"}},
 		{name: "no such list", content: `{"data":[]}`, options: at("rows"), fails: `it has "data"`},
 		{name: "no list", content: `{"data":1}`, options: at("data"), fails: "no list or object"},
 		{name: "no records", content: `{"data":{"text":"a"}}`, options: at("data"), want: []string{"line 1: --records leads to an object"}},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"strings"
 
 	"github.com/tokenfeed/tokenfeed/remote/internal/transfer"
 )
@@ -51,6 +52,9 @@ func (f *Folder) explain(verb, url string, err error) error {
 		kind, cause, hint = fs.ErrPermission, errExpired.Error(), "log in again, or "+credentialsHint(f.scheme)
 	case status == http.StatusNotFound || status == http.StatusGone:
 		kind, hint = fs.ErrNotExist, "check the spelling, in which capitals count"
+		if strings.Contains(cause, "NoSuchBucket") {
+			hint += "; a new bucket must be made first, with the store's own tools"
+		}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || errors.Is(err, errCredentials):
 		kind, hint = fs.ErrPermission, "check the spelling, and "+credentialsHint(f.scheme)
 		if f.scheme == "s3" {

@@ -138,3 +138,33 @@ def test_conversations(clean_rows):
     for step in "dedup", "minhash":
         kept = clean_rows(rows, "--messages=messages", f"--clean=lowercase,{step}")
         assert kept == [chat("hi", {"A": 1}), chat("hi", {"A": 2})]
+
+
+@pytest.mark.parametrize("name", ["list.jsonl", "list.jsonl.zst"])
+def test_a_list_replaces_only_an_earlier_list(cli, tmp_path, name):
+    (tmp_path / "a.jsonl").write_text('{"text": "one"}\n{"text": "one"}\n{"text": 1, \n')
+    lists = ["--dropped", name, "--on-error=skip", "--rejects=bad.jsonl"]
+    for _ in range(2):
+        cli("clean", "a.jsonl", "--clean=dedup", *lists, cwd=tmp_path)
+    for other in "bad.jsonl", name:
+        (tmp_path / other).write_text('{"text": "held out"}\n')
+        assert (
+            "no such list" in cli("clean", "a.jsonl", "--clean=dedup", *lists, cwd=tmp_path, ok=False).stderr
+        )
+        assert "held out" in (tmp_path / other).read_text()
+        (tmp_path / other).unlink()
+
+
+@pytest.mark.parametrize(
+    ("steps", "ok"),
+    [
+        ("quality,repetition:max=0.95", False),
+        ("letters:min=0.1,dedup,quality", False),
+        ("quality,repetition:max=0.2,letters:min=0.6", True),
+        ("letters:min=0.6,quality,quality", True),
+        ("quality,stopwords,letters:min=0.1", True),
+    ],
+)
+def test_a_filter_cannot_loosen_a_preset(cli, steps, ok):
+    done = cli("clean", "-", f"--clean={steps}", input="Some plain words.\n", ok=ok)
+    assert ("write its steps out: length:min=2" in done.stderr) != ok

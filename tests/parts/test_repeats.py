@@ -29,6 +29,18 @@ def test_the_same_examples_in_other_bytes_are_not_appended(cli, tmp_path):
     assert "appended 99,999" in cli("build", tmp_path / "c.jsonl", *append).stdout
 
 
+@pytest.mark.parametrize("count", [7, 100_000])
+def test_a_file_that_has_grown_under_another_name_is_not_appended(cli, tmp_path, count):
+    def append(name, numbers, ok):
+        (tmp_path / name).write_text(lines(numbers))
+        return cli("build", tmp_path / name, "--tokens=ids", "--append", "--out", tmp_path / "out", ok=ok)
+
+    append("a.jsonl", range(count), ok=True)
+    assert "starts with all the examples" in append("b.jsonl", range(2 * count), ok=False).stderr
+    shares_a_header = [0, 1, 2, *range(count, 3 * count)]
+    assert f"appended {2 * count + 3:,}" in append("c.jsonl", shares_a_header, ok=True).stdout
+
+
 def test_rows_that_have_grown_are_not_appended(tmp_path):
     rows = [{"ids": [n]} for n in range(9)]
     tokenfeed.build(rows[:2], tokens="ids", out=tmp_path / "out")

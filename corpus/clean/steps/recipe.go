@@ -70,24 +70,6 @@ func (r Recipe) Deduplicates() bool {
 	return slices.ContainsFunc(r, func(s Step) bool { return s.Name == exactStep || s.Name == nearStep })
 }
 
-// CheckOrder refuses a language's stop words after a step that respells them, since they would stay.
-func (r Recipe) CheckOrder() error {
-	for i, s := range r {
-		language := s.Options["language"]
-		if s.Name != stopStep || language == "" {
-			continue
-		}
-		hasAccents := slices.Contains([]string{"de", "es", "fr", "it", "pt"}, language)
-		for _, earlier := range r[:i] {
-			if earlier.Name == "stems" || earlier.Name == "accents" && hasAccents {
-				return fmt.Errorf("the step %s would miss the words that %s has respelled\n"+
-					"hint: put it before %[2]s", s, earlier.Name)
-			}
-		}
-	}
-	return nil
-}
-
 func (s Step) needsCorpus() bool { return s.Name == exactStep || s.Name == nearStep || s.learns() }
 
 func (s Step) learns() bool { return s.Name == rareStep && s.Words == nil }
@@ -122,7 +104,8 @@ func Parse(text, folder string) (recipe Recipe, err error) {
 		if recipe, rest = append(recipe, steps...), strings.TrimSpace(rest); rest == "" {
 			return recipe, nil
 		} else if rest[0] != ',' {
-			return nil, fmt.Errorf("%q cannot be followed by %q\nhint: put a comma between steps; a preset takes no options", name, rest)
+			return nil, fmt.Errorf("%q cannot be followed by %q\nhint: put a comma between steps; a preset takes no options, "+
+				"so write out its steps, which \"tokenfeed clean --help\" lists", name, rest)
 		}
 	}
 }

@@ -1,13 +1,16 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
 	"github.com/tokenfeed/tokenfeed/corpus/records"
+	"github.com/tokenfeed/tokenfeed/internal/disk"
 )
 
 // SameFile reports whether two paths lead to one existing file.
@@ -45,9 +48,35 @@ func IsNoInput(flag, path string, sources []records.Source) error {
 // RejectsPath refuses a list of skipped records that would replace one of the sources.
 func RejectsPath(o *corpus.Options, path string, sources []records.Source) error {
 	isList := func(s records.Source) bool { return SameFile(s.File(), path) }
-	return Refuse(o.OnError == corpus.SkipOnError && slices.ContainsFunc(sources, isList),
+	if o.OnError != corpus.SkipOnError {
+		return nil
+	}
+	return cmp.Or(Refuse(slices.ContainsFunc(sources, isList),
 		fmt.Sprintf("the list of skipped records would replace the input %q", path),
-		"choose another file with --rejects")
+		"choose another file with --rejects"), IsList(o, "--rejects", o.Rejects))
+}
+
+// listLine matches the start of a list of skipped records or of dropped documents.
+var listLine = regexp.MustCompile(`^\{("file":".*","line":\d+,"error"|"line":\d+,"file":".*","split"):"`)
+
+// IsList refuses to write a list over a file that holds anything but an earlier list, unless o says to overwrite.
+func IsList(o *corpus.Options, flag, path string) error {
+	if o.Overwrite || !disk.IsFile(path) {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil // writing it will say what is wrong
+	}
+	defer file.Close()
+	var start []byte
+	content, err := records.Streamed(file, path).Open(nil) // it may be compressed
+	if err == nil {
+		defer content.Close()
+		start, _ = content.Content.ReadSlice('\n')
+	}
+	return Refuse(err != nil || len(start) > 0 && !listLine.Match(start),
+		fmt.Sprintf("%s %q would replace a file that is no such list", flag, path), "choose another, or delete it")
 }
 
 // Exists reports whether there is a file or folder at the path.

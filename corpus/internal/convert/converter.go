@@ -82,7 +82,7 @@ func (c *converter) convert(source *pipeline.Source, chunk records.Chunk) (*Batc
 		return c.schema.OnError == corpus.SkipOnError
 	})
 	b.Tally.Blank, b.Tally.tokens, b.Tally.Lists = c.record.Blank, int64(len(b.Tokens)), b.Labels.Lists
-	b.Edges = edgesOf(b)
+	b.Edges = edgesOf(b, len(b.Examples))
 	if v := c.schema.Vocabulary; v != nil {
 		b.Tally.unknown = v.countUnknown(b.Tokens)
 	}

@@ -38,6 +38,8 @@ type outlineIndex struct {
 	whole map[outline]bool
 	// These give the hashes of the inputs' names.
 	byFirst, byLast map[uint64][]uint64
+	// sizes has the numbers of examples of the inputs that are longer than their edges, in order.
+	sizes []int64
 	// incomplete says that some earlier input has neither an outline nor a hash of all its bytes.
 	incomplete bool
 }
@@ -55,8 +57,27 @@ func newOutlineIndex(inputs *Inputs) *outlineIndex {
 			x.byFirst[o.First] = append(x.byFirst[o.First], name)
 			x.byLast[o.Last] = append(x.byLast[o.Last], name)
 		}
+		if o.Examples > 2*convert.EdgeExamples {
+			x.sizes = append(x.sizes, o.Examples)
+		}
 	}
+	slices.Sort(x.sizes)
+	x.sizes = slices.Compact(x.sizes)
 	return x
+}
+
+// endsWithin reports whether an input's start is the whole of an earlier one, which ends in this batch.
+func (x *outlineIndex) endsWithin(before convert.Edges, b *convert.Batch) bool {
+	source, all := b.Source.Source, before.Within(b, len(b.Examples))
+	if x.byFirst[hashEdge(source, all.First)] == nil {
+		return false
+	}
+	first, _ := slices.BinarySearch(x.sizes, before.Examples+1)
+	end, _ := slices.BinarySearch(x.sizes, all.Examples+1)
+	return slices.ContainsFunc(x.sizes[first:end], func(size int64) bool {
+		start := before.Within(b, int(size-before.Examples))
+		return x.whole[outlineOf(source, &start)]
+	})
 }
 
 // check refuses an input that has the outline of an earlier one. One shared edge is enough for an

@@ -71,7 +71,7 @@ func findByNames(samples []sample, fields []record.Field, names []string) (*shap
 		return best.shape(header, fields)
 	}
 	s, _ := mostConsistent(samples)
-	return nil, fmt.Errorf("%w; if those are not the names, see --delimiter, --skip-lines and --no-header",
+	return nil, fmt.Errorf("%w; name one of those, as in --text NAME; if they are not the names, see --delimiter, --skip-lines and --no-header",
 		s.rows.NoHeader(names))
 }
 

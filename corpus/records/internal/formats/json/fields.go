@@ -198,7 +198,7 @@ func noSuchField(name string, object []byte) error {
 	_, _ = record.WalkJSON(object, 0, 0, func(key []byte, member record.JSONSpan) {
 		keys = append(keys, string(key))
 		if member.Text[0] == '[' && member.Text[record.SkipSpace(member.Text, 1)] == '{' {
-			lists = "; if a list holds the records, name it with --records"
+			lists = "; name one of those, or if a list holds the records, name it with --records"
 		}
 	})
 	return fmt.Errorf("the record has no field %q\nhint: its fields are %s%s",

@@ -95,7 +95,7 @@ func (s *sheet) findLayout(f *input.File) (table.Layout, error) {
 	case names != nil:
 		if header = s.sample.FindHeader(names); header < 0 {
 			return table.Layout{}, fmt.Errorf(
-				"%w; if those are not the names, see --sheet, --skip-lines and --no-header", s.sample.NoHeader(names))
+				"%w; name one of those, as in --text NAME; if they are not the names, see --sheet, --skip-lines and --no-header", s.sample.NoHeader(names))
 		}
 	case *f.Options.Header:
 		header = s.sample.BelowTitles()
