@@ -54,7 +54,7 @@ spec:
               app: tokenfeed
       containers:
         - name: tokenfeed
-          image: registry.example.com/tokenfeed:0.1.0
+          image: registry.example.com/tokenfeed:0.2.0
           args:
             - serve
             - /data/web

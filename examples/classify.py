@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
-    parser.add_argument("--out", type=Path, required=True, help="the folder for the data and the model")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for checkpoints and the model")
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--text", default="text", help="the text's column")
     parser.add_argument("--label", default="category", help="the label's column")
@@ -45,11 +45,10 @@ def accuracy(result: EvalPrediction) -> dict[str, float]:
 
 def main() -> None:
     args = parse_arguments()
-    data, saved = args.out / "data", args.out / "model"
+    saved = args.out / "model"
     files = {"train": args.train, "test": args.test}
-    tokenfeed.build(files, out=data, tokenizer=args.model, text=args.text, label=args.label)
-    train = tokenfeed.Dataset(data, split="train", max_length=args.max_length)
-    test = tokenfeed.Dataset(data, split="test", max_length=args.max_length)
+    columns = {"text": args.text, "label": args.label}
+    train, test = tokenfeed.load(files, tokenizer=args.model, max_length=args.max_length, **columns).values()
 
     set_seed(0)
     model = AutoModelForSequenceClassification.from_pretrained(args.model, num_labels=train.num_labels)

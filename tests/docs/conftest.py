@@ -222,7 +222,7 @@ def pretrain_page(reader, small_tokenizer, monkeypatch):
     reader.replacements.update({"=1024": "=16", ": 768": ": 8", ": 2048": ": 8", ": 12": ": 1"})
     yield
     saved = torch.load("checkpoint.pt")
-    assert (saved["step"], int(saved["loader"]["position"])) == (3, 3 * 64)
+    assert (saved["done"], int(saved["loader"]["position"])) == (3, 3 * 64)
     assert saved["optimizer"]["state"][0]["step"] == 3
 
 
