@@ -35,7 +35,7 @@ test: $(READY) build
 	tests/install-emulator azure
 	$(GO_TEST) ./...
 	$(MAKE) --no-print-directory race
-	.venv/bin/pytest -n 2 --dist loadfile
+	.venv/bin/pytest -n 3 --dist loadfile
 
 race: $(READY)
 	CGO_ENABLED=1 $(GO_TEST) $(RACE)

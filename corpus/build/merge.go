@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tokenfeed/tokenfeed/corpus"
+	"github.com/tokenfeed/tokenfeed/corpus/internal/check"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/convert"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/labels"
 	"github.com/tokenfeed/tokenfeed/corpus/internal/pipeline"
@@ -38,7 +39,7 @@ type MergeOptions struct {
 // copies their shards. If it fails, or the process dies, Out and the parts stay as they were.
 func Merge(ctx context.Context, m MergeOptions) (*Summary, error) {
 	o := corpus.Options{Out: m.Out, Overwrite: m.Overwrite, Rejects: m.Rejects}
-	if err := checkOutput(&o); err != nil {
+	if err := cmp.Or(checkOutput(&o), check.ListPath(&o, "--rejects", m.Rejects)); err != nil {
 		return nil, err
 	}
 	parts, err := readParts(ctx, m.Parts)

@@ -94,7 +94,7 @@ func New(config Config) (*Runner, error) {
 	c := &Runner{Config: config, program: program, stages: program.Stages(), whole: -1}
 	c.columns, c.splits = s.TextColumns(), program.Splits()
 	c.groups = c.splits && s.LabelReader != nil && o.SplitBy == ""
-	return c, cmp.Or(check.IsNoInput("--dropped", o.Dropped, config.Sources), check.IsList(o, "--dropped", o.Dropped))
+	return c, cmp.Or(check.IsNoInput("--dropped", o.Dropped, config.Sources), check.ListPath(o, "--dropped", o.Dropped))
 }
 
 // CleanedSchema returns the schema of the records that leave the steps.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/tokenfeed/tokenfeed/corpus/build"
+	"github.com/tokenfeed/tokenfeed/corpus/internal/check"
 	"github.com/tokenfeed/tokenfeed/internal/cache"
 	"github.com/tokenfeed/tokenfeed/internal/disk"
 )
@@ -36,6 +37,9 @@ func (l *loading) keepLists(ctx context.Context, d *cache.Dataset, summary *buil
 
 func (l *loading) restoreLists(ctx context.Context, d *cache.Dataset) error {
 	for name, path := range l.lists() {
+		if err := check.ListPath(&l.Options, "the list", path); err != nil {
+			return err
+		}
 		if err := syncFile(ctx, filepath.Join(d.Dir, name), path); err != nil {
 			return fmt.Errorf("cannot write %q: %w\nhint: choose another file", path, err)
 		}

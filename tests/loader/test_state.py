@@ -155,21 +155,35 @@ def some(loader, count):
     return ids(itertools.islice(loader, count))
 
 
+def phased(dataset):
+    return tokenfeed.Mixture({dataset: 1}, rows=12).then({dataset: 1}, rows=12)
+
+
 @pytest.mark.parametrize("accumulation", [1, 2])
-def test_a_loop_that_breaks_gets_new_batches(dataset, accumulation):
-    def make(data=dataset, **options):
-        return data.loader(2, **{"shuffle": True, "accumulation": accumulation, **options})
+@pytest.mark.parametrize("kind", ["shuffled", "endless", "phases"])
+def test_a_loop_that_breaks_is_not_repeated_unasked(dataset, kind, accumulation):
+    options = {"shuffle": kind == "shuffled", "epochs": None if kind == "endless" else 1}
+    loader = (phased(dataset) if kind == "phases" else dataset).loader(
+        2, accumulation=accumulation, **options
+    )
+    first, state = some(loader, 4), loader.state_dict()
+    with pytest.raises(tokenfeed.StateError, match=r"(?s)would repeat its batches.*set_epoch\(1\)"):
+        some(loader, 2)
+    assert loader.state_dict() == state
+    loader.set_epoch(0)
+    assert some(loader, 4) == first
 
-    endless = make(epochs=None)
-    assert [batch for _ in range(5) for batch in some(endless, 4)] == some(make(epochs=None), 20)
-    phased = tokenfeed.Mixture({dataset: 1}, rows=12).then({dataset: 1}, rows=12)
-    staged = make(phased)
-    assert some(staged, 4) + ids(staged) == ids(make(phased))
 
-    cut, whole = make(), make()
-    epochs = [ids(whole) for _ in range(3)]
-    assert [some(cut, 4), some(cut, 4), ids(cut)] == [epochs[0][:4], epochs[1][:4], epochs[2]]
-    assert cut.epoch == 3
+def test_no_epoch_starts_before_a_mixtures_last_phase_has_ended(dataset):
+    loader = phased(dataset).loader(2)
+    batches = iter(loader)
+    some(batches, 4)
+    for set_epoch in loader.set_epoch, loader.sampler.set_epoch:
+        with pytest.raises(tokenfeed.StateError, match="first phase again"):
+            set_epoch(1)
+    assert len(ids(batches)) == 8
+    loader.set_epoch(2)
+    assert len(ids(loader)) == 12
 
 
 def test_a_named_or_unshuffled_epoch_starts_again(dataset):
@@ -198,7 +212,10 @@ def test_a_look_in_mid_loop_leaves_the_loop_alone(dataset):
     for batch in loader:
         seen.append(batch)
         if len(seen) == 3:
+            loader.exclude([{"example": int(batch["example_ids"][0])}])
+            state = loader.state_dict()
             next(iter(loader))
+            assert loader.state_dict() == state
     assert ids(seen) == ids(dataset.loader(2, shuffle=True))
     assert loader.epoch == 1
 

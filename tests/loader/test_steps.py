@@ -148,6 +148,8 @@ def test_steps_count_from_where_a_loop_would_count_them(packed, data, epochs, ba
                 loader.seek(batches, epoch=epoch)
             elif move == "reload":
                 loader.load_state_dict(saved(loader))
+            else:
+                loader.set_epoch(loader.epoch)
     last = check_counts(loaders, 3)[0]
     step = loaders[0].exclude([])["step"] - 1
     held = {(r["rank"], r["batch"], r["row"], r["example"]) for r in loaders[0].records(step, ["length"])}

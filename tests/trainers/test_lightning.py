@@ -27,6 +27,8 @@ def test_fit_validate_and_predict(classes):
         (2, {"max_epochs": 2}, {"every_n_train_steps": 3}),
         (None, {"max_steps": 12}, {"every_n_train_steps": 1}),
         (None, {"max_epochs": 3, "limit_train_batches": 3}, {"every_n_train_steps": 1}),
+        (None, {"max_epochs": 4, "limit_train_batches": 3}, {"save_on_train_epoch_end": True}),
+        (None, {"max_epochs": 4, "limit_train_batches": 3}, {"save_on_train_epoch_end": False}),
     ],
 )
 def test_any_checkpoint_resumes_with_the_rest_of_the_run(classes, tmp_path, epochs, running, saving):
@@ -43,6 +45,16 @@ def test_any_checkpoint_resumes_with_the_rest_of_the_run(classes, tmp_path, epoc
     for step, count in counts.items():
         if count < len(whole):
             assert fit(checkpoint=tmp_path / f"step={step}.ckpt") == whole[count:], step
+
+
+def test_an_exclusion_outlasts_a_checkpoint_at_an_epochs_end(classes, tmp_path):
+    loader, model = classes.loader(8), recorder.Recorder()
+    loader.exclude([{"example": 3}])
+    saver = ModelCheckpoint(tmp_path, save_on_train_epoch_end=True)
+    recorder.trainer(saver, max_epochs=1).fit(recorder.Recorder(), loader)
+    recorder.trainer(max_epochs=2).fit(model, classes.loader(8), ckpt_path=saver.best_model_path)
+    assert len(model.trained) == ROWS
+    assert 3 not in model.trained
 
 
 def test_after_an_append_the_epoch_ends_early_and_later_ones_are_whole(classes, grown, tmp_path):

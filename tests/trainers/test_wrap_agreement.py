@@ -45,6 +45,8 @@ def test_a_model_that_came_with_another_tokenizer_is_refused(documents, tmp_path
     others = [*WORDS[:5], *reversed(WORDS[5:])]
     with pytest.raises(OptionError, match=r"the id 63 is 'w53' in .*, but '\[' to the model from"):
         train(others)
+    with pytest.raises(OptionError, match="to the model from"):
+        train(others[:40])
     assert train(others, processing_class=documents.tokenizer) == 1
     assert train(SWAPPED) == 1
 
@@ -62,9 +64,11 @@ def test_the_saved_tokenizer_splits_text_as_the_build_did(hub, tmp_path):
     assert saved.decode(stored) == text
 
 
-def test_a_saved_model_names_its_classes(classes, tmp_path):
-    Wrapped(bert(), arguments(tmp_path), train_dataset=classes).save_model()
-    assert transformers.AutoConfig.from_pretrained(tmp_path).id2label == dict(enumerate("xyz"))
+@pytest.mark.parametrize("own", [None, dict(enumerate(["Ex", "Why", "Zed"]))])
+def test_a_saved_model_names_its_classes_unless_it_has_names(classes, tmp_path, own):
+    model = bert(id2label=own) if own else bert()
+    Wrapped(model, arguments(tmp_path), train_dataset=classes).save_model()
+    assert transformers.AutoConfig.from_pretrained(tmp_path).id2label == (own or dict(enumerate("xyz")))
 
 
 def test_ids_that_the_data_cannot_hold_may_differ(classes, data, tmp_path):

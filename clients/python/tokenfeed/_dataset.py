@@ -291,6 +291,10 @@ class Dataset(Views, torch.utils.data.Dataset[Batch]):
         return dict(json.loads(self._description.options_json))
 
     @property
+    def _has_phases(self) -> bool:
+        return len(self._phase_ends) > 1
+
+    @property
     def column_names(self) -> list[str]:
         return list(self.options["keys"])
 

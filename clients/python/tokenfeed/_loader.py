@@ -22,6 +22,16 @@ from tokenfeed.v1 import tokenfeed_pb2 as pb
 if TYPE_CHECKING:
     from tokenfeed._dataset import Dataset
 
+_MOVED = (
+    "this iterator began before the loader was moved by load_state_dict, seek or set_epoch\n"
+    "hint: call iter(loader) again, which starts at the new place"
+)
+_REPEATS = (
+    "the last loop over this loader stopped early, and this one would repeat its batches\n"
+    "hint: to go on, keep one iter(loader) for all loops; for a new order, call set_epoch({next}) first; "
+    "to repeat them, as for an evaluation, call set_epoch({epoch})"
+)
+
 
 class _EndlessError(Error, TypeError):
     """Callers such as list() and tqdm take a TypeError from len() to mean that there is none."""
@@ -68,7 +78,7 @@ class Loader(Steering):
         self._epoch = self._position = 0
         self._resumes = False  # the next iteration starts at the position, and not afresh
         self._loaded = False  # nothing has moved it since a state was loaded
-        self._names_epoch = False  # set_epoch has been called since the latest batch
+        self._may_repeat = False  # set_epoch has been called since the latest batch
         self._looked_at: tuple[int, int] | None = None  # the start of an iteration that has given one batch
         self._moves = 0  # an iterator that began before a move cannot go on
         self._last_batch: pb.Batch | None = None  # of the current iteration, once it has come
@@ -138,9 +148,7 @@ class Loader(Steering):
                 f"set_epoch({epoch}) would discard the loaded state, which is in epoch {self._epoch}\n"
                 f"hint: loop over range(loader.epoch, epochs), or go back with seek(0, epoch={epoch})"
             )
-        if epoch != self._epoch:
-            self.seek(0, epoch=epoch)
-        self._names_epoch = True
+        self._choose_epoch(epoch, self._epoch)
 
     def seek(self, step: int, *, epoch: int | None = None) -> None:
         """Makes the next iteration start `step` batches into an epoch, by default the current one.
@@ -184,11 +192,9 @@ class Loader(Steering):
 
     def __iter__(self) -> Generator[Batch, None, None]:
         # This is a generator, so the place is read at the first next(): set_epoch may come after iter().
-        if not self._resumes:
-            self._restart()
+        start, repeats = self._find_start()
         asked, moves = time.perf_counter(), self._moves
-        epoch, position = self._epoch, self._position
-        start, options = (epoch, position), self.options
+        (epoch, position), options = start, self.options
         agreement, transform, next_look = self._agreement, self._transform, 0.0
         self._last_batch = self._latest = None
         self._loaded = False
@@ -204,19 +210,21 @@ class Loader(Steering):
         batches = self._stream(schedule, start)
         with contextlib.closing(batches), self._trainers_iteration():
             for tensors, batch, is_last in batches:
+                is_first = (epoch, position) == start
                 if moves != self._moves:
-                    raise StateError(
-                        "this iterator began before the loader was moved by load_state_dict, seek or "
-                        "set_epoch\nhint: call iter(loader) again, which starts at the new place"
-                    )
+                    raise StateError(_MOVED)
+                if repeats and not is_first:
+                    raise StateError(_REPEATS.format(epoch=start[0], next=start[0] + 1))
                 if transform and (batch.real_rows or not skips_filling):
                     tensors = transforms.apply(transform, tensors, batch.seed, self.device)
                 if is_last:
                     self._last_batch = batch
                 latest = batch, schedule, (epoch, position)
-                self._looked_at, self._names_epoch = start if (epoch, position) == start else None, False
                 self.real_rows, epoch, position = batch.real_rows, batch.next_epoch, batch.next_position
-                self._epoch, self._position, self._resumes = epoch, position, False
+                if not repeats:
+                    self._epoch, self._position = epoch, position
+                    self._resumes = self._may_repeat = False
+                    self._looked_at = start if is_first else None
                 if skips_filling and not self.real_rows:
                     continue
                 self._latest = latest
@@ -233,26 +241,36 @@ class Loader(Steering):
                     agreement.look_for_changes((epoch, position))
                     next_look = asked + LOOK_SECONDS
 
-    def _next_start(self) -> tuple[int, int]:
-        """Where an iteration starts if nothing has moved the loader. A loop that breaks gets new batches."""
-        epoch, options = self._epoch, self.options
-        if self._looked_at and self._looked_at[0] == epoch:
-            return self._looked_at
-        if self._names_epoch or not self._position:
-            return epoch, 0
-        if options["epochs"] is None or self._dataset._phase_ends[:-1]:
-            return epoch, self._position
-        return (epoch + 1 if options["shuffle"] else epoch), 0
+    def _find_start(self) -> tuple[tuple[int, int], bool]:
+        """Where an iteration starts, and whether it would repeat training batches unasked.
 
-    def _restart(self) -> None:
-        epoch, position = start = self._next_start()
+        Such an iteration may still be a look at one batch, so it gives that one and leaves the place alone.
+        """
+        if self._resumes:
+            return (self._epoch, self._position), False
+        is_after_look = self._looked_at is not None and self._looked_at[0] == self._epoch
+        position = self._looked_at[1] if self._looked_at and is_after_look else 0
+        is_for_training = self.options["shuffle"] or not self.options["epochs"] or self._dataset._has_phases
+        repeats = bool(is_for_training and self._position and not (is_after_look or self._may_repeat))
         if not position and (self._epoch or self._position) and self._groups_batches():
-            self._count_steps_from(epoch, 0)
-        if self._changed_at == self._batches and start != (self._epoch, self._position):
+            self._count_steps_from(self._epoch, 0)
+        if not repeats and self._changed_at == self._batches and position != self._position:
             # The latest changes were meant for the next step, which now lies there.
-            self.load_state_dict({**self.state_dict(), "epoch": epoch, "position": position})
-        self._epoch, self._position = start
-        self._resumes = True
+            moves = self._moves
+            self.load_state_dict({**self.state_dict(), "position": position})
+            self._moves = moves
+        return (self._epoch, position), repeats
+
+    def _choose_epoch(self, epoch: int, current: int) -> None:
+        if epoch > current and self._position and self._dataset._has_phases and not self._looked_at:
+            raise StateError(
+                f"epoch {epoch} would start the mixture's first phase again before its last has ended\n"
+                "hint: go on with the same iterator, or under Lightning give the loader epochs=None; "
+                f"to start again, call seek(0, epoch={epoch})"
+            )
+        if epoch != current:
+            self.seek(0, epoch=epoch)
+        self._may_repeat = True
 
     def _stream(
         self, schedule: str, place: tuple[int, int]
@@ -275,7 +293,14 @@ class Loader(Steering):
                 else:
                     return
 
-    # Subclasses fit a loader to trainers through these four.
+    # Subclasses fit a loader to trainers through these five.
+
+    def _set_trainers_epoch(self, epoch: int) -> None:
+        """A trainer's epoch is one iteration, which may hold several of the loader's or never end."""
+        if epochs := self.options["epochs"]:
+            self._choose_epoch(epoch * epochs, self._epoch_run().first_epoch)
+        else:
+            self._resumes = True
 
     def _trainers_mesh(self) -> Any:
         """The DeviceMesh of a trainer that is running, or None."""
@@ -360,16 +385,5 @@ _unused.refuse_setting(
 
 
 class _Sampler:
-    """A trainer's epoch is one iteration, which may hold several of the loader's or never end."""
-
     def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-
-    def set_epoch(self, epoch: int) -> None:
-        loader = self._loader
-        epochs = loader.options["epochs"]
-        if epochs is None:
-            loader._resumes = True
-        elif epoch * epochs != loader._epoch_run().first_epoch:
-            loader.seek(0, epoch=epoch * epochs)
-        loader._names_epoch = True
+        self.set_epoch = loader._set_trainers_epoch

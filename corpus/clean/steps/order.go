@@ -40,8 +40,8 @@ func (r Recipe) checkFilters() error {
 			return inPreset && s.isLooserThan(other)
 		}
 		if beside := r.judgingSameText(i); slices.ContainsFunc(beside, isStricter) {
-			return fmt.Errorf("the step %s would keep nothing more, as a stricter %s judges the same text\n"+
-				"hint: to change a threshold of quality, write its steps out: %s", s, s.Name, spelled)
+			return fmt.Errorf("a looser %s keeps nothing that a stricter one beside it drops\n"+
+				"hint: leave one out; to loosen that of quality, write its steps out: %s", s.Name, spelled)
 		}
 	}
 	return nil

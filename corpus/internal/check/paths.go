@@ -53,14 +53,14 @@ func RejectsPath(o *corpus.Options, path string, sources []records.Source) error
 	}
 	return cmp.Or(Refuse(slices.ContainsFunc(sources, isList),
 		fmt.Sprintf("the list of skipped records would replace the input %q", path),
-		"choose another file with --rejects"), IsList(o, "--rejects", o.Rejects))
+		"choose another file with --rejects"), ListPath(o, "--rejects", o.Rejects))
 }
 
 // listLine matches the start of a list of skipped records or of dropped documents.
 var listLine = regexp.MustCompile(`^\{("file":".*","line":\d+,"error"|"line":\d+,"file":".*","split"):"`)
 
-// IsList refuses to write a list over a file that holds anything but an earlier list, unless o says to overwrite.
-func IsList(o *corpus.Options, flag, path string) error {
+// ListPath refuses to write a list over a file that holds anything but an earlier list, unless o says to overwrite.
+func ListPath(o *corpus.Options, flag, path string) error {
 	if o.Overwrite || !disk.IsFile(path) {
 		return nil
 	}
@@ -76,7 +76,7 @@ func IsList(o *corpus.Options, flag, path string) error {
 		start, _ = content.Content.ReadSlice('\n')
 	}
 	return Refuse(err != nil || len(start) > 0 && !listLine.Match(start),
-		fmt.Sprintf("%s %q would replace a file that is no such list", flag, path), "choose another, or delete it")
+		fmt.Sprintf("%s %q would replace a file that is no such list", flag, path), "choose another file, or delete that one")
 }
 
 // Exists reports whether there is a file or folder at the path.

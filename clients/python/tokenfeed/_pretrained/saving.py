@@ -23,7 +23,6 @@ PROBLEM_TYPES = {
     "multi": "multi_label_classification",
     "float": "regression",
 }
-_WITH_HEADS = ("classify", "tags")
 _MODEL_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 
 _described: "weakref.WeakKeyDictionary[Dataset, tuple[pb.Build, str]]" = weakref.WeakKeyDictionary()
@@ -61,13 +60,13 @@ def _save_without_pad(tokenizer: Any, ordinary: str, *args: Any, **options: Any)
 def save(dataset: "Dataset", folder: str | os.PathLike[str]) -> None:
     path = Path(folder)
     path.mkdir(parents=True, exist_ok=True)
+    if dataset.num_labels:
+        name_outputs(dataset, path)
     save_preprocessing(dataset, path, keeps_tokenizer=False)
 
 
 def save_preprocessing(dataset: "Dataset", folder: Path, keeps_tokenizer: bool) -> None:
     """Saves what turns a text into a row. The folder may have a tokenizer that agrees with the data."""
-    if dataset.num_labels and dataset._description.task in _WITH_HEADS and (folder / "config.json").exists():
-        _name_outputs(dataset, folder / "config.json")
     if keeps_tokenizer and (folder / tokenizer_files.MODEL).exists():
         _restore_splitting(dataset, folder)
         _adapt_tokenizer(dataset, folder)
@@ -123,7 +122,10 @@ def cleaning_of(dataset: "Dataset") -> dict[str, Any] | None:
     }
 
 
-def _name_outputs(dataset: "Dataset", path: Path) -> None:
+def name_outputs(dataset: "Dataset", folder: Path) -> None:
+    path = folder / "config.json"
+    if not path.exists():
+        return
     config = read_json(path)
     # The length of id2label is the size of the model's head, so it must not change.
     names = {int(number): name for number, name in config.get("id2label", {}).items()}

@@ -24,7 +24,7 @@ class StockGuard(Guard):
         if not isinstance(sampler, Sampler):
             return
         shuffles = isinstance(sampler, DistributedSampler) and caller.f_locals.get("shuffle")
-        if dataset._phase_ends[:-1] and (shuffles or isinstance(sampler, RandomSampler)):
+        if dataset._has_phases and (shuffles or isinstance(sampler, RandomSampler)):
             raise _scattered()
         _check_trainer(dataset)
 
@@ -40,7 +40,7 @@ class StockGuard(Guard):
             # Trainer's own collator removes columns, and then calls the user's.
             _check_collator(dataset, getattr(fetcher.collate_fn, "data_collator", fetcher.collate_fn))
             places[id(dataset)] = 0, False
-        if dataset._phase_ends[:-1]:
+        if dataset._has_phases:
             _check_order(dataset, rows, places)
 
 

@@ -14,6 +14,20 @@ def _calling_trainer() -> Any:
     return callers.find("lightning.pytorch.trainer.trainer", "pytorch_lightning.trainer.trainer")
 
 
+def _load_states_passed_over(loop: Any) -> None:
+    """Lightning loads no loader's state from a checkpoint that was saved at an epoch's end.
+
+    An epoch's number says neither where an endless loader stood, nor how a run was changed.
+    """
+    if not (states := getattr(loop, "_combined_loader_states_to_load", None)):  # it came with 2.2
+        return
+    loaders = [loader for loader in loop._combined_loader.flattened if hasattr(loader, "load_state_dict")]
+    loop._combined_loader_states_to_load = []
+    for loader, state in zip(loaders, states, strict=False):
+        if isinstance(loader, Loader) and (loader.options["epochs"] is None or "changes" in state):
+            loader.load_state_dict(state)
+
+
 class LightningLoader(Loader):
     def __len__(self) -> int:
         if _calling_trainer() is None:
@@ -21,6 +35,11 @@ class LightningLoader(Loader):
         # Lightning asks once, and would end every later epoch where one begun before an append does.
         epochs = self.options["epochs"]
         return int(self._run().epoch_steps * epochs) if epochs else _ENDLESS
+
+    def _set_trainers_epoch(self, epoch: int) -> None:
+        if (trainer := _calling_trainer()) and trainer.training:
+            _load_states_passed_over(trainer.fit_loop)
+        super()._set_trainers_epoch(epoch)
 
     def _trainers_mesh(self) -> Any:
         """That of a ModelParallelStrategy."""

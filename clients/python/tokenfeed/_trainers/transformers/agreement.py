@@ -57,10 +57,11 @@ def check_model(model: Any, embeddings: int | None, dataset: Dataset) -> None:
         theirs = Tokenizer.from_file(cached_file(name, "tokenizer.json", local_files_only=True) or "")
     except Exception:  # there is none, or it is locked; tokenizers raises no narrower kind
         return
-    # Embeddings that were made anew for the data's tokenizer seldom fit the old one.
-    if not len(own) <= theirs.get_vocab_size() <= embeddings:
+    size = theirs.get_vocab_size()
+    if embeddings < size:  # they were made for another vocabulary, which may well be the data's
         return
-    ids = range(0, len(own), max(len(own) // _SAMPLED_IDS, 1))
+    shared = min(size, len(own))
+    ids = range(0, shared, max(shared // _SAMPLED_IDS, 1))
     differing = [id for id in ids if own.convert_ids_to_tokens(id) != theirs.id_to_token(id)]
     if 2 * len(differing) > len(ids):  # a few special tokens may have been renamed
         id = differing[-1]

@@ -34,11 +34,18 @@ def fit(trainer: Any, dataset: Dataset) -> Dataset:
     _check_positions(model, dataset)
     if "labels" in dataset.column_names and dataset.num_labels:
         _check_classes(model, dataset)
-    if trainer._chose_tokenizer or not agreement.tokenizers_of(trainer):
+    if trainer._fitted is None and (trainer._chose_tokenizer or not agreement.tokenizers_of(trainer)):
         agreement.check_model(model, _count_embeddings(model), dataset)
     sizes = (_count_embeddings(model), dataset.options.get("vocab_size"))
     options = {} if dataset._has_first_order else padding.row_options(model, dataset)
     return dataset.with_options(vocab_size=min(filter(None, sizes), default=None), **options)
+
+
+def has_unnamed_classes(trainer: Any, dataset: Dataset) -> bool:
+    """Whether the model has an output for each of the data's labels, under transformers' default names."""
+    names = getattr(getattr(unwrap(trainer), "config", None), "id2label", None)
+    count = dataset.num_labels if "labels" in dataset.column_names else None
+    return count is not None and names == {number: f"LABEL_{number}" for number in range(count)}
 
 
 def check_task(trainer: Any, dataset: Dataset, task: str, flags: str) -> None:

@@ -140,4 +140,6 @@ class Streaming(Steering, Packing, Relabelling, Weighting, Evaluating):
         dataset = self.train_dataset if self._fitted is None else self._fitted
         folder = Path(output_dir or self.args.output_dir)
         if isinstance(dataset, Dataset) and self.args.should_save and folder.is_dir():
+            if models.has_unnamed_classes(self, dataset):
+                saving.name_outputs(dataset, folder)
             saving.save_preprocessing(dataset, folder, bool(agreement.tokenizers_of(self)))
