@@ -28,9 +28,9 @@ class Steered(Stopwatch):
         self._mixture = tokenfeed.Mixture(dict.fromkeys(self._halves, 1), rows=len(data))
         self._options = {"group_by_length": True} if run == "group_by_length" else {}
         loader = self._loader()
+        self._batches = iter(loader)
         if changed:
             self._change_often(loader)
-        self._batches = iter(loader)
 
     def time_calls(self, step: int, seed: int) -> dict[str, float]:
         """Each round asks about other examples, so that no answer is remembered."""
@@ -55,7 +55,7 @@ class Steered(Stopwatch):
 
     def _change_often(self, loader: tokenfeed.Loader) -> None:
         """Every other change is one of weights, which end near where they began."""
-        batches, examples = iter(loader), self._sample(EXCLUDED, 0)
+        batches, examples = self._batches, self._sample(EXCLUDED, 0)
         for turn in range(CHANGES // 2):
             loader.exclude(examples[turn :: CHANGES // 2])
             next(batches)
