@@ -375,7 +375,7 @@ func TestEveryCallWritesTheListsThatItNames(t *testing.T) {
 	}
 	held(t, r)
 	want := read()
-	write(t, r.Rejects, "another build's")
+	write(t, r.Rejects, `{"file":"b.jsonl","line":7,"error":"another build's"}`)
 	must(t, os.Remove(r.Dropped))
 	if builds(t, r) || read() != want || strings.Count(want, "\n") != 2 {
 		t.Fatalf("the lists were %q, and are now %q", want, read())
