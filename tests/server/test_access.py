@@ -149,6 +149,7 @@ def test_cancelled_streams_give_their_buffers_back(path, serve):
     dataset = tokenfeed.Dataset("data", server=address, layout="window", max_length=1000, retry_seconds=0)
     loader = dataset.loader(64, epochs=None)
     for _ in range(1000):
+        loader.set_epoch(loader.epoch)
         assert len(list(itertools.islice(loader, 3))) == 3
     assert len(dataset.__getitems__([0] * 8000)) == 8000
     with pytest.raises(tokenfeed.OptionError, match="too large"):
